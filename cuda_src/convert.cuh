@@ -1,0 +1,47 @@
+// Between stored elements and the float type in which sums run.
+#pragma once
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "common.cuh"
+
+template <class T>
+constexpr bool is_float = same_type<T, float> || same_type<T, double> || same_type<T, __half> ||
+                          same_type<T, __nv_bfloat16>;
+
+// float, unless its 24 bits cannot hold one of the two types.
+template <class In, class Out>
+using SumOf = Either<(sizeof(In) < 4 || same_type<In, float>) &&
+                     (sizeof(Out) < 4 || same_type<Out, float>), float, double>;
+
+template <class Sum, class T> INLINE Sum widen(T value) {
+    if constexpr (is_float<T> && sizeof(T) == 2) return Sum(float(value));
+    else return Sum(value);
+}
+
+// Integers round to nearest, ties to even, and saturate; NaN gives 0.
+template <class T, class Sum> INLINE T narrow(Sum value) {
+    if constexpr (same_type<T, __nv_bfloat16>) {
+        return T(float(value));
+    } else if constexpr (is_float<T>) {
+        return T(value);
+    } else if constexpr (sizeof(T) < 4) {
+        constexpr int BITS = 8 * sizeof(T), LEAST = T(-1) < 0 ? -(1 << (BITS - 1)) : 0;
+        int whole;
+        if constexpr (same_type<Sum, float>) whole = __float2int_rn(value);
+        else whole = value == value ? __double2int_rn(value) : 0;
+        return T(min(max(whole, LEAST), LEAST + (1 << BITS) - 1));
+    } else {
+        if (value != value) return 0;
+        if constexpr (same_type<T, int>) return __double2int_rn(value);
+        else if constexpr (same_type<T, u32>) return __double2uint_rn(value);
+        else if constexpr (same_type<T, i64>) return __double2ll_rn(value);
+        else return __double2ull_rn(value);
+    }
+}
+
+// sum + weight * value, except that a NaN or an infinity does not pass through a zero weight.
+template <class In, class Sum> INLINE Sum add_tap(Sum sum, Sum weight, Sum value) {
+    if constexpr (is_float<In>) return weight != 0 ? fma(weight, value, sum) : sum;
+    else return fma(weight, value, sum);
+}

@@ -1,0 +1,16 @@
+"""Spatial array ops on CUDA and NumPy: resampling, patches, upsampling, pooling, unpooling."""
+
+from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
+from cuops.ops.transfer import to_device, to_numpy
+from cuops.plans.spans import Spans
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendUnavailable",
+    "Spans",
+    "available_backends",
+    "to_device",
+    "to_numpy",
+    "use_backend",
+]

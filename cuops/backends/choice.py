@@ -1,0 +1,101 @@
+"""Which backends work here, and which one the caller has forced."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from cuops.backends import numpy as numpy_backend
+from cuops.backends.protocol import Backend
+
+NUMPY: Backend = numpy_backend
+
+_NAMES = ("auto", "numpy", "cuda")
+_forced: ContextVar[str | None] = ContextVar("cuops_backend", default=None)
+
+
+class BackendUnavailable(RuntimeError):
+    """The CUDA backend was asked for and cannot run. The message says why, and what to install."""
+
+
+@functools.cache
+def cuda_problem() -> str | None:
+    """Why the CUDA backend cannot run, or None if it can."""
+    try:
+        from cuops.backends.cuda import driver
+    except ImportError as error:
+        cause = str(error).strip().splitlines()[0]
+        return (
+            f"CuPy cannot be imported ({cause}); install cuops with its extra cuda12 or cuda13, "
+            "whichever matches the CUDA version that nvidia-smi shows"
+        )
+    return driver.problem()
+
+
+@functools.cache
+def cuda() -> Backend:
+    """The CUDA backend, which is imported on first use."""
+    if problem := cuda_problem():
+        raise BackendUnavailable(f"the CUDA backend is unavailable: {problem}")
+    from cuops.backends import cuda as cuda_backend
+
+    return cuda_backend
+
+
+def forget_cuda() -> None:
+    cuda_problem.cache_clear()
+    cuda.cache_clear()
+    if kernels := sys.modules.get("cuops.backends.cuda.kernels"):
+        kernels.kernel.cache_clear()
+
+
+def available_backends() -> tuple[str, ...]:
+    """The backends that work here, best first: ``("cuda", "numpy")`` or ``("numpy",)``.
+
+    Example:
+        >>> "numpy" in available_backends()
+        True
+    """
+    return ("numpy",) if cuda_problem() else ("cuda", "numpy")
+
+
+@contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Force a backend inside a ``with`` block, for this thread or task alone.
+
+    A forced backend copies the input there and the result back, so the caller still gets its own
+    kind of array. The environment variable ``CUOPS_BACKEND`` sets the default.
+
+    Args:
+        name: ``"numpy"``, ``"cuda"``, or ``"auto"`` to follow each array.
+
+    Raises:
+        BackendUnavailable: If `name` is ``"cuda"`` and it cannot run.
+
+    Example:
+        >>> import cuops
+        >>> with cuops.use_backend("numpy"):
+        ...     cuops.resize([0.0, 4.0], 4)
+        array([0., 1., 3., 4.])
+    """
+    _named("name", name)
+    token = _forced.set(name)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def forced_backend() -> Backend | None:
+    """The backend that every op must use, or None to follow the array."""
+    return _named("CUOPS_BACKEND", _forced.get() or os.environ.get("CUOPS_BACKEND") or "auto")
+
+
+def _named(argument: str, name: str) -> Backend | None:
+    if name not in _NAMES:
+        raise ValueError(f"{argument} must be 'auto', 'numpy' or 'cuda', got {name!r}")
+    if name == "auto":
+        return None
+    return NUMPY if name == "numpy" else cuda()

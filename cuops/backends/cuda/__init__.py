@@ -1,0 +1,29 @@
+"""The CUDA backend."""
+
+from cuops.backends.cuda.arrays import (
+    address,
+    alignment,
+    device_of,
+    empty,
+    from_numpy,
+    is_packed,
+    readable,
+    retire_programs,
+    to_numpy,
+)
+from cuops.backends.cuda.copy import copy
+from cuops.backends.cuda.driver import on_device
+
+__all__ = [
+    "address",
+    "alignment",
+    "copy",
+    "device_of",
+    "empty",
+    "from_numpy",
+    "is_packed",
+    "on_device",
+    "readable",
+    "retire_programs",
+    "to_numpy",
+]

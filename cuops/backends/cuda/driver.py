@@ -1,0 +1,67 @@
+"""Every call that needs the CUDA driver. The rest of the backend only allocates and launches."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeAlias
+
+import cupy
+import numpy as np
+
+DeviceArray: TypeAlias = Any
+Kernel: TypeAlias = Any
+
+COMPILE_OPTIONS = ("--std=c++17",)
+
+_ALREADY_CURRENT = nullcontext()
+
+
+def problem() -> str | None:
+    """Why no kernel can run, or None."""
+    try:
+        devices = cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        if "NoDevice" not in str(error):
+            return (
+                f"no usable NVIDIA driver ({error}); install one that supports the CUDA version "
+                "of this CuPy"
+            )
+        devices = 0
+    if devices == 0:
+        return "the driver sees no device; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    try:
+        cupy.cuda.nvrtc.getVersion()
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0]
+        return f"NVRTC cannot be loaded ({cause}); install cuops with its extra cuda12 or cuda13"
+    return None
+
+
+def on_device(device: int) -> AbstractContextManager[Any]:
+    if cupy.cuda.runtime.getDevice() == device:
+        return _ALREADY_CURRENT
+    switch: AbstractContextManager[Any] = cupy.cuda.Device(device)
+    return switch
+
+
+def properties() -> dict[str, Any]:
+    """What the driver says of the current device."""
+    return dict(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice()))
+
+
+def compile_kernel(code: str, name: str) -> Kernel:
+    module = cupy.RawModule(code=code, options=COMPILE_OPTIONS, name_expressions=[name])
+    return module.get_function(name)
+
+
+def upload(x: np.ndarray[Any, Any]) -> DeviceArray:
+    """Copy a packed array to the current device, and wait, so that any stream may read it."""
+    return cupy.asarray(x, blocking=True)
+
+
+def download(x: DeviceArray) -> np.ndarray[Any, Any]:
+    """Copy a packed array to the host, after the current stream's work."""
+    result: np.ndarray[Any, Any] = cupy.asnumpy(x)
+    return result
+
+
+def synchronize() -> None:
+    cupy.cuda.runtime.deviceSynchronize()

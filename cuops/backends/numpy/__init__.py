@@ -1,0 +1,29 @@
+"""The NumPy backend."""
+
+from cuops.backends.numpy.arrays import (
+    address,
+    alignment,
+    copy,
+    device_of,
+    empty,
+    from_numpy,
+    is_packed,
+    on_device,
+    readable,
+    retire_programs,
+    to_numpy,
+)
+
+__all__ = [
+    "address",
+    "alignment",
+    "copy",
+    "device_of",
+    "empty",
+    "from_numpy",
+    "is_packed",
+    "on_device",
+    "readable",
+    "retire_programs",
+    "to_numpy",
+]

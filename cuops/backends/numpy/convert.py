@@ -1,0 +1,44 @@
+"""Between stored elements and the float type in which sums run."""
+
+import numpy as np
+
+from cuops.backends.numpy.arrays import HostArray
+from cuops.plans.elements import INTEGERS, STORAGE
+
+
+def widen(x: HostArray, element: str, sums: str) -> HostArray:
+    """`x` as a packed array of the element `sums`. It is `x` itself if nothing has to change."""
+    if element == "bfloat16":
+        x = np.left_shift(x, 16, dtype=np.uint32).view(np.float32)
+    x = np.asarray(x, STORAGE[sums], order="C")
+    return x if x.flags.aligned else x.copy()
+
+
+def narrow(values: HostArray, out: HostArray, element: str) -> None:
+    """Round float `values` into `out`, overwriting them. Integers saturate, and NaN gives 0."""
+    if element in INTEGERS:
+        _saturate(np.rint(values, out=values), out)
+    elif element == "bfloat16":
+        np.copyto(out, _bfloat16_bits(values), casting="unsafe")
+    else:
+        np.copyto(out, values, casting="same_kind")
+
+
+def _saturate(values: HostArray, out: HostArray) -> None:
+    limits = np.iinfo(out.dtype)
+    if out.itemsize > 2:  # the cast takes NaN to 0 for narrower types only
+        values[np.isnan(values)] = 0
+    if out.itemsize < 8:
+        np.copyto(out, values.clip(limits.min, limits.max, out=values), casting="unsafe")
+        return
+    # No float64 equals the greatest 64-bit integer.
+    too_large = values >= float(limits.max)
+    np.copyto(out, np.maximum(values, limits.min, out=values), casting="unsafe")
+    out[too_large] = limits.max
+
+
+def _bfloat16_bits(values: HostArray) -> HostArray:
+    bits = values.astype(np.float32, copy=False).view(np.uint32)
+    rounded: HostArray = (bits + (0x7FFF + ((bits >> 16) & 1))) >> 16
+    rounded[np.isnan(values)] = 0x7FC0
+    return rounded

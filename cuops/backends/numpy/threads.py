@@ -1,0 +1,66 @@
+"""Spread tasks over the cores. NumPy releases the GIL in copies, ufuncs and products."""
+
+import contextlib
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+Task = TypeVar("Task")
+
+
+@functools.cache
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if ``OMP_NUM_THREADS`` says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return max(min(cores or 1, int(wanted)), 1) if wanted.isdecimal() else cores or 1
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="cuops")
+
+
+def _forget_threads() -> None:
+    _pool.cache_clear()
+    thread_count.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)  # a child has none of its parent's
+
+
+def for_each(work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
+    """Call `work` on every task, in any order, with floating-point warnings off.
+
+    Threads take tasks as they become free, the caller's too, so a busy core delays little.
+    """
+    waiting = deque(tasks)
+    helpers: list[Future[None]] = []
+    if len(tasks) > 1:
+        # Once the interpreter is shutting down, the pool refuses work and the caller does it all.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(min(thread_count(), len(tasks)) - 1):
+                helpers.append(_pool().submit(_drain, work, waiting))
+    try:
+        _drain(work, waiting)
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+@np.errstate(all="ignore")
+def _drain(work: Callable[[Task], None], waiting: deque[Task]) -> None:
+    while waiting:
+        try:
+            task = waiting.popleft()
+        except IndexError:  # another thread took the last one
+            return
+        work(task)

@@ -1,0 +1,110 @@
+"""Turn a request into a backend's program, once."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+
+import numpy as np
+
+from cuops.backends.protocol import Backend, Buffer, Layout, Program
+from cuops.plans.base import Plan, Request
+from cuops.plans.elements import REAL_PART, STORAGE
+from cuops.plans.primitives import Take
+
+CACHE_BYTES = 64 << 20
+_ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
+
+#: These primitives are linear and know only real numbers.
+_REAL_PRIMITIVES = ("gather", "fold_patches")
+
+_Key = tuple[Backend, int, Hashable, tuple[Layout, ...]]
+
+
+class ProgramCache:
+    """The programs used last, up to a number of bytes. The newest stays whatever its size."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._programs: OrderedDict[_Key, Program] = OrderedDict()
+        self._bytes = 0
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
+        self._lock = threading.Lock()
+
+    def program(
+        self, backend: Backend, device: int, request: Request, layouts: tuple[Layout, ...]
+    ) -> Program:
+        key = (backend, device, request, layouts)
+        with self._lock:
+            # Taking it out and putting it back marks it as the newest.
+            program = self._programs.pop(key, None)
+            if program is not None:
+                self._programs[key] = program
+                return program
+        program = prepare(backend, request.plan(layouts[0].shape, layouts[0].element), layouts)
+        with self._lock:
+            if key not in self._programs:
+                self._bytes += program.table_bytes + _ENTRY_BYTES
+            program = self._programs.setdefault(key, program)
+            if self._bytes > CACHE_BYTES:
+                self._evict()
+        return program
+
+    def _evict(self) -> None:
+        # Many at once, because freeing a GPU's tables waits for the device.
+        evicted = []
+        while self._bytes > CACHE_BYTES // 2 and len(self._programs) > 1:
+            evicted.append(self._programs.popitem(last=False))
+            self._bytes -= evicted[-1][1].table_bytes + _ENTRY_BYTES
+        for backend, device in {key[:2] for key, _ in evicted}:
+            with backend.on_device(device):
+                backend.retire_programs()
+
+
+CACHE = ProgramCache()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=CACHE.renew_lock)
+
+
+def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Program:
+    if plan.primitive in _REAL_PRIMITIVES and layouts[-1].element in REAL_PART:
+        source, target = layouts
+        into_complex = _on_both_parts if source.element in REAL_PART else _on_real_part
+        return into_complex(backend, plan, source, target)
+    program: Program = getattr(backend, plan.primitive)(plan, *layouts)
+    return program
+
+
+def _parts_layout(layout: Layout) -> Layout:
+    return Layout((*layout.shape, 2), REAL_PART[layout.element], layout.alignment)
+
+
+def _parts(x: Buffer) -> Buffer:
+    """A complex array as a real one with a last axis of two, in the same byte order."""
+    return x[..., None].view(f"{x.dtype.byteorder}f{x.itemsize // 2}")
+
+
+def _on_both_parts(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
+    real = prepare(backend, plan, (_parts_layout(source), _parts_layout(target)))
+    return Program(lambda x, out: real.run(_parts(x), _parts(out)), real.table_bytes)
+
+
+def _on_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
+    middle = Layout(target.shape, REAL_PART[target.element], 16)
+    real = prepare(backend, plan, (source, middle))
+    add_zeros = backend.take(
+        Take((len(target.shape),), (np.array([0, -1], np.int32),)),
+        middle._replace(shape=(*target.shape, 1)),
+        _parts_layout(target),
+    )
+
+    def run(x: Buffer, out: Buffer) -> None:
+        result = backend.empty(middle.shape, STORAGE[middle.element])
+        real.run(x, result)
+        add_zeros.run(result[..., None], _parts(out))
+
+    return Program(run, real.table_bytes)

@@ -1,0 +1,70 @@
+"""What a backend provides. The modules `numpy` and `cuda` each fill this protocol."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from cuops.plans.base import Shape
+from cuops.plans.primitives import Gather, Take
+
+#: The backend's own kind of array, with its element's storage dtype.
+Buffer = Any
+
+
+class Layout(NamedTuple):
+    """All that a program knows of an array in advance."""
+
+    shape: Shape
+    element: str
+    alignment: int  # a power of two, up to 16, that divides the address
+
+
+class Program(NamedTuple):
+    """A plan made ready for one backend and one set of layouts."""
+
+    run: Callable[..., None]  # takes the inputs, then the outputs, and fills those
+    table_bytes: int = 0  # what keeping it costs
+
+
+class Backend(Protocol):
+    """Array handling, and the primitives.
+
+    A primitive takes a plan and the layouts of the inputs and outputs, does once whatever depends
+    on those alone, and returns a program. A program's inputs have passed through `readable`. Its
+    outputs are packed and not empty, and it may be running on several threads at once.
+    """
+
+    def device_of(self, x: Buffer) -> int:
+        """The number of the device that holds `x`."""
+
+    def on_device(self, device: int) -> AbstractContextManager[Any]:
+        """Make `device` the one that allocates and runs."""
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Buffer: ...
+
+    def address(self, x: Buffer) -> int: ...
+
+    def alignment(self, x: Buffer) -> int:
+        """`Layout.alignment`, or 1 if no program of this backend depends on it."""
+
+    def is_packed(self, x: Buffer) -> bool:
+        """Whether `x` is row-major without gaps, aligned and in native byte order."""
+
+    def readable(self, x: Buffer) -> Buffer:
+        """`x` or a copy that programs can read: packed on CUDA, with any strides on NumPy."""
+
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        """Copy between arrays of one shape and element, with any strides."""
+
+    def from_numpy(self, x: np.ndarray[Any, Any]) -> Buffer: ...
+
+    def to_numpy(self, x: Buffer) -> np.ndarray[Any, Any]: ...
+
+    def retire_programs(self) -> None:
+        """Wait until no program's tables are in use, so that they can be freed."""
+
+    def gather(self, plan: Gather, source: Layout, target: Layout) -> Program: ...
+
+    def take(self, plan: Take, source: Layout, target: Layout) -> Program: ...

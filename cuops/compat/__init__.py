@@ -1,0 +1,1 @@
+"""Other libraries' functions, with their arguments, defaults and layouts. None imports one."""

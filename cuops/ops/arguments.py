@@ -1,0 +1,154 @@
+"""Checks that the operator families share: axes, per-axis numbers, names and result types."""
+
+import math
+import numbers
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from cuops.arrays import named_element
+from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.elements import REAL_PART
+
+Ints: TypeAlias = int | Sequence[int] | Any  # Any: a NumPy integer or a 1-D array
+Reals: TypeAlias = float | Sequence[float] | Any
+Axes: TypeAlias = Ints | None
+
+T = TypeVar("T")
+
+MOST_CHANNELS = 4  # a last axis longer than RGBA could as well be a width
+
+
+def is_sequence(value: object) -> bool:
+    if isinstance(value, tuple | list | range):
+        return True
+    return getattr(value, "ndim", 0) > 0
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    """An integer from `least` up to the limit of an axis."""
+    if type(value) is not int:
+        try:
+            if isinstance(value, bool):
+                raise TypeError
+            value = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{name} takes whole numbers, got {value!r}") from None
+    if not least <= value < AXIS_LIMIT:
+        raise ValueError(f"{name} must be at least {least} and under 2**31, got {value}")
+    return value  # type: ignore[no-any-return]
+
+
+def real(name: str, value: Any, *, positive: bool = False) -> float:
+    """A finite number."""
+    if type(value) is not float:
+        number = value.item() if getattr(value, "ndim", None) == 0 else value
+        if isinstance(number, bool) or not isinstance(number, numbers.Real):
+            raise TypeError(f"{name} takes real numbers, got {value!r}")
+        value = float(number)
+    if not math.isfinite(value) or (positive and value <= 0):
+        raise ValueError(f"{name} must be finite{' and above 0' if positive else ''}, got {value}")
+    return value  # type: ignore[no-any-return]
+
+
+def flag(name: str, value: Any) -> bool:
+    if value is True or value is False:
+        return value
+    if not is_sequence(value) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, got {value!r}")
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """One of the lower-case `choices`, spelled in any letter case."""
+    if isinstance(value, str) and value.lower() in choices:
+        return value.lower()
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def per_axis(name: str, value: Any, count: int) -> Sequence[Any]:
+    """One value for each spatial axis; a scalar stands for all."""
+    if not is_sequence(value):
+        return (value,) * count
+    if len(value) != count:
+        raise ValueError(
+            f"{name} must have one value for each of the {count} spatial axes, got {value!r}"
+        )
+    return value.tolist() if hasattr(value, "tolist") else value  # type: ignore[no-any-return]
+
+
+def wholes(name: str, value: Ints, count: int, least: int = 1) -> tuple[int, ...]:
+    return tuple([whole(name, item, least) for item in per_axis(name, value, count)])
+
+
+def reals(name: str, value: Reals, count: int, *, positive: bool = False) -> tuple[float, ...]:
+    return tuple([real(name, item, positive=positive) for item in per_axis(name, value, count)])
+
+
+def given_count(**per_axis_arguments: Any) -> int | None:
+    """How many spatial axes the first argument that is a sequence asks for."""
+    for name, value in per_axis_arguments.items():
+        if value is not None and is_sequence(value):
+            if len(value) == 0:
+                raise ValueError(f"{name} must have a value for at least one axis, got {value!r}")
+            return len(value)
+    return None
+
+
+def spatial_axes(shape: Shape, axes: Axes, count: int | None) -> tuple[int, ...]:
+    """The spatial axes, counted from 0, in the caller's order. `count` is from `given_count`."""
+    found = _plain_axes(shape, count) if axes is None else _named_axes(shape, axes)
+    for axis in found:
+        if shape[axis] >= AXIS_LIMIT:
+            raise ValueError(f"spatial axes must be shorter than 2**31, got shape {shape}")
+    return found
+
+
+def _named_axes(shape: Shape, axes: Any) -> tuple[int, ...]:
+    rank = len(shape)
+    named = wholes("axes", axes, len(axes) if is_sequence(axes) else 1, -AXIS_LIMIT)
+    found = tuple([axis % rank for axis in named if -rank <= axis < rank])
+    if not found or len(set(found)) != len(named):
+        raise ValueError(f"axes must name distinct axes of shape {shape}, got {axes!r}")
+    return found
+
+
+def _plain_axes(shape: Shape, count: int | None) -> tuple[int, ...]:
+    rank = len(shape)
+    plain = count is not None or rank <= 4
+    count = count or (1 if rank == 1 else 2)
+    if rank == count:
+        return tuple(range(rank))
+    if rank < count:
+        raise ValueError(
+            f"the arguments describe {count} spatial axes, more than shape {shape} has; "
+            "give one value for each axis that the op runs along, and name them with axes="
+        )
+    if plain and shape[-1] <= MOST_CHANNELS:
+        return tuple(range(rank - 1 - count, rank - 1))
+    raise ValueError(
+        f"axes is needed, since shape {shape} does not show which {count} axes are spatial: "
+        f"pass axes={tuple(range(1, count + 1))} for a channels-last batch, "
+        f"or axes={tuple(range(-count, 0))} for channels-first data"
+    )
+
+
+def in_array_order(axes: tuple[int, ...], values: Sequence[T]) -> tuple[T, ...]:
+    """Per-axis `values`, reordered to follow ``sorted(axes)``."""
+    return tuple([values[axes.index(axis)] for axis in sorted(axes)])
+
+
+def summed_element(name: str, element: str, dtype: Any, default: str) -> str:
+    """The element type of a result that is a sum of the array `name`'s elements."""
+    result = default if dtype is None else named_element("dtype", dtype)
+    if result == "bool":
+        if dtype is None:
+            raise TypeError(
+                f"{name} is bool, which cannot hold a weighted sum; pass dtype='float32' "
+                f"where the function takes it, or convert {name} first"
+            )
+        raise TypeError("dtype must be a number type to hold a weighted sum, got bool")
+    if element in REAL_PART and result not in REAL_PART:
+        raise TypeError(f"dtype must be complex, since {name} is {element}, got {result}")
+    return result

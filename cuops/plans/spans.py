@@ -1,0 +1,179 @@
+"""`Spans`: a banded matrix that resamples one axis."""
+
+import operator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cuops.plans.base import AXIS_LIMIT
+
+MOST_WEIGHTS = 2**28
+
+
+def check_table(rows: int, span_size: int) -> None:
+    """Refuse a table of weights that would take more than 2 GiB, before it is built."""
+    if rows * span_size > MOST_WEIGHTS:
+        raise MemoryError(
+            f"the spans need {rows} x {span_size} weights, more than the limit of 2**28; "
+            "resample the axis in pieces"
+        )
+
+
+class Spans:
+    """For each output along an axis, a run of inputs and their weights. Immutable.
+
+    ``out[i] = dot(x[starts[i]:][:span_size], weights[i])``
+
+    Args:
+        starts: The first input of each output, from 0 to ``input_size - 1``.
+        weights: Finite numbers of shape ``(output_size, span_size)``. A span may run past the end
+            of the input, where its weights must be zero.
+        input_size: The length of the axis that the spans read.
+
+    Example:
+        >>> pairs = Spans([0, 2], [[0.5, 0.5], [0.25, 0.75]], input_size=4)
+        >>> pairs.to_dense()
+        array([[0.5 , 0.5 , 0.  , 0.  ],
+               [0.  , 0.  , 0.25, 0.75]])
+        >>> pairs.transpose()
+        Spans(input_size=2, output_size=4, span_size=1)
+    """
+
+    __slots__ = ("_input_size", "_starts", "_transposed", "_weights")
+    _starts: NDArray[np.int32]
+    _weights: NDArray[np.float64]
+    _input_size: int
+    _transposed: "Spans | None"
+
+    def __init__(self, starts: ArrayLike, weights: ArrayLike, input_size: int) -> None:
+        self._hold(*_checked(starts, weights, input_size))
+
+    def _hold(self, starts: NDArray[Any], weights: NDArray[Any], input_size: int) -> None:
+        object.__setattr__(self, "_starts", np.ascontiguousarray(starts, np.int32))
+        object.__setattr__(self, "_weights", np.ascontiguousarray(weights, np.float64))
+        object.__setattr__(self, "_input_size", input_size)
+        object.__setattr__(self, "_transposed", None)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"Spans is immutable; make a new one instead of setting {name}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unchecked_spans, (self._starts, self._weights, self._input_size)
+
+    def __repr__(self) -> str:
+        return (
+            f"Spans(input_size={self.input_size}, output_size={self.output_size}, "
+            f"span_size={self.span_size})"
+        )
+
+    @property
+    def starts(self) -> NDArray[np.int32]:
+        """The first input of each output; read-only."""
+        return np.broadcast_to(self._starts, self._starts.shape)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """One row for each output; read-only."""
+        return np.broadcast_to(self._weights, self._weights.shape)
+
+    @property
+    def input_size(self) -> int:
+        return self._input_size
+
+    @property
+    def output_size(self) -> int:
+        return len(self._starts)
+
+    @property
+    def span_size(self) -> int:
+        return int(self._weights.shape[1])
+
+    def transpose(self) -> "Spans":
+        """For each input, the outputs that it feeds. Gathering with these gives the gradient."""
+        transposed = self._transposed
+        if transposed is None:
+            outputs, inputs, weights = entries(self)
+            transposed = from_entries(inputs, outputs, weights, self.input_size, self.output_size)
+            object.__setattr__(self, "_transposed", transposed)
+        return transposed
+
+    def to_dense(self) -> NDArray[np.float64]:
+        """The matrix of shape ``(output_size, input_size)`` that the spans stand for."""
+        outputs, inputs, weights = entries(self)
+        dense = np.zeros((self.output_size, self.input_size))
+        dense[outputs, inputs] = weights
+        return dense
+
+
+def unchecked_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int) -> Spans:
+    """Spans that own these arrays, for tables that are right by construction."""
+    spans = Spans.__new__(Spans)
+    spans._hold(starts, weights, input_size)
+    return spans
+
+
+def entries(spans: Spans) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+    """The output, input and weight of every tap whose weight is not zero, in row-major order."""
+    used = spans._weights != 0
+    outputs, taps = np.nonzero(used)
+    taps += spans._starts[outputs]
+    return outputs, taps, spans._weights[used]
+
+
+def from_entries(
+    outputs: NDArray[Any],
+    inputs: NDArray[Any],
+    weights: NDArray[Any],
+    output_size: int,
+    input_size: int,
+) -> Spans:
+    """The shortest spans that hold these taps. Taps of one output and input add up."""
+    check_table(output_size, 1)
+    starts = np.full(output_size, input_size, inputs.dtype)
+    np.minimum.at(starts, outputs, inputs)
+    taps = inputs - starts[outputs]
+    span_size = int(taps.max(initial=0)) + 1
+    check_table(output_size, span_size)
+    starts[starts == input_size] = 0
+    table = np.bincount(outputs * span_size + taps, weights, output_size * span_size)
+    return unchecked_spans(starts, table.reshape(output_size, span_size), input_size)
+
+
+def _checked(
+    starts: ArrayLike, weights: ArrayLike, input_size: Any
+) -> tuple[NDArray[Any], NDArray[Any], int]:
+    if isinstance(input_size, bool) or not hasattr(input_size, "__index__"):
+        raise TypeError(f"input_size must be a whole number, got {input_size!r}")
+    input_size = operator.index(input_size)
+    if not 1 <= input_size < AXIS_LIMIT:
+        raise ValueError(f"input_size must be at least 1 and under 2**31, got {input_size}")
+    starts = _table("starts", starts, 1, "iu", "whole numbers")
+    weights = _table("weights", weights, 2, "biuf", "real numbers")
+    if len(weights) != len(starts):
+        raise ValueError(
+            f"weights must have a row for each of the {len(starts)} starts, got {len(weights)}"
+        )
+    check_table(*weights.shape)
+    if starts.min() < 0 or starts.max() >= input_size:
+        raise ValueError(
+            f"starts must lie from 0 to {input_size - 1}, got {starts.min()} to {starts.max()}"
+        )
+    starts, weights = starts.astype(np.int32), weights.astype(np.float64)
+    if not np.isfinite(weights).all():
+        raise ValueError("weights must be finite, got NaN or infinity")
+    if weights[np.arange(weights.shape[1]) >= input_size - starts[:, None]].any():
+        raise ValueError(f"weights must be zero where a span runs past input_size, {input_size}")
+    return starts, weights, input_size
+
+
+def _table(name: str, values: ArrayLike, rank: int, kinds: str, wanted: str) -> NDArray[Any]:
+    try:
+        table = np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a {rank}-D table on the host: {error}") from None
+    if table.ndim != rank or table.size == 0:
+        raise ValueError(f"{name} must be {rank}-D and not empty, got shape {table.shape}")
+    if table.dtype.kind not in kinds:
+        raise TypeError(f"{name} must hold {wanted}, got {table.dtype}")
+    return table

@@ -1,0 +1,132 @@
+"""The one path from a request to its results: pick the backend, allocate, run the program."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cuops.arrays import Array, dtype_of, element_of, is_cupy, is_numpy, type_name
+from cuops.backends import choice
+from cuops.backends.programs import CACHE
+from cuops.backends.protocol import Backend, Layout
+from cuops.plans.base import Request, Shape
+from cuops.plans.elements import STORAGE
+
+Results = tuple[tuple[Shape, str], ...]
+
+
+def run(request: Request, *arrays: Array, out: Array | None = None) -> Any:
+    """Apply `request` to arrays from `as_array`. Returns the result, or a tuple of several."""
+    home = backend_of(arrays[0])
+    results = request.results(arrays[0].shape)
+    if out is not None:
+        _check_out(home, out, arrays, *results[0])
+    backend = choice.forced_backend() or home
+    if backend is home:
+        outputs = _run_on(home, request, arrays, results, out)
+    else:
+        outputs = _run_elsewhere(home, backend, request, arrays, results, out)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def backend_of(x: Array) -> Backend:
+    return choice.NUMPY if isinstance(x, np.ndarray) else choice.cuda()
+
+
+def check_together(name: str, x: Array, other_name: str, other: Array) -> None:
+    """Refuse two arrays that are not of one kind and on one device."""
+    if not (is_numpy(x) if is_numpy(other) else is_cupy(x)):
+        raise TypeError(
+            f"{name} must be the same kind of array as {other_name}, {type_name(other)}, "
+            f"got {type_name(x)}"
+        )
+    backend = backend_of(other)
+    if backend.device_of(x) != backend.device_of(other):
+        raise ValueError(
+            f"{name} must be on the same device as {other_name}, {backend.device_of(other)}, "
+            f"got {backend.device_of(x)}"
+        )
+
+
+def _run_on(
+    backend: Backend, request: Request, arrays: Sequence[Array], results: Results, out: Array | None
+) -> list[Array]:
+    device = backend.device_of(arrays[0])
+    with backend.on_device(device):
+        direct = out is not None and backend.is_packed(out)
+        outputs = [out] if direct else [_allocate(backend, *result) for result in results]
+        if outputs[0].size:
+            buffers = [backend.readable(x) for x in arrays] + outputs
+            _execute(backend, device, request, buffers)
+        if out is None or direct:
+            return outputs
+        backend.copy(outputs[0], out)
+    return [out]
+
+
+def _execute(backend: Backend, device: int, request: Request, buffers: list[Array]) -> None:
+    layouts = []
+    for position, x in enumerate(buffers):
+        element = element_of("the array", x)
+        layouts.append(Layout(x.shape, element, backend.alignment(x)))
+        if element == "bfloat16":
+            buffers[position] = x.view(STORAGE[element])
+    CACHE.program(backend, device, request, tuple(layouts)).run(*buffers)
+
+
+def _run_elsewhere(
+    home: Backend,
+    backend: Backend,
+    request: Request,
+    arrays: Sequence[Array],
+    results: Results,
+    out: Array | None,
+) -> list[Array]:
+    moved = [backend.from_numpy(home.to_numpy(x)) for x in arrays]
+    outputs = _run_on(backend, request, moved, results, None)
+    with home.on_device(home.device_of(arrays[0])):
+        outputs = [home.from_numpy(backend.to_numpy(output)) for output in outputs]
+        if out is None:
+            return outputs
+        home.copy(outputs[0], out)
+    return [out]
+
+
+def _allocate(backend: Backend, shape: Shape, element: str) -> Array:
+    dtype = dtype_of(element)
+    if math.prod(shape) * dtype.itemsize > sys.maxsize:
+        raise MemoryError(f"a result of shape {shape} and dtype {element} cannot be allocated")
+    return backend.empty(shape, dtype)
+
+
+def _check_out(
+    backend: Backend, out: Array, arrays: Sequence[Array], shape: Shape, element: str
+) -> None:
+    check_together("out", out, "the input", arrays[0])
+    if out.shape != shape:
+        raise ValueError(f"out must have the result's shape, {shape}, got {out.shape}")
+    if element_of("out", out) != element:
+        raise TypeError(f"out must have the result's dtype, {element}, got {out.dtype}")
+    if not getattr(out.flags, "writeable", True):
+        raise ValueError("out must be writeable, got a read-only array")
+    if not out.size:
+        return
+    if any(size > 1 and stride == 0 for size, stride in zip(shape, out.strides, strict=True)):
+        raise ValueError(f"out must not be broadcast, got strides {out.strides}")
+    low, high = _address_range(backend, out)
+    for x in arrays:
+        input_low, input_high = _address_range(backend, x)
+        if x.size and input_low < high and low < input_high:
+            raise ValueError("out must not overlap the input in memory; pass another array")
+
+
+def _address_range(backend: Backend, x: Array) -> tuple[int, int]:
+    low = high = backend.address(x)
+    for size, stride in zip(x.shape, x.strides, strict=True):
+        if stride < 0:
+            low += (size - 1) * stride
+        else:
+            high += (size - 1) * stride
+    return low, high + x.itemsize
