@@ -1,0 +1,146 @@
+"""Compiles kernels and the runtime for the CPU."""
+
+import functools
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.emulator import cache, nvrtc
+from tests.emulator.cache import run_tool
+
+HERE = Path(__file__).resolve().parent
+COMMON_FLAGS = ("-std=c++17", "-fPIC", "-pipe", "-fvisibility=hidden", "-fno-exceptions")
+KERNEL_FLAGS = (
+    *COMMON_FLAGS,
+    "-O1",
+    "-g1",
+    "-gdwarf-4",  # addr2line misreads the file names of version 5
+    "-w",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-extern-tls-init",
+    "-fno-gnu-unique",
+    "-fno-plt",
+    "-U_FORTIFY_SOURCE",
+)
+CHECK_FLAGS = (
+    "-fsanitize=thread,alignment,bounds-strict,signed-integer-overflow,shift-exponent",
+    "-fsanitize=integer-divide-by-zero,float-cast-overflow",
+    "-fno-sanitize-recover=all",
+    "--param=tsan-instrument-func-entry-exit=0",
+)
+CHECK_LINK_FLAGS = ("--wrap=memcpy", "--wrap=memset")
+DYNAMIC_SHARED = "emulator_dynamic_shared"
+DYNAMIC_SHARED_BYTES = 64 * 1024  # more than a launch may ask for, so an overrun hits nothing
+GUARD_PREFIX = "_ZGV"  # of the flags that say whether a variable's constructor has run
+
+
+@dataclass(frozen=True)
+class Library:
+    """A built kernel. The pairs are (offset from dynamic shared memory, size)."""
+
+    path: Path
+    static_shared: list[tuple[int, int]]
+    constructor_guards: list[tuple[int, int]]
+
+    def source_line(self, site: int) -> str:
+        """Return "file:line" of an instruction, looking through inlined library code."""
+        frames = run_tool("addr2line", "--inlines", "-e", self.path, hex(site)).splitlines()
+        own = (frame for frame in frames if frame.partition(":")[0].endswith((".cu", ".cuh")))
+        return Path(next(own, frames[0]).partition(" (")[0]).name
+
+
+class _Symbol(NamedTuple):
+    name: str
+    offset: int
+    size: int
+    defined: bool
+
+
+def kernel_library(code: str, name: str, options: tuple[str, ...], checked: bool) -> Library:
+    """Build the kernel that the name expression `name` picks from `code`."""
+    source = f'#line 1 "kernel.cu"\n{code}\nEMULATOR_EXPORT({name})\n'
+    macros = [option for option in options if option.startswith(("-D", "-U", "-I"))]
+
+    def fill(folder: Path) -> None:
+        (folder / "kernel.cpp").write_text(source)
+        shim = ("-include", _precompiled_shim(checked))
+        run_tool("g++", *_flags(checked), *macros, *shim, "-c", "kernel.cpp", folder=folder)
+        _link(folder, checked)
+        (folder / "shared.json").write_text(json.dumps(_shared_layout(folder / "kernel.so")))
+
+    folder = cache.entry("kernels", (_toolchain(), source, macros, checked), fill)
+    return Library(folder / "kernel.so", **json.loads((folder / "shared.json").read_text()))
+
+
+@functools.cache
+def runtime_library() -> Path:
+    """Build the scheduler and checker that all kernels link to."""
+    # A kernel finds the loaded runtime by this name, wherever the cache lies.
+    name = f"libemulator-{_toolchain()}.so"
+
+    def fill(folder: Path) -> None:
+        link = ("-shared", f"-Wl,-soname={name},-Bsymbolic,--no-as-needed", "-lm")
+        source = HERE / "runtime" / "runtime.cpp"
+        run_tool("g++", *COMMON_FLAGS, "-O2", source, *link, "-o", folder / name)
+
+    return cache.entry("runtime", _toolchain(), fill) / name
+
+
+@functools.cache
+def _toolchain() -> str:
+    """Return a digest of all that a build depends on, apart from the kernel's text."""
+    sources = sorted([*HERE.glob("shim/*"), *HERE.glob("runtime/*"), Path(__file__)])
+    parts = [run_tool("g++", "--version"), nvrtc.versions(), *map(Path.read_text, sources)]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _flags(checked: bool) -> tuple[str, ...]:
+    return (*KERNEL_FLAGS, *(CHECK_FLAGS if checked else ()), *nvrtc.include_flags())
+
+
+def _precompiled_shim(checked: bool) -> Path:
+    """Return a header that includes the shim, and has its precompiled form beside it."""
+
+    def fill(folder: Path) -> None:
+        (folder / "prelude.h").write_text('#include "shim/shim.h"\n')
+        run_tool("g++", *_flags(checked), "-I", HERE, "prelude.h", folder=folder)
+
+    return cache.entry("shim", (_toolchain(), checked), fill) / "prelude.h"
+
+
+def _link(folder: Path, checked: bool) -> None:
+    """Link kernel.o, with every `extern __shared__` name on one buffer, as on the device."""
+    names = [symbol.name for symbol in _thread_locals(folder / "kernel.o") if not symbol.defined]
+    labels = "".join(f".globl {n}\n.hidden {n}\n.type {n}, @tls_object\n{n}:\n" for n in names)
+    (folder / "dynamic.s").write_text(
+        f'.section .tbss, "awT", @nobits\n.balign 16\n{labels}.zero {DYNAMIC_SHARED_BYTES}\n'
+    )
+    run_tool("as", "--noexecstack", "dynamic.s", "-o", "dynamic.o", folder=folder)
+    inputs = ("kernel.o", "dynamic.o", runtime_library())
+    wraps = CHECK_LINK_FLAGS if checked else ()
+    run_tool("ld", "-shared", *wraps, *inputs, "-o", "kernel.so", folder=folder)
+
+
+def _shared_layout(library: Path) -> dict[str, list[tuple[int, int]]]:
+    """Read the `__shared__` arrays off the thread-local symbols. Dynamic ones have no size."""
+    symbols = _thread_locals(library)
+    origin = next(symbol.offset for symbol in symbols if symbol.name == DYNAMIC_SHARED)
+    layout: dict[str, list[tuple[int, int]]] = {"static_shared": [], "constructor_guards": []}
+    for symbol in symbols:
+        if symbol.size:
+            role = "constructor_guards" if symbol.name.startswith(GUARD_PREFIX) else "static_shared"
+            layout[role].append((symbol.offset - origin, symbol.size))
+    return layout
+
+
+def _thread_locals(path: Path) -> list[_Symbol]:
+    rows = (line.split() for line in run_tool("readelf", "--syms", "--wide", path).splitlines())
+    return [
+        _Symbol(name, int(offset, 16), int(size, 0), section != "UND")
+        for _, offset, size, kind, _, _, section, name in (row for row in rows if len(row) == 8)
+        if kind == "TLS"
+    ]

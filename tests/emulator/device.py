@@ -1,0 +1,58 @@
+"""The emulated device's settings, and its record of what happened."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+THREAD_ORDERS = ("forward", "reverse", "shuffled")
+
+
+class KernelError(RuntimeError):
+    """A kernel, or its launch, did something that is wrong on a GPU."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One kernel launch. `grid` and `block` have three entries; `shared_bytes` is dynamic."""
+
+    name: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_bytes: int
+    code: str = field(repr=False)
+    options: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(kw_only=True)
+class Device:
+    """What `emulated_gpu` yields. `order` and `blocks` may be changed between launches.
+
+    Attributes:
+        order: How the threads of a block take turns: one of `THREAD_ORDERS`.
+        checked: False builds kernels without memory checks, which runs several times faster.
+        execute: False checks and records launch sizes, but builds and runs nothing.
+        blocks: Takes a grid's number of blocks and returns the linear numbers of those to run.
+        edit_source: Rewrites the text of each module before it is compiled.
+        multiprocessors: The count that the device reports.
+        launches: Every launch so far.
+        uploads: Copies from the host.
+        waits: Downloads, blocking uploads and synchronisations.
+        compiles: Functions requested from modules.
+        allocated_bytes: The sum of all allocations, freed or not.
+    """
+
+    order: str = "forward"
+    checked: bool = True
+    execute: bool = True
+    blocks: Callable[[int], Iterable[int]] | None = None
+    edit_source: Callable[[str], str] | None = None
+    multiprocessors: int = 4
+
+    launches: list[Launch] = field(default_factory=list, init=False)
+    uploads: int = field(default=0, init=False)
+    waits: int = field(default=0, init=False)
+    compiles: int = field(default=0, init=False)
+    allocated_bytes: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        if self.order not in THREAD_ORDERS:
+            raise ValueError(f"order must be one of {THREAD_ORDERS}, got {self.order!r}")

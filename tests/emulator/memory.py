@@ -1,0 +1,44 @@
+"""Host memory that poses as device memory."""
+
+import ctypes
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ALIGNMENT = 256  # what cudaMalloc promises
+POISON = 0xFF  # NaN in every float type, so output that no thread wrote shows
+LAZY_BYTES = 1 << 27  # from here on, memory is not poisoned and costs only the pages touched
+MAP_NORESERVE = 0x4000  # mmap has the name from Python 3.13
+
+
+def reserve(size: int) -> NDArray[np.uint8]:
+    """Return `size` aligned bytes, with a gap on each side so that no overrun is in bounds."""
+    padded = size + 3 * ALIGNMENT
+    if size < LAZY_BYTES:
+        raw = np.full(padded, POISON, np.uint8)
+    else:
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE
+        raw = np.frombuffer(mmap.mmap(-1, padded, flags), np.uint8)
+    start = ALIGNMENT + -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size]
+
+
+def extent(array: Any) -> tuple[int, int]:
+    """Return the first address and the length of the bytes that a CuPy array's elements span."""
+    if not array.size:
+        return array.data.ptr, 0
+    reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    start = array.data.ptr + sum(reach for reach in reaches if reach < 0)
+    return start, sum(map(abs, reaches)) + array.itemsize
+
+
+def host_view(array: Any) -> NDArray[Any]:
+    """Return a writable NumPy view of an emulated CuPy array. It counts as no transfer."""
+    if not array.size:
+        return np.empty(array.shape, array.dtype)
+    start, size = extent(array)
+    memory: Any = (ctypes.c_char * size).from_address(start)
+    memory.owner = array
+    return np.ndarray(array.shape, array.dtype, memory, array.data.ptr - start, array.strides)
