@@ -113,6 +113,28 @@ def unchecked_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int
     return spans
 
 
+def trimmed_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int) -> Spans:
+    """The shortest spans equal to rows of `weights` that begin at `starts`.
+
+    A row may begin before the axis or end after it, as long as its weights there are zero.
+    """
+    used = weights != 0
+    width = weights.shape[1]
+    first = used.argmax(axis=1)
+    live = used.any(axis=1)
+    lengths = (width - used[:, ::-1].argmax(axis=1) - first) * live
+    taps = np.arange(max(int(lengths.max()), 1))
+    kept = np.take_along_axis(weights, np.minimum(first[:, None] + taps, width - 1), axis=1)
+    kept[taps >= lengths[:, None]] = 0
+    return unchecked_spans(np.clip(starts + first, 0, input_size - 1), kept, input_size)
+
+
+def picking_spans(inputs: NDArray[Any], input_size: int) -> Spans:
+    """Spans in which output o copies ``inputs[o]``, or is 0 if that is outside the axis."""
+    inside = (inputs >= 0) & (inputs < input_size)
+    return unchecked_spans(np.clip(inputs, 0, input_size - 1), inside[:, None], input_size)
+
+
 def entries(spans: Spans) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
     """The output, input and weight of every tap whose weight is not zero, in row-major order."""
     used = spans._weights != 0

@@ -1,0 +1,77 @@
+"""The request behind every resize, its gradient, and gathering by given spans."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuops.plans.base import Plan, Shape, with_sizes
+from cuops.plans.primitives import Gather, Take
+from cuops.plans.spans import Spans
+
+
+class Rule(ABC):
+    """One convention of resampling with its settings, as a frozen dataclass of plain values.
+
+    `source` and `target` are the spatial sizes before and after, in the order of the array's axes.
+    """
+
+    @abstractmethod
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        """The linear map along each axis. Its transpose is the gradient."""
+
+    def plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        """The forward op, from `element` to `result`. A rule that rounds its own way overrides."""
+        return spans_plan(axes, self.spans(source, target), element, result)
+
+
+@dataclass(frozen=True)
+class GivenSpans(Rule):
+    tables: tuple[Spans, ...]
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return self.tables
+
+
+@dataclass(frozen=True)
+class Resample:
+    """Apply `rule` from `source` to `target` along the ascending `axes`, or else its transpose."""
+
+    rule: Rule
+    axes: tuple[int, ...]
+    source: Shape
+    target: Shape
+    result: str  # element
+    transposed: bool = False
+
+    def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
+        sizes = self.source if self.transposed else self.target
+        return ((with_sizes(shape, self.axes, sizes), self.result),)
+
+    def plan(self, shape: Shape, element: str) -> Plan:
+        if not self.transposed:
+            return self.rule.plan(self.axes, self.source, self.target, element, self.result)
+        spans = tuple(axis.transpose() for axis in self.rule.spans(self.source, self.target))
+        return spans_plan(self.axes, spans, element, self.result)
+
+
+def spans_plan(axes: tuple[int, ...], spans: tuple[Spans, ...], element: str, result: str) -> Plan:
+    """A take, which keeps every bit, if the spans only pick inputs; else a gather."""
+    if element == result and all(map(_only_picks, spans)):
+        return Take(axes, tuple(np.where(s.weights[:, 0], s.starts, np.int32(-1)) for s in spans))
+    changing = [index for index, axis in enumerate(spans) if not _is_identity(axis)] or [0]
+    return Gather(tuple(axes[i] for i in changing), tuple(spans[i] for i in changing))
+
+
+def _only_picks(spans: Spans) -> bool:
+    return spans.span_size == 1 and bool(((spans.weights == 1) | (spans.weights == 0)).all())
+
+
+def _is_identity(spans: Spans) -> bool:
+    return (
+        (spans.span_size, spans.output_size) == (1, spans.input_size)
+        and bool((spans.weights == 1).all())
+        and np.array_equal(spans.starts, np.arange(spans.input_size))
+    )
