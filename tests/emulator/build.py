@@ -24,6 +24,7 @@ KERNEL_FLAGS = (
     "-fno-extern-tls-init",
     "-fno-gnu-unique",
     "-fno-plt",
+    "-fdata-sections",
     "-U_FORTIFY_SOURCE",
 )
 CHECK_FLAGS = (
@@ -35,6 +36,7 @@ CHECK_FLAGS = (
 CHECK_LINK_FLAGS = ("--wrap=memcpy", "--wrap=memset")
 DYNAMIC_SHARED = "emulator_dynamic_shared"
 DYNAMIC_SHARED_BYTES = 64 * 1024  # more than a launch may ask for, so an overrun hits nothing
+SHARED_GAP_BYTES = 4096
 GUARD_PREFIX = "_ZGV"  # of the flags that say whether a variable's constructor has run
 
 
@@ -99,7 +101,7 @@ def _toolchain() -> str:
 
 
 def _flags(checked: bool) -> tuple[str, ...]:
-    return (*KERNEL_FLAGS, *(CHECK_FLAGS if checked else ()), *nvrtc.include_flags())
+    return (*KERNEL_FLAGS, *(CHECK_FLAGS if checked else ()), f"-I{HERE}", *nvrtc.include_flags())
 
 
 def _precompiled_shim(checked: bool) -> Path:
@@ -107,22 +109,31 @@ def _precompiled_shim(checked: bool) -> Path:
 
     def fill(folder: Path) -> None:
         (folder / "prelude.h").write_text('#include "shim/shim.h"\n')
-        run_tool("g++", *_flags(checked), "-I", HERE, "prelude.h", folder=folder)
+        run_tool("g++", *_flags(checked), "prelude.h", folder=folder)
 
     return cache.entry("shim", (_toolchain(), checked), fill) / "prelude.h"
 
 
 def _link(folder: Path, checked: bool) -> None:
-    """Link kernel.o, with every `extern __shared__` name on one buffer, as on the device."""
-    names = [symbol.name for symbol in _thread_locals(folder / "kernel.o") if not symbol.defined]
-    labels = "".join(f".globl {n}\n.hidden {n}\n.type {n}, @tls_object\n{n}:\n" for n in names)
-    (folder / "dynamic.s").write_text(
-        f'.section .tbss, "awT", @nobits\n.balign 16\n{labels}.zero {DYNAMIC_SHARED_BYTES}\n'
-    )
-    run_tool("as", "--noexecstack", "dynamic.s", "-o", "dynamic.o", folder=folder)
-    inputs = ("kernel.o", "dynamic.o", runtime_library())
-    wraps = CHECK_LINK_FLAGS if checked else ()
-    run_tool("ld", "-shared", *wraps, *inputs, "-o", "kernel.so", folder=folder)
+    (folder / "shared.s").write_text(_shared_assembly(_thread_locals(folder / "kernel.o")))
+    run_tool("as", "--noexecstack", "shared.s", "-o", "shared.o", folder=folder)
+    flags = ("-shared", "--sort-section=name", *(CHECK_LINK_FLAGS if checked else ()))
+    inputs = ("kernel.o", "shared.o", runtime_library())
+    run_tool("ld", *flags, *inputs, "-o", "kernel.so", folder=folder)
+
+
+def _shared_assembly(symbols: list[_Symbol]) -> str:
+    """Put all `extern __shared__` names on one buffer, and a gap after each static array.
+
+    Each array has a section of its own name, and the linker sorts the gap's section next to it.
+    """
+    lines = ['.section .tbss, "awT", @nobits', ".balign 16"]
+    for name in (symbol.name for symbol in symbols if not symbol.defined):
+        lines += [f".globl {name}", f".hidden {name}", f".type {name}, @tls_object", f"{name}:"]
+    lines.append(f".zero {DYNAMIC_SHARED_BYTES}")
+    for name in (symbol.name for symbol in symbols if symbol.defined):
+        lines += [f'.section .tbss.{name}.gap, "awT", @nobits', f".zero {SHARED_GAP_BYTES}"]
+    return "\n".join(lines) + "\n"
 
 
 def _shared_layout(library: Path) -> dict[str, list[tuple[int, int]]]:

@@ -1,6 +1,5 @@
 """Build results on disk, shared safely between processes."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -21,6 +20,8 @@ def entry(kind: str, key: object, fill: Callable[[Path], object]) -> Path:
     folder = root / kind / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     if folder.exists():
         return folder
+    import fcntl  # here, so that the package imports on Windows too
+
     folder.parent.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

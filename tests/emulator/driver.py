@@ -71,7 +71,8 @@ def asarray(
             raise NotImplementedError("a copy on the device needs one of CuPy's own kernels")
         return a
     host = np.asarray(a, dtype, order)
-    array = cupy.empty(host.shape, host.dtype.newbyteorder("<"), "F" if host.flags.fnc else "C")
+    native = host.dtype if host.dtype.isnative else host.dtype.newbyteorder()
+    array = cupy.empty(host.shape, native, "F" if host.flags.fnc else "C")
     if host.size:
         memory.host_view(array)[...] = host
         device.uploads += 1

@@ -29,9 +29,7 @@ def load(code: str, name: str, options: tuple[str, ...], checked: bool) -> "Prog
 @functools.cache
 def _launcher() -> Any:
     # PyDLL keeps the GIL during a call, which guards the runtime's global state.
-    launcher = ctypes.PyDLL(str(build.runtime_library())).emulator_launch
-    launcher.restype = ctypes.POINTER(native.Fault)
-    return launcher
+    return ctypes.PyDLL(str(build.runtime_library())).emulator_launch
 
 
 class Program:
@@ -68,9 +66,11 @@ class Program:
             region_count=len(table),
             order=THREAD_ORDERS.index(order),
         )
-        if fault := self._launch(ctypes.byref(request)):
-            site, message = fault.contents.site, fault.contents.message.decode()
-            raise KernelError(f"{launch.name} at {self.library.source_line(site)}: {message}")
+        fault = native.Fault()
+        self._launch(ctypes.byref(request), ctypes.byref(fault))
+        if fault.message:
+            line = self.library.source_line(fault.site)
+            raise KernelError(f"{launch.name} at {line}: {fault.message.decode()}")
 
     def _constants(self) -> Region:
         start, end = self._kernel.image_start, self._kernel.image_end

@@ -95,7 +95,8 @@ inline void report(void* site, const char* format, ...) {
 }
 
 // Records a fault from inside a fiber, which is never resumed.
-template <class... Values> [[noreturn]] void fail(void* site, const char* format, Values... values) {
+template <class... Values>
+[[noreturn]] void fail(void* site, const char* format, Values... values) {
     report(site, format, values...);
     park(State::done);
     __builtin_unreachable();

@@ -53,8 +53,8 @@ struct Fault {
 
 #pragma GCC visibility push(default)
 extern "C" {
-// Returns null if the launch ran to its end.
-const emulator::Fault* emulator_launch(const emulator::Launch* launch);
+// The outcome's message is empty if the launch ran to its end.
+void emulator_launch(const emulator::Launch* launch, emulator::Fault* outcome);
 
 int emulator_lane();
 int emulator_barrier(int line, bool vote);  // returns the number of true votes

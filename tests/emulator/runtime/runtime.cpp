@@ -4,13 +4,13 @@
 
 using namespace emulator;
 
-const Fault* emulator_launch(const Launch* requested) {
+void emulator_launch(const Launch* requested, Fault* outcome) {
     launch = requested;
     fault = {};
     start_checking();
     run_grid();
     stop_checking();
-    return faulted() ? &fault : nullptr;
+    *outcome = fault;
 }
 
 // Barriers, votes and shuffles.
@@ -54,7 +54,7 @@ void emulator_check_atomic(const void* address, size_t size) {
     check<Access::atomic>(address, size, CALLER);
 }
 
-#define ACCESS_HOOKS(size)                                                                   \
+#define ACCESS_HOOKS(size)                                                               \
     EXPORTED void __tsan_read##size(void* at) { check<Access::read>(at, size, CALLER); } \
     EXPORTED void __tsan_write##size(void* at) { check<Access::write>(at, size, CALLER); }
 ACCESS_HOOKS(1)

@@ -62,7 +62,7 @@ inline bool release_warps(unsigned thread_count) {
     return released;
 }
 
-// Returns whether the block goes on. Stricter than hardware: a thread may not exit before a barrier.
+// Returns whether the block goes on. Stricter than hardware: no thread may exit before a barrier.
 inline bool release_barrier(unsigned thread_count) {
     const Fiber *waiter = fibers, *end = fibers + thread_count;
     while (waiter != end && waiter->state == State::done) ++waiter;
@@ -99,7 +99,9 @@ inline std::vector<unsigned> thread_order(unsigned count, Order order) {
     for (unsigned i = 0; i < count; ++i) threads[i] = order == Order::reverse ? count - 1 - i : i;
     if (order == Order::shuffled) {
         unsigned seed = 1;
-        for (unsigned i = 1; i < count; ++i) std::swap(threads[i], threads[rand_r(&seed) % (i + 1)]);
+        for (unsigned i = 1; i < count; ++i) {
+            std::swap(threads[i], threads[rand_r(&seed) % (i + 1)]);
+        }
     }
     return threads;
 }

@@ -76,7 +76,7 @@ INTRINSIC double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 
 namespace emulator {
 // A whole number, clamped to Integer. NaN gives 0 from float to 32 bits, and otherwise the top bit
-// alone, as the CUDA Math API documents.
+// alone, as PTX's cvt instruction does.
 template <class Integer, class Real> Integer saturate(Real whole) {
     constexpr Integer top_bit = Integer(1ull << (8 * sizeof(Integer) - 1));
     constexpr Integer lowest = std::is_signed_v<Integer> ? top_bit : 0, highest = ~lowest;
