@@ -1,0 +1,48 @@
+# Each target sets up the virtual environment that it needs. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+
+# The pins in requirements/ that match the NVIDIA driver, if there is one that CuPy supports.
+CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version *: *\([0-9]*\).*/\1/p' | head -1)
+GPU_PINS := $(if $(filter 12,$(CUDA_MAJOR)),cuda12,$(if $(filter-out 9 10 11,$(CUDA_MAJOR)),cuda13))
+
+# The emulator needs x86-64 Linux and the CuPy for CUDA 13, which cannot sit beside the one for 12.
+TEST_PINS := $(GPU_PINS)
+ifeq ($(shell uname -sm)$(filter cuda12,$(GPU_PINS)),Linux x86_64)
+TEST_PINS := emulator
+endif
+
+PINS := $(wildcard requirements/*.txt)
+PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
+
+.PHONY: demo test test-peers lint bench
+.NOTPARALLEL:
+.SECONDARY:
+
+# The shell reads IMAGE from the environment, so any file name survives.
+demo: $(addprefix .venv/installed-,demo $(GPU_PINS))
+	@.venv/bin/python -m examples.demo $${IMAGE:+-- "$$IMAGE"}
+
+test: $(addprefix .venv/installed-,test $(TEST_PINS))
+	.venv/bin/python $(PYTEST)
+
+test-peers: $(addprefix .venv-peers/installed-,peers $(TEST_PINS))
+	.venv-peers/bin/python $(PYTEST) tests/peers
+
+lint: .venv/installed-lint
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv-peers/installed-peers
+	.venv-peers/bin/python -m benchmarks
+
+%/bin/pip:
+	$(PYTHON) -m venv $*
+
+INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check -r requirements/$*.txt && touch $@
+
+.venv/installed-%: $(PINS) | .venv/bin/pip
+	$(INSTALL)
+
+.venv-peers/installed-%: $(PINS) | .venv-peers/bin/pip
+	$(INSTALL)

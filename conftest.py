@@ -1,0 +1,15 @@
+"""What pytest leaves out of a folder. A path named on the command line is always collected."""
+
+from pathlib import Path
+
+PEERS = Path(__file__).parent / "tests" / "peers"  # these need deep-learning frameworks
+
+
+def pytest_ignore_collect(collection_path):
+    return True if collection_path == PEERS or _has_nothing_to_run(collection_path) else None
+
+
+def _has_nothing_to_run(path):
+    """The search for doctests would import such a module, and some import CuPy."""
+    is_plain_module = path.suffix == ".py" and not path.name.startswith("test_")
+    return is_plain_module and ">" * 3 not in path.read_text("utf-8")
