@@ -1,6 +1,7 @@
 """Spatial array ops on CUDA and NumPy: resampling, patches, upsampling, pooling, unpooling."""
 
 from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
+from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
 from cuops.ops.transfer import to_device, to_numpy
 from cuops.plans.spans import Spans
 
@@ -12,5 +13,7 @@ __all__ = [
     "available_backends",
     "to_device",
     "to_numpy",
+    "upsample_nearest",
+    "upsample_nearest_grad",
     "use_backend",
 ]

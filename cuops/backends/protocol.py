@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cuops.plans.base import Shape
-from cuops.plans.primitives import Gather, Take
+from cuops.plans.primitives import Gather, Repeat, Take
 
 #: The backend's own kind of array, with its element's storage dtype.
 Buffer = Any
@@ -66,5 +66,7 @@ class Backend(Protocol):
         """Wait until no program's tables are in use, so that they can be freed."""
 
     def gather(self, plan: Gather, source: Layout, target: Layout) -> Program: ...
+
+    def repeat(self, plan: Repeat, source: Layout, target: Layout) -> Program: ...
 
     def take(self, plan: Take, source: Layout, target: Layout) -> Program: ...

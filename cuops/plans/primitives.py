@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.plans.base import Shape
 from cuops.plans.spans import Spans
 
 
@@ -27,3 +28,27 @@ class Take:
 
     axes: tuple[int, ...]
     tables: tuple[NDArray[np.int32], ...]
+
+    def as_repeat(self, shape: Shape) -> "Repeat | None":
+        """The same op on an input of `shape` without the tables, if they only repeat inputs."""
+        factors = []
+        for axis, table in zip(self.axes, self.tables, strict=True):
+            size = shape[axis]
+            if (
+                not size
+                or len(table) % size
+                or (np.arange(size) != table.reshape(size, -1).T).any()
+            ):
+                return None
+            factors.append(len(table) // size)
+        return Repeat(self.axes, tuple(factors))
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Along each of `axes`, output o copies input ``o // factor``."""
+
+    primitive: ClassVar[str] = "repeat"
+
+    axes: tuple[int, ...]
+    factors: tuple[int, ...]

@@ -13,6 +13,7 @@ from cuops.backends.cuda.arrays import (
 )
 from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.driver import on_device
+from cuops.backends.cuda.take import repeat, take
 
 __all__ = [
     "address",
@@ -24,6 +25,8 @@ __all__ = [
     "is_packed",
     "on_device",
     "readable",
+    "repeat",
     "retire_programs",
+    "take",
     "to_numpy",
 ]

@@ -13,6 +13,7 @@ from cuops.backends.numpy.arrays import (
     retire_programs,
     to_numpy,
 )
+from cuops.backends.numpy.take import repeat, take
 
 __all__ = [
     "address",
@@ -24,6 +25,8 @@ __all__ = [
     "is_packed",
     "on_device",
     "readable",
+    "repeat",
     "retire_programs",
+    "take",
     "to_numpy",
 ]

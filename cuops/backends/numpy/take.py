@@ -1,0 +1,129 @@
+"""Take by index tables, and repeat by whole factors."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.numpy.pieces import Piece, pieces
+from cuops.backends.numpy.threads import for_each
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.elements import STORAGE
+from cuops.plans.primitives import Repeat, Take
+
+_PIECE_BYTES = 1 << 20
+
+
+class _Lookup(NamedTuple):
+    """One axis of a piece of the output."""
+
+    reach: slice  # the inputs that it reads
+    inputs: HostArray  # counted from the start of `reach`
+    blanks: HostArray  # the outputs that are zero
+
+
+def take(plan: Take, source: Layout, target: Layout) -> Program:
+    if repeated := plan.as_repeat(source.shape):
+        return repeat(repeated, source, target)
+    if 0 in source.shape:
+        return Program(lambda x, out: out.fill(0))
+    tables = dict(zip(plan.axes, plan.tables, strict=True))
+    # Picking along the last axis is the slow pass, so it comes when the piece is smallest.
+    shrinking = [axis for axis in plan.axes if target.shape[axis] <= source.shape[axis]]
+    order = shrinking + [axis for axis in plan.axes[::-1] if axis not in shrinking]
+    excess = math.prod(source.shape[axis] / target.shape[axis] for axis in shrinking[1:])
+
+    @functools.cache
+    def lookup(axis: int, start: int, stop: int) -> _Lookup:
+        return _lookup(tables[axis][start:stop])
+
+    tasks = [
+        (piece, {axis: lookup(axis, piece[axis].start, piece[axis].stop) for axis in order})
+        for piece in pieces(target.shape, int(_piece_elements(target) / excess))
+    ]
+
+    def run(x: HostArray, out: HostArray) -> None:
+        for_each(lambda task: _take_piece(x, out, *task), tasks)
+
+    return Program(run, 16 * sum(map(len, plan.tables)) + 512 * len(tasks))
+
+
+def _piece_elements(layout: Layout) -> int:
+    return _PIECE_BYTES // STORAGE[layout.element].itemsize
+
+
+def _lookup(table: HostArray) -> _Lookup:
+    last = max(int(table.max()), 0)
+    first = int(table.min(initial=last, where=table >= 0))
+    inputs = np.maximum(table.astype(np.intp) - first, 0)
+    return _Lookup(slice(first, last + 1), inputs, np.flatnonzero(table < 0))
+
+
+def _take_piece(x: HostArray, out: HostArray, piece: Piece, lookups: dict[int, _Lookup]) -> None:
+    x = x[tuple([lookups[axis].reach if axis in lookups else s for axis, s in enumerate(piece)])]
+    out = out[piece]
+    *earlier, last = lookups
+    for axis in earlier:
+        x = pick(x, lookups[axis].inputs, axis)
+    if x.flags.c_contiguous and x.flags.aligned and x.dtype.isnative:
+        x.take(lookups[last].inputs, last, out, mode="clip")  # "raise" would buffer the output
+    else:
+        out[...] = pick(x, lookups[last].inputs, last)
+    for axis, lookup in lookups.items():
+        if len(lookup.blanks):
+            out[(*[slice(None)] * axis, lookup.blanks)] = 0
+
+
+def pick(x: HostArray, inputs: HostArray, axis: int) -> HostArray:
+    """``x.take(inputs, axis)``, without the copy that it first makes of all of a strided `x`."""
+    if x.flags.c_contiguous and x.flags.aligned:
+        return x.take(inputs, axis, mode="clip")
+    return x[(*[slice(None)] * axis, inputs)]
+
+
+def repeat(plan: Repeat, source: Layout, target: Layout) -> Program:
+    factors = {axis: n for axis, n in zip(plan.axes, plan.factors, strict=True) if n > 1}
+    last = max(factors, default=0)
+    last_factor = factors.pop(last, 1)
+    # Each earlier axis gets an axis of copies behind it, along which one widened piece broadcasts.
+    copy_axes = [axis + 1 + before for before, axis in enumerate(factors)]
+    split_shape = [*source.shape[:last], *target.shape[last:]]
+    for position, factor in zip(copy_axes, factors.values(), strict=True):
+        split_shape.insert(position, factor)
+
+    tasks = []
+    for piece in pieces(source.shape, _piece_elements(source) // math.prod(plan.factors)):
+        fed = list(piece)
+        fed[last] = slice(piece[last].start * last_factor, piece[last].stop * last_factor)
+        spread: list[slice | None] = [slice(None)] * len(piece)
+        for position in copy_axes:
+            fed.insert(position, slice(None))
+            spread.insert(position, None)
+        tasks.append((piece, tuple(fed), tuple(spread)))
+
+    def run(x: HostArray, out: HostArray) -> None:
+        split = out.reshape(split_shape)
+
+        def work(task: tuple[Piece, Piece, tuple[slice | None, ...]]) -> None:
+            piece, fed, spread = task
+            split[fed] = _widened(packed(x[piece]), last_factor, last)[spread]
+
+        for_each(work, tasks)
+
+    return Program(run, 512 * len(tasks))
+
+
+def _widened(x: HostArray, factor: int, axis: int) -> HostArray:
+    """``x.repeat(factor, axis)`` for a packed `x`."""
+    pixel_bytes = x.itemsize * math.prod(x.shape[axis + 1 :])
+    if factor == 1:
+        return x
+    if pixel_bytes * factor not in (2, 4, 8):
+        return x.repeat(factor, axis)
+    # A product with 0x0101 and the like lays the copies side by side, many pixels at a time.
+    ones = sum(1 << 8 * pixel_bytes * copy for copy in range(factor))
+    words: HostArray = x.reshape(-1).view(f"u{pixel_bytes}").astype(f"u{pixel_bytes * factor}")
+    words *= ones
+    return words.view(x.dtype).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])

@@ -1,0 +1,28 @@
+"""MXNet's operators."""
+
+from cuops.arrays import Array, as_array
+from cuops.ops.arguments import whole
+from cuops.ops.nearest import upsample_nearest
+
+__all__ = ["upsampling_nearest"]
+
+
+def upsampling_nearest(x: Array, scale: int) -> Array:
+    """``UpSampling`` with ``sample_type="nearest"``: repeat pixels along the last two axes.
+
+    Args:
+        x: An array of any dtype, with at least two axes.
+        scale: One whole number from 1, for both axes.
+
+    Returns:
+        An array of the same kind and dtype, whose last two axes are `scale` times as long.
+
+    Example:
+        >>> upsampling_nearest([[1, 2]], 2)
+        array([[1, 1, 2, 2],
+               [1, 1, 2, 2]])
+    """
+    x = as_array("x", x)
+    if x.ndim < 2:
+        raise ValueError(f"x must have shape (..., height, width), got {x.shape}")
+    return upsample_nearest(x, whole("scale", scale), axes=(-2, -1))
