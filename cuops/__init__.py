@@ -2,6 +2,7 @@
 
 from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
 from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
+from cuops.ops.pooling import max_pool_with_argmax, max_unpool
 from cuops.ops.transfer import to_device, to_numpy
 from cuops.plans.spans import Spans
 
@@ -11,6 +12,8 @@ __all__ = [
     "BackendUnavailable",
     "Spans",
     "available_backends",
+    "max_pool_with_argmax",
+    "max_unpool",
     "to_device",
     "to_numpy",
     "upsample_nearest",

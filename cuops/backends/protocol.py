@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cuops.plans.base import Shape
+from cuops.plans.pooling import Pooling, Unpooling
 from cuops.plans.primitives import Gather, Repeat, Take
 
 #: The backend's own kind of array, with its element's storage dtype.
@@ -70,3 +71,11 @@ class Backend(Protocol):
     def repeat(self, plan: Repeat, source: Layout, target: Layout) -> Program: ...
 
     def take(self, plan: Take, source: Layout, target: Layout) -> Program: ...
+
+    def max_pool(
+        self, plan: Pooling, source: Layout, values: Layout, indices: Layout
+    ) -> Program: ...
+
+    def max_unpool(
+        self, plan: Unpooling, source: Layout, index: Layout, target: Layout
+    ) -> Program: ...

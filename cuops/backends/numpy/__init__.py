@@ -13,7 +13,9 @@ from cuops.backends.numpy.arrays import (
     retire_programs,
     to_numpy,
 )
+from cuops.backends.numpy.pooling import max_pool
 from cuops.backends.numpy.take import repeat, take
+from cuops.backends.numpy.unpooling import max_unpool
 
 __all__ = [
     "address",
@@ -23,6 +25,8 @@ __all__ = [
     "empty",
     "from_numpy",
     "is_packed",
+    "max_pool",
+    "max_unpool",
     "on_device",
     "readable",
     "repeat",

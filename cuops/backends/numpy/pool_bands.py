@@ -1,0 +1,176 @@
+"""Cut pooling into bands that stay in the cache, and a band into steps of whole-array work."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.protocol import Program
+from cuops.plans.base import ceil_div
+from cuops.plans.pooling import Axis
+from cuops.plans.windows import Window
+
+BAND_ELEMENTS = 1 << 18  # of the image
+_FEW_CHANNELS = 4  # NumPy loops slowly along so short a last axis, so each gets its own band
+_FEW_TAPS = 8  # a reduction along this few costs more than a step for each
+_BAND_BYTES = 512  # roughly what the objects of one band, or of one step, occupy
+
+Slices = tuple[slice, ...]
+
+
+class Step(NamedTuple):
+    """Pairs of a window and one of its elements, with slices that count from the band's corner.
+
+    Along each axis that is one tap of many windows, or, along `across`, many taps of one window.
+    """
+
+    grid: Slices
+    image: Slices
+    code: Any  # the elements' indices less their windows' `Band.bases`: an int, or an array
+    across: tuple[int, ...]
+
+
+class _Stretch(NamedTuple):
+    """A band's share of one axis."""
+
+    grid: slice
+    image: slice
+    bases: range | None
+    steps: tuple[Step, ...]
+
+
+class Band(NamedTuple):
+    grid: Slices
+    image: Slices
+    stretches: tuple[_Stretch, ...]
+
+    def steps(self) -> Iterator[Step]:
+        """Every pair once. Those of one element come in the row-major order of their windows."""
+        for parts in itertools.product(*[stretch.steps for stretch in self.stretches]):
+            grid, image, codes, across = zip(*parts, strict=True)
+            yield Step(sum(grid, ()), sum(image, ()), sum(codes), sum(across, ()))
+
+    def bases(self) -> HostArray | None:
+        """The index that the first tap of each window has or would have, or None if all are 0."""
+        total = None
+        for behind, stretch in enumerate(reversed(self.stretches)):
+            if stretch.bases is not None:
+                bases = _along(stretch.bases, behind)
+                total = bases if total is None else total + bases
+        return total
+
+
+Task = tuple[Band, ...]
+
+
+def grid_tasks(axes: Sequence[Axis]) -> list[Task]:
+    """Bands that share out the windows, each with the part of the image that its windows read."""
+    budget = BAND_ELEMENTS // math.prod(min(a.window.stride, a.window.size) or 1 for a in axes)
+    return _tasks(axes, [axis.window.grid for axis in axes], budget, _of_windows)
+
+
+def image_tasks(axes: Sequence[Axis]) -> list[Task]:
+    """Bands that share out the image, each with the windows that reach into it."""
+    return _tasks(axes, [axis.window.size for axis in axes], BAND_ELEMENTS, _of_elements)
+
+
+def banded_program(run: Callable[..., None], tasks: list[Task]) -> Program:
+    steps = {id(s.steps): len(s.steps) for task in tasks for s in task[0].stretches}
+    return Program(run, _BAND_BYTES * (sum(map(len, tasks)) + sum(steps.values())))
+
+
+def _tasks(
+    axes: Sequence[Axis],
+    sizes: list[int],
+    budget: int,
+    ranges: Callable[[Window, range], tuple[range, range]],
+) -> list[Task]:
+    if 0 in sizes:
+        return []
+    by_channel = sizes[-1] <= _FEW_CHANNELS and axes[-1].window.taps == 1
+    steps = functools.cache(_steps)  # most stretches of an axis differ only in where they are
+    cuts = []
+    for number, (axis, size) in enumerate(zip(axes, sizes, strict=True)):
+        length = max(budget // math.prod(sizes[number + 1 :]), 1)
+        length = 1 if by_channel and number == len(axes) - 1 else length
+        length = ceil_div(size, ceil_div(size, length))
+        parts = [ranges(axis.window, range(size)[i : i + length]) for i in range(0, size, length)]
+        cuts.append([_stretch(axis, number, len(axes), *part, steps) for part in parts])
+    bands = [
+        Band(tuple(s.grid for s in stretches), tuple(s.image for s in stretches), stretches)
+        for stretches in itertools.product(*cuts)
+    ]
+    # The channels of a pixel share a cache line, so they stay on one thread.
+    together = sizes[-1] if by_channel else 1
+    return [tuple(bands[i : i + together]) for i in range(0, len(bands), together)]
+
+
+def _of_windows(window: Window, grid: range) -> tuple[range, range]:
+    first, last = (o * window.stride - window.before for o in (grid[0], grid[-1]))
+    return grid, range(window.size)[max(first, 0) : max(last + window.extent, 0)]
+
+
+def _of_elements(window: Window, image: range) -> tuple[range, range]:
+    reach = len(image) + window.extent - 1
+    first_end = window.extent - 1 - window.before - image.start
+    return _inside(first_end, window.stride, window.grid, reach), image
+
+
+def _inside(start: int, step: int, count: int, size: int) -> range:
+    """Those i under `count` for which ``0 <= start + i * step < size``."""
+    return range(count)[max(ceil_div(-start, step), 0) : max(ceil_div(size - start, step), 0)]
+
+
+def _stretch(
+    axis: Axis, number: int, rank: int, grid: range, image: range, steps: Callable[..., Any]
+) -> _Stretch:
+    window = axis.window
+    first = grid.start * window.stride - window.before
+    cropped = window._replace(size=len(image), before=image.start - first, grid=len(grid))
+    bases = _spaced(first * axis.step, window.stride * axis.step, len(grid)) if axis.step else None
+    code_step = window.dilation * axis.step + axis.tap_step
+    return _Stretch(_slice(grid), _slice(image), bases, steps(cropped, code_step, number, rank))
+
+
+def _steps(window: Window, code_step: int, number: int, rank: int) -> tuple[Step, ...]:
+    """One step for each tap or for each window, whichever are fewer."""
+    size, taps, stride, dilation, before, grid = window
+    sweep = (grid - 1) * stride
+    reached = _inside(sweep - before, dilation, taps, size + sweep) if grid else range(0)
+    steps = []
+    if len(reached) <= max(grid, _FEW_TAPS):
+        for tap in reversed(reached):
+            start = tap * dilation - before
+            if windows := _inside(start, stride, grid, size):
+                image = _spaced(start + windows.start * stride, stride, len(windows))
+                steps.append(Step((_slice(windows),), (_slice(image),), tap * code_step, ()))
+        return tuple(steps)
+    for o in range(grid):
+        start = o * stride - before
+        if own := _inside(start, dilation, taps, size):
+            image = _spaced(start + own.start * dilation, dilation, len(own))
+            codes = _along(own, rank - 1 - number) * code_step
+            steps.append(Step((slice(o, o + 1),), (_slice(image),), codes, (number,)))
+    return tuple(steps)
+
+
+def _spaced(start: int, step: int, count: int) -> range:
+    return range(start, start + count * step, step)
+
+
+def _slice(numbers: range) -> slice:
+    return slice(numbers.start, numbers.stop, numbers.step)
+
+
+def _along(numbers: range, axes_behind: int) -> HostArray:
+    spaced = np.arange(len(numbers), dtype=np.int64) * numbers.step + numbers.start
+    return spaced.reshape(-1, *[1] * axes_behind)
+
+
+def bits_of(x: HostArray, kind: str = "u") -> HostArray:
+    """A view of `x` as integers of its own size and byte order."""
+    return x.view(f"{x.dtype.byteorder}{kind}{x.itemsize}")

@@ -1,0 +1,98 @@
+"""Max pooling: the greatest key of each window, then the first tap that has it."""
+
+import numpy as np
+
+from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.numpy.pool_bands import Band, Step, Task, banded_program, bits_of, grid_tasks
+from cuops.backends.numpy.threads import for_each
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.pooling import INFINITY_BITS, Pooling
+
+
+def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> Program:
+    tasks = grid_tasks(plan.axes)
+    infinity = INFINITY_BITS.get(source.element)
+    kind = "u" if source.element.startswith(("uint", "bool")) else "i"
+
+    def run(x: HostArray, maxima: HostArray, places: HostArray) -> None:
+        x, maxima = bits_of(x, kind), bits_of(maxima, kind)
+
+        def work(task: Task) -> None:
+            for band in task:
+                _pool(band, packed(x[band.image]), infinity, maxima[band.grid], places[band.grid])
+
+        for_each(work, tasks)
+
+    return banded_program(run, tasks)
+
+
+def _pool(
+    band: Band, bits: HostArray, infinity: int | None, maxima: HostArray, places: HostArray
+) -> None:
+    steps = list(band.steps())
+    keys, reversible = (bits, True) if infinity is None else _float_keys(bits, infinity)
+    best = np.full(maxima.shape, np.iinfo(keys.dtype).min, keys.dtype)
+    for step in steps:
+        _raise_to(best, step, keys[step.image])
+    codes = _first_codes(steps, keys, best)
+    if keys is bits:
+        maxima[...] = best
+    elif reversible:
+        maxima[...] = _negate_by_sign(best)
+    else:
+        maxima[...] = _chosen_bits(steps, bits, codes)
+    bases = band.bases()
+    if bases is None:
+        places[...] = codes
+    else:
+        np.add(bases, codes, out=places, dtype=np.int64, casting="unsafe")
+
+
+def _float_keys(bits: HostArray, infinity: int) -> tuple[HostArray, bool]:
+    """Integers in the floats' order, and whether they tell the bits: no NaN and no -0.
+
+    Comparing floats would be slow for 16 bits, and wrong where a library flushes subnormals.
+    """
+    least = bits.min()
+    if least >= 0 and bits.max() <= infinity:
+        return bits, True
+    keys = _negate_by_sign(bits)
+    if keys.min() >= -infinity and keys.max() <= infinity:
+        return keys, least != np.iinfo(bits.dtype).min
+    keys[np.abs(keys) > infinity] = infinity + 1
+    return keys, False
+
+
+def _negate_by_sign(x: HostArray) -> HostArray:
+    """From sign and magnitude to two's complement, and back."""
+    sign = x >> (8 * x.itemsize - 1)
+    result: HostArray = x & np.iinfo(x.dtype).max
+    result ^= sign
+    result -= sign
+    return result
+
+
+def _first_codes(steps: list[Step], keys: HostArray, best: HostArray) -> HostArray:
+    # Counted down from the last, so that a tap without the maximum, times 0, never wins.
+    last = max(int(step.code.max()) if step.across else step.code for step in steps)
+    counter = np.min_scalar_type(last)
+    lead = np.zeros(best.shape, counter)
+    for step in steps:
+        found = (keys[step.image] == best[step.grid]).view(np.uint8)
+        _raise_to(lead, step, found * np.asarray(last - step.code, counter))
+    return np.subtract(last, lead, out=lead)
+
+
+def _chosen_bits(steps: list[Step], bits: HostArray, codes: HostArray) -> HostArray:
+    unsigned = bits_of(bits)
+    chosen = np.zeros(codes.shape, unsigned.dtype)
+    for step in steps:
+        _raise_to(chosen, step, unsigned[step.image] * (codes[step.grid] == step.code))
+    return chosen.view(bits.dtype)
+
+
+def _raise_to(greatest: HostArray, step: Step, candidates: HostArray) -> None:
+    if step.across:
+        candidates = candidates.max(step.across, keepdims=True)
+    part = greatest[step.grid]
+    np.maximum(part, candidates, out=part)

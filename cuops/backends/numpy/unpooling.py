@@ -1,0 +1,114 @@
+"""Max unpooling: for each tap, the values' bits times whether their indices name that tap."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.pool_bands import (
+    Band,
+    Step,
+    Task,
+    banded_program,
+    bits_of,
+    grid_tasks,
+    image_tasks,
+)
+from cuops.backends.numpy.threads import for_each
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.elements import FLOATS, REAL_PART, sum_element
+from cuops.plans.pooling import Unpooling, overlaps
+from cuops.plans.windows import Window
+
+_Matches = Iterator[tuple[Step, HostArray]]
+
+
+def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -> Program:
+    tasks = image_tasks(plan.axes)
+    checks = grid_tasks(plan.axes) if plan.check else []
+    element = REAL_PART.get(source.element, source.element)
+    windows = [axis.window for axis in plan.axes]
+    overlap, tiled = any(map(overlaps, windows)), all(map(_tiles, windows))
+
+    def fill(band: Band, values: HostArray, indices: HostArray, out: HostArray) -> None:
+        matches = _matches(band, indices, index.element)
+        if plan.sums:
+            _add(matches, values[band.grid], out[band.image], element)
+        else:
+            _move(matches, values[band.grid], out[band.image], overlap, tiled)
+
+    def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
+        if checks:
+            _check(plan, checks, indices, index.element)
+        parts = [(values, out)]
+        if source.element in REAL_PART:
+            parts = [(values.real, out.real), (values.imag, out.imag)]
+
+        def work(task: Task) -> None:
+            for band in task:
+                for values_part, out_part in parts:
+                    fill(band, values_part, indices, out_part)
+
+        for_each(work, tasks)
+
+    return banded_program(run, tasks + checks)
+
+
+def _tiles(window: Window) -> bool:
+    """Whether every element is in exactly one window."""
+    adjacent = window.taps == window.extent == window.stride
+    return adjacent and window.grid * window.stride - window.before >= window.size
+
+
+def _matches(band: Band, indices: HostArray, element: str) -> _Matches:
+    """Each step of the band, and which of its elements their windows' indices name."""
+    codes, bases = indices[band.grid], band.bases()
+    if element in FLOATS:
+        codes = np.trunc(widen(codes, element, "float64"))
+    elif bases is not None:
+        codes = np.subtract(codes, bases, dtype=np.int64, casting="unsafe")
+    codes = packed(codes)
+    for step in band.steps():
+        yield step, codes[step.grid] == step.code
+
+
+def _move(matches: _Matches, values: HostArray, out: HostArray, overlap: bool, tiled: bool) -> None:
+    values, out = packed(bits_of(values)), bits_of(out)
+    if not tiled:
+        out[...] = 0
+    for step, named in matches:
+        if overlap:
+            np.copyto(out[step.image], values[step.grid], where=named)
+        else:
+            out[step.image] = values[step.grid] * named
+
+
+def _add(matches: _Matches, values: HostArray, out: HostArray, element: str) -> None:
+    terms = widen(values, element, sum_element(element))
+    sums = np.zeros(out.shape, terms.dtype)
+    for step, named in matches:
+        # As bits, because a NaN times zero would reach the window's other elements.
+        sums[step.image] += (bits_of(terms)[step.grid] * named).view(terms.dtype)
+    narrow(sums, out, element)
+
+
+def _check(plan: Unpooling, tasks: list[Task], indices: HostArray, element: str) -> None:
+    bad: list[int] = []
+
+    def work(task: Task) -> None:
+        for band in task:
+            good = np.zeros(indices[band.grid].shape, bool)
+            for step, named in _matches(band, indices, element):
+                good[step.grid] |= named.any(step.across, keepdims=True) if step.across else named
+            if not good.all():
+                first = np.add(np.unravel_index(good.argmin(), good.shape), _corner(band))
+                bad.append(int(np.ravel_multi_index(tuple(first), indices.shape)))
+
+    for_each(work, tasks)
+    if bad:
+        raise plan.bad_index(int(indices.flat[min(bad)]), min(bad))
+
+
+def _corner(band: Band) -> list[int]:
+    return [part.start for part in band.grid]

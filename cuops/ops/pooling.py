@@ -1,0 +1,202 @@
+"""Max pooling that says where each maximum was, and unpooling that puts it back."""
+
+from typing import Any
+
+import numpy as np
+
+from cuops.arrays import Array, as_array, element_of, named_element
+from cuops.ops.arguments import (
+    Axes,
+    Ints,
+    flag,
+    given_count,
+    in_array_order,
+    one_of,
+    spatial_axes,
+    wholes,
+)
+from cuops.ops.windows import Padding, Sliding, sliding
+from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.elements import INTEGERS, REAL_PART
+from cuops.plans.pooling import INDEX_CONVENTIONS, MaxPool, MaxUnpool, has_blind_window, index_count
+from cuops.plans.windows import Window, dilated
+from cuops.run import check_together, run
+
+_LARGEST = {element: int(np.iinfo(element).max) for element in INTEGERS}
+
+
+def max_pool_with_argmax(
+    x: Array,
+    window: Ints,
+    *,
+    stride: Ints | None = None,
+    dilation: Ints = 1,
+    padding: Padding = "valid",
+    index: str = "window",
+    index_dtype: Any = None,
+    axes: Axes = None,
+) -> tuple[Array, Array]:
+    """Find the maximum of each window, and where it is.
+
+    The first maximum in row-major order wins, and the first NaN beats it. The two zeros tie.
+    Padding never wins.
+
+    Args:
+        x: An array of any dtype but complex, with 1, 2 or 3 spatial axes.
+        window: The window's size: one number, or one for each spatial axis.
+        stride: The step between windows. None is `window`.
+        dilation: The step between the elements of a window.
+        padding: "valid", "same", an int, or an int or (before, after) for each axis.
+            Every window must still hold an element of `x`.
+        index: What the indices count, in row-major order: the elements of the "window", the
+            "spatial" axes (as in torch), a "sample", which is all axes but the first (as in
+            TensorFlow), or the "flat" array (as in ONNX).
+        index_dtype: An integer dtype that holds every possible index. None is int32 for
+            "window" and int64 for the others.
+        axes: The spatial axes, such as (1, 2) for channels-last or (-2, -1) for channels-first.
+
+    Returns:
+        The maxima, with the dtype of `x`, and their indices, of the same shape.
+
+    Example:
+        >>> values, indices = max_pool_with_argmax([[1, 5, 2, 0], [3, 4, 8, 8]], 2)
+        >>> values.tolist(), indices.tolist()
+        ([[5, 8]], [[1, 2]])
+    """
+    x = as_array("x", x)
+    element = element_of("x", x)
+    if element in REAL_PART:
+        raise TypeError(
+            f"x must be real or bool, since {element} has no order; pool abs(x) instead"
+        )
+    count = given_count(window=window, stride=stride, dilation=dilation, padding=padding)
+    axes = spatial_axes(x.shape, axes, count)
+    slides = _slides(window, stride, dilation, padding, len(axes))
+    windows = in_array_order(axes, [s.over(x.shape[a]) for s, a in zip(slides, axes, strict=True)])
+    axes = tuple(sorted(axes))
+    if all(w.grid for w in windows) and any(map(has_blind_window, windows)):
+        raise ValueError(
+            f"padding must leave an element of x in every window, got {padding!r} with "
+            f"window={window!r} and dilation={dilation!r} on axes {axes} of shape {x.shape}"
+        )
+    index = _convention(index, axes, x.shape)
+    index_element = _index_element(index_dtype, index, index_count(x.shape, axes, windows, index))
+    results: tuple[Array, Array] = run(MaxPool(axes, windows, index, element, index_element), x)
+    return results
+
+
+def max_unpool(
+    values: Array,
+    indices: Array,
+    window: Ints,
+    *,
+    stride: Ints | None = None,
+    dilation: Ints = 1,
+    padding: Padding = "valid",
+    size: Ints | None = None,
+    index: str = "window",
+    reduce: str = "last",
+    check: bool = True,
+    axes: Axes = None,
+    out: Array | None = None,
+) -> Array:
+    """Put each value where its index says, and zero everywhere else.
+
+    `window`, `stride`, `dilation`, `padding`, `index` and `axes` are those of the pooling.
+
+    Args:
+        values: An array of any dtype.
+        indices: Integers, in the same shape and kind of array as `values`.
+        size: The spatial size to restore. None is the least that the windows cover without the
+            padding, or ``pooled * stride`` under "same". Pass it if pooling dropped a remainder.
+        reduce: Where windows name one element, "last" keeps the last window's value, and "sum"
+            adds them all, which is the gradient of pooling.
+        check: True raises IndexError for an index outside its own window or outside the result,
+            which waits for the GPU once. False drops that value, and never waits.
+        out: An array to fill and return.
+
+    Returns:
+        An array with the dtype of `values`, and `size` on the spatial axes.
+
+    Example:
+        >>> max_unpool([[5, 8]], [[1, 2]], 2)
+        array([[0, 5, 0, 0],
+               [0, 0, 8, 0]])
+    """
+    values, indices = values_and_indices("values", values, indices)
+    element = element_of("values", values)
+    if element_of("indices", indices) not in INTEGERS:
+        raise TypeError(f"indices must have an integer dtype, got {indices.dtype}")
+    reduce = one_of("reduce", reduce, ("last", "sum"))
+    if reduce == "sum" and element == "bool":
+        raise TypeError("values is bool, which cannot hold a sum; convert it, or use reduce='last'")
+    count = given_count(window=window, stride=stride, dilation=dilation, padding=padding, size=size)
+    axes = spatial_axes(values.shape, axes, count)
+    slides = _slides(window, stride, dilation, padding, len(axes))
+    sizes = (None,) * len(axes) if size is None else wholes("size", size, len(axes), 0)
+    grids = [values.shape[axis] for axis in axes]
+    windows = in_array_order(axes, list(map(_restored, slides, grids, sizes)))
+    axes = tuple(sorted(axes))
+    index = _convention(index, axes, values.shape)
+    request = MaxUnpool(axes, windows, element, index, reduce, flag("check", check))
+    return run(request, values, indices, out=out)
+
+
+def values_and_indices(name: str, values: object, indices: object) -> tuple[Array, Array]:
+    """Both as arrays of one kind, device and shape. `name` is the argument that gave `values`."""
+    first, second = as_array(name, values), as_array("indices", indices)
+    check_together("indices", second, name, first)
+    if second.shape != first.shape:
+        raise ValueError(
+            f"indices must have the shape of {name}, {first.shape}, got {second.shape}"
+        )
+    return first, second
+
+
+def _slides(
+    window: Ints, stride: Ints | None, dilation: Ints, padding: Padding, count: int
+) -> tuple[Sliding, ...]:
+    return sliding("window", window, window if stride is None else stride, dilation, padding, count)
+
+
+def _convention(index: str, axes: tuple[int, ...], shape: Shape) -> str:
+    index = one_of("index", index, INDEX_CONVENTIONS)
+    if index == "sample" and axes[0] == 0:
+        raise ValueError(
+            f"index='sample' needs a batch as the first axis, but that of shape {shape} is "
+            "spatial; use index='flat' for a single image"
+        )
+    return index
+
+
+def _index_element(index_dtype: Any, index: str, count: int) -> str:
+    if index_dtype is None:
+        element = "int32" if index == "window" else "int64"
+    elif (element := named_element("index_dtype", index_dtype)) not in INTEGERS:
+        raise TypeError(f"index_dtype must be an integer dtype, got {element}")
+    if count - 1 > _LARGEST[element]:
+        raise ValueError(
+            f"index_dtype must hold {count - 1}, the largest index under index={index!r}, "
+            f"got {element}"
+        )
+    return element
+
+
+def _restored(slide: Sliding, grid: int, size: int | None) -> Window:
+    """The `grid` windows of one axis, laid over a result of length `size`."""
+    reach = (grid - 1) * slide.stride + dilated(slide.taps, slide.dilation)
+    if size is None:
+        size = grid * slide.stride if slide.padding is None else max(reach - sum(slide.padding), 0)
+    if max(size, reach) >= AXIS_LIMIT:
+        raise ValueError(
+            f"size, stride and window must keep an axis shorter than 2**31, got {max(size, reach)}"
+        )
+    if grid and not size:
+        raise ValueError(f"size and padding must leave room for {grid} values on an axis, got 0")
+    window = slide.over(size)
+    if slide.padding is None and window.grid != grid:
+        raise ValueError(
+            f"size must pool to the {grid} values of its axis under padding='same', "
+            f"got {size}, which pools to {window.grid}"
+        )
+    return window if window.grid == grid else window._replace(grid=grid)

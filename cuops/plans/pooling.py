@@ -1,0 +1,163 @@
+"""Max pooling and unpooling: the requests, and how each convention numbers the elements."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from cuops.plans.base import Shape, ceil_div, with_sizes
+from cuops.plans.windows import Window
+
+INDEX_CONVENTIONS = ("window", "spatial", "sample", "flat")
+
+#: The bits of each float's infinity. A NaN's magnitude is greater.
+INFINITY_BITS = {
+    "float16": 0x7C00,
+    "bfloat16": 0x7F80,
+    "float32": 0xFF << 23,
+    "float64": 0x7FF << 52,
+}
+
+
+class Axis(NamedTuple):
+    """An element's index is the sum, over all axes, of ``position * step + tap * tap_step``."""
+
+    window: Window  # of a single tap, unless the axis is spatial
+    step: int
+    tap_step: int
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """The first maximum of each window, and its index. No window holds padding alone."""
+
+    primitive: ClassVar[str] = "max_pool"
+
+    spatial: tuple[int, ...]
+    axes: tuple[Axis, ...]
+
+
+@dataclass(frozen=True)
+class Unpooling:
+    """Each output takes the value of the last window whose index names it, or the sum of all."""
+
+    primitive: ClassVar[str] = "max_unpool"
+
+    spatial: tuple[int, ...]
+    axes: tuple[Axis, ...]
+    sums: bool = False
+    check: bool = False
+
+    def bad_index(self, index: int, flat_position: int) -> IndexError:
+        position = np.unravel_index(flat_position, [axis.window.grid for axis in self.axes])
+        shape = tuple(axis.window.size for axis in self.axes)
+        return IndexError(
+            f"indices must each name an element of their own window inside the output of shape "
+            f"{shape}, got {index} at position {tuple(map(int, position))}; pass the index=, size= "
+            "and window arguments of the pooling, or check=False to drop such values"
+        )
+
+
+@dataclass(frozen=True)
+class MaxPool:
+    axes: tuple[int, ...]
+    windows: tuple[Window, ...]
+    index: str
+    element: str
+    index_element: str
+
+    def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
+        pooled = with_sizes(shape, self.axes, [window.grid for window in self.windows])
+        return (pooled, self.element), (pooled, self.index_element)
+
+    def plan(self, shape: Shape, element: str) -> Pooling:
+        return Pooling(self.axes, _numbered(shape, self.axes, self.windows, self.index))
+
+
+@dataclass(frozen=True)
+class _Unpool:
+    axes: tuple[int, ...]
+    windows: tuple[Window, ...]
+    element: str
+
+    def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
+        sizes = [window.size for window in self.windows]
+        return ((with_sizes(shape, self.axes, sizes), self.element),)
+
+
+@dataclass(frozen=True)
+class MaxUnpool(_Unpool):
+    index: str
+    reduce: str
+    check: bool
+
+    def plan(self, shape: Shape, element: str) -> Unpooling:
+        axes = _numbered(shape, self.axes, self.windows, self.index)
+        # A sum of one term is a move, which is faster and keeps every bit.
+        sums = self.reduce == "sum" and any(map(overlaps, self.windows))
+        return Unpooling(self.axes, axes, sums, self.check)
+
+
+@dataclass(frozen=True)
+class CellUnpool(_Unpool):
+    """Unpooling whose indices count as if each window had the shape `kernel`, and may be floats."""
+
+    kernel: tuple[int, ...]
+
+    def plan(self, shape: Shape, element: str) -> Unpooling:
+        windows = _every_window(shape, self.axes, self.windows)
+        tap_steps = _row_major(self.kernel, self.axes, len(shape))
+        return Unpooling(self.axes, tuple(map(Axis, windows, [0] * len(shape), tap_steps)))
+
+
+def overlaps(window: Window) -> bool:
+    return window.grid > 1 and window.extent > window.stride
+
+
+def has_blind_window(window: Window) -> bool:
+    """Whether one of the windows, of which there is at least one, holds nothing but padding."""
+    size, _, stride, dilation, before, grid = window
+    if size == 0 or before >= window.extent or (grid - 1) * stride - before >= size:
+        return True
+    if dilation <= size:
+        return False
+    # A window that starts in the padding may step over the whole axis. That repeats with a period.
+    starting_outside = min(grid, ceil_div(before, stride), dilation // math.gcd(stride, dilation))
+    return any((o * stride - before) % dilation >= size for o in range(starting_outside))
+
+
+def index_count(
+    shape: Shape, axes: tuple[int, ...], windows: tuple[Window, ...], index: str
+) -> int:
+    """How many different indices the convention has for an image of `shape`."""
+    if index == "window":
+        return math.prod([window.taps for window in windows])
+    return math.prod([shape[axis] for axis in _counted_axes(len(shape), axes, index)])
+
+
+def _counted_axes(rank: int, axes: tuple[int, ...], index: str) -> tuple[int, ...]:
+    return axes if index == "spatial" else tuple(range(index == "sample", rank))
+
+
+def _numbered(
+    shape: Shape, axes: tuple[int, ...], spatial: tuple[Window, ...], index: str
+) -> tuple[Axis, ...]:
+    rank = len(shape)
+    windows = _every_window(shape, axes, spatial)
+    if index == "window":
+        tap_steps = _row_major(tuple(window.taps for window in spatial), axes, rank)
+        return tuple(map(Axis, windows, [0] * rank, tap_steps))
+    counted = _counted_axes(rank, axes, index)
+    steps = _row_major(tuple(windows[axis].size for axis in counted), counted, rank)
+    return tuple(map(Axis, windows, steps, [0] * rank))
+
+
+def _every_window(shape: Shape, axes: tuple[int, ...], spatial: tuple[Window, ...]) -> list[Window]:
+    given = dict(zip(axes, spatial, strict=True))
+    return [given.get(axis, Window(size, 1, 1, 1, 0, size)) for axis, size in enumerate(shape)]
+
+
+def _row_major(sizes: Shape, axes: tuple[int, ...], rank: int) -> Shape:
+    """The step of each axis when `axes`, of `sizes`, are counted and the others are not."""
+    return with_sizes((0,) * rank, axes, [math.prod(sizes[i + 1 :]) for i in range(len(sizes))])
