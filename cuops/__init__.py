@@ -3,6 +3,13 @@
 from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
 from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
 from cuops.ops.pooling import max_pool_with_argmax, max_unpool
+from cuops.ops.resize import resize, resize_grad
+from cuops.ops.spans import (
+    compute_spans,
+    gather_spans,
+    scale_and_translate,
+    scale_and_translate_grad,
+)
 from cuops.ops.transfer import to_device, to_numpy
 from cuops.plans.spans import Spans
 
@@ -12,8 +19,14 @@ __all__ = [
     "BackendUnavailable",
     "Spans",
     "available_backends",
+    "compute_spans",
+    "gather_spans",
     "max_pool_with_argmax",
     "max_unpool",
+    "resize",
+    "resize_grad",
+    "scale_and_translate",
+    "scale_and_translate_grad",
     "to_device",
     "to_numpy",
     "upsample_nearest",

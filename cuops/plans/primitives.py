@@ -7,7 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.plans.base import Shape
+from cuops.plans.elements import sum_element
 from cuops.plans.spans import Spans
+
+#: Rounding errors pile up along a sum, and past this many taps float32's would show.
+LONGEST_FLOAT32_SUM = 512
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,11 @@ class Gather:
 
     axes: tuple[int, ...]
     spans: tuple[Spans, ...]
+
+    def sums(self, source: str, target: str) -> str:
+        """The element in which to add, between arrays of these two elements."""
+        long = max(axis.span_size for axis in self.spans) > LONGEST_FLOAT32_SUM
+        return "float64" if long else sum_element(source, target)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from cuops.plans.base import AXIS_LIMIT
 
 MOST_WEIGHTS = 2**28
+_CHUNK_WEIGHTS = 2**16
 
 
 def check_table(rows: int, span_size: int) -> None:
@@ -113,20 +114,33 @@ def unchecked_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int
     return spans
 
 
+def row_chunks(table: NDArray[Any]) -> list[slice]:
+    """Runs of a table's rows, short enough that temporaries of their size stay in the cache."""
+    rows = max(_CHUNK_WEIGHTS // table.shape[1], 1)
+    return [slice(first, min(first + rows, len(table))) for first in range(0, len(table), rows)]
+
+
 def trimmed_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int) -> Spans:
-    """The shortest spans equal to rows of `weights` that begin at `starts`.
+    """The shortest spans equal to rows of `weights` that begin at `starts`. Overwrites both.
 
     A row may begin before the axis or end after it, as long as its weights there are zero.
     """
-    used = weights != 0
-    width = weights.shape[1]
-    first = used.argmax(axis=1)
-    live = used.any(axis=1)
-    lengths = (width - used[:, ::-1].argmax(axis=1) - first) * live
-    taps = np.arange(max(int(lengths.max()), 1))
-    kept = np.take_along_axis(weights, np.minimum(first[:, None] + taps, width - 1), axis=1)
-    kept[taps >= lengths[:, None]] = 0
-    return unchecked_spans(np.clip(starts + first, 0, input_size - 1), kept, input_size)
+    width, span_size = weights.shape[1], 1
+    for rows in row_chunks(weights):
+        used = weights[rows] != 0
+        leading = used.argmax(axis=1)
+        lengths = (width - used[:, ::-1].argmax(axis=1) - leading) * used.any(axis=1)
+        span_size = max(span_size, int(lengths.max()))
+        starts[rows] = np.clip(starts[rows] + leading, 0, input_size - 1)
+        weights[rows] = shifted_rows(weights[rows], -leading, width)
+    return unchecked_spans(starts, weights[:, :span_size], input_size)
+
+
+def shifted_rows(table: NDArray[Any], shifts: NDArray[Any], width: int) -> NDArray[Any]:
+    """Each row moved right by its shift, or left by a negative one, into `width` columns."""
+    columns = np.arange(width) - shifts[:, None]
+    present = (columns >= 0) & (columns < table.shape[1])
+    return np.where(present, np.take_along_axis(table, columns * present, axis=1), 0)
 
 
 def picking_spans(inputs: NDArray[Any], input_size: int) -> Spans:

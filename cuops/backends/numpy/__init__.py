@@ -13,6 +13,7 @@ from cuops.backends.numpy.arrays import (
     retire_programs,
     to_numpy,
 )
+from cuops.backends.numpy.gather import gather
 from cuops.backends.numpy.pooling import max_pool
 from cuops.backends.numpy.take import repeat, take
 from cuops.backends.numpy.unpooling import max_unpool
@@ -24,6 +25,7 @@ __all__ = [
     "device_of",
     "empty",
     "from_numpy",
+    "gather",
     "is_packed",
     "max_pool",
     "max_unpool",

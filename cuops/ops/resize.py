@@ -1,0 +1,144 @@
+"""`resize` and its gradient."""
+
+from typing import Any
+
+from cuops.arrays import Array, as_array, element_of
+from cuops.ops.arguments import (
+    Axes,
+    Ints,
+    Reals,
+    flag,
+    given_count,
+    in_array_order,
+    is_sequence,
+    reals,
+    wholes,
+)
+from cuops.ops.sampling import (
+    Methods,
+    method_names,
+    only_nearest,
+    resample_request,
+    resampled_axes,
+    resampled_element,
+)
+from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.conventions.native import Resize
+from cuops.run import run
+
+
+def resize(
+    x: Array,
+    size: Ints | None = None,
+    *,
+    scale: Reals | None = None,
+    method: Methods | None = None,
+    antialias: bool | None = None,
+    align_corners: bool = False,
+    axes: Axes = None,
+    dtype: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """Resample any number of axes to new lengths.
+
+    Pixel i covers [i, i + 1), and the output covers the same extent as the input. Weights are
+    renormalised at the edges. Integers are rounded once, at the end, and saturate.
+
+    Args:
+        x: The array, of any dtype, layout and number of channels.
+        size: The new length of each spatial axis, such as ``(height, width)``.
+        scale: Instead of `size`, a factor that picks it: ``max(1, round(length * scale))``.
+        method: ``"nearest"``, ``"linear"`` (the default), ``"cubic"``, ``"mitchell"``,
+            ``"lanczos1"``, ``"lanczos3"``, ``"lanczos5"``, ``"gaussian"``, ``"box"`` or
+            ``"area"``; or one of these for each axis.
+        antialias: Whether the filter widens when shrinking. On by default.
+        align_corners: Put the first and last output centres on the first and last input centres.
+        axes: The spatial axes. Needed unless they are all of the axes, or come just before a last
+            axis of at most 4 channels. Always pass it for channels-first data.
+        dtype: The result's dtype, by default that of `x`. Values are never rescaled.
+        out: An array to fill and return.
+
+    Returns:
+        The same kind of array as `x`, on the same device.
+
+    Example:
+        >>> resize([0.0, 4.0, 8.0], 6)
+        array([0., 1., 3., 5., 7., 8.])
+        >>> import numpy as np
+        >>> resize(np.zeros((8, 3, 480, 640), np.uint8), (224, 224), axes=(-2, -1)).shape
+        (8, 3, 224, 224)
+    """
+    x = as_array("x", x)
+    count = given_count(size=size, scale=scale, method=method)
+    axes, source = resampled_axes("x", x.shape, axes, count)
+    target = _target_size(source, size, scale)
+    rule = _rule(axes, method, antialias, align_corners)
+    picks = only_nearest(rule.methods)
+    result = resampled_element("x", element_of("x", x), dtype, picks=picks, rounds=True)
+    return run(resample_request(rule, axes, source, target, result), x, out=out)
+
+
+def resize_grad(
+    grad: Array,
+    input_size: Ints,
+    *,
+    method: Methods | None = None,
+    antialias: bool | None = None,
+    align_corners: bool = False,
+    axes: Axes = None,
+    out: Array | None = None,
+) -> Array:
+    """The gradient of `resize` with respect to its input: the transposed linear map.
+
+    Args:
+        grad: The gradient with respect to the resized array.
+        input_size: The length of each spatial axis before the resize.
+        method, antialias, align_corners, axes: As given to `resize`.
+        out: An array to fill and return.
+
+    Returns:
+        An array of `grad`'s kind and dtype, with the shape of the resize's input.
+
+    Example:
+        >>> resize_grad([1.0, 1.0, 1.0, 1.0], 2)
+        array([2., 2.])
+    """
+    grad = as_array("grad", grad)
+    count = given_count(input_size=input_size, method=method)
+    axes, target = resampled_axes("grad", grad.shape, axes, count)
+    source = wholes("input_size", input_size, len(axes))
+    rule = _rule(axes, method, antialias, align_corners)
+    result = resampled_element("grad", element_of("grad", grad), None, picks=False, rounds=True)
+    request = resample_request(rule, axes, source, target, result, transposed=True)
+    return run(request, grad, out=out)
+
+
+def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape:
+    count = len(source)
+    if (size is None) == (scale is None):
+        raise ValueError(f"resize takes either size or scale, got size={size!r}, scale={scale!r}")
+    if size is not None:
+        if count > 1 and not is_sequence(size):
+            raise ValueError(
+                f"size must have a length for each of the {count} spatial axes, such as "
+                f"(height, width), got {size!r}; for a factor, pass scale="
+            )
+        return wholes("size", size, count)
+    factors = reals("scale", scale, count, positive=True)
+    lengths = [length * factor for length, factor in zip(source, factors, strict=True)]
+    if max(lengths) >= AXIS_LIMIT - 0.5:
+        raise ValueError(f"scale must keep each axis shorter than 2**31, got {scale!r}")
+    return tuple([max(1, round(length)) for length in lengths])
+
+
+def _rule(
+    axes: tuple[int, ...], method: Methods | None, antialias: bool | None, align_corners: bool
+) -> Resize:
+    methods = method_names("linear" if method is None else method, len(axes))
+    align_corners = flag("align_corners", align_corners)
+    if align_corners and ("nearest" in methods or "area" in methods):
+        raise ValueError(
+            f"align_corners takes a method that interpolates, such as 'linear', got {method!r}"
+        )
+    antialias = antialias is None or flag("antialias", antialias)
+    return Resize(in_array_order(axes, methods), antialias, align_corners)
