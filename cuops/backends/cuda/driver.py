@@ -47,6 +47,16 @@ def properties() -> dict[str, Any]:
     return dict(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice()))
 
 
+def description() -> str:
+    """The current device and the versions that drive it, for a bug report."""
+    major, minor = divmod(cupy.cuda.runtime.driverGetVersion() // 10, 100)
+    nvrtc = ".".join(map(str, cupy.cuda.nvrtc.getVersion()))
+    return (
+        f"{properties()['name'].decode()}, driver for CUDA {major}.{minor}, "
+        f"CuPy {cupy.__version__}, NVRTC {nvrtc}"
+    )
+
+
 def compile_kernel(code: str, name: str) -> Kernel:
     module = cupy.RawModule(code=code, options=COMPILE_OPTIONS, name_expressions=[name])
     return module.get_function(name)

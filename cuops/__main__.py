@@ -1,0 +1,39 @@
+"""``python -m cuops``: versions, backends and, on a GPU, a check of every op."""
+
+import platform
+import sys
+
+import numpy as np
+
+import cuops
+from cuops import selfcheck
+from cuops.backends.choice import cuda_problem
+from cuops.backends.numpy.threads import thread_count
+
+
+def main() -> int:
+    print(f"cuops {cuops.__version__}, Python {platform.python_version()}, NumPy {np.__version__}")
+    print(f"backends: {', '.join(cuops.available_backends())}")
+    print(f"numpy: threads: {thread_count()}")
+    if problem := cuda_problem():
+        print(f"cuda: unavailable: {problem}")
+        return 0
+    from cuops.backends.cuda import driver
+
+    print(f"cuda: {driver.description()}")
+    return 0 if _check_every_op() else 1
+
+
+def _check_every_op() -> bool:
+    print("\nThe CUDA backend against the NumPy backend:")
+    failures = 0
+    for check in selfcheck.CHECKS:
+        fault = selfcheck.fault(check)
+        failures += fault is not None
+        print(f"  {check.name:<36} {f'FAILED: {fault}' if fault else 'ok'}", flush=True)
+    print(f"{len(selfcheck.CHECKS) - failures} of {len(selfcheck.CHECKS)} ops agree")
+    return not failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,81 @@
+"""One small call of every op, to compare the CUDA backend with the NumPy backend."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import cuops
+from cuops.compat import mxnet, tf, tflite
+
+#: Float32 sums of values under 1 agree this well, whatever their order.
+ROUNDING = 1e-5
+
+
+class Check(NamedTuple):
+    function: Callable[..., Any]
+    arguments: Callable[[NDArray[Any]], tuple[Any, ...]]  # from a (2, 36, 44, 3) float32 batch
+    tolerance: float = 0
+
+    @property
+    def name(self) -> str:
+        _, area, library, *_ = self.function.__module__.split(".")
+        return (f"compat.{library}." if area == "compat" else "") + self.function.__name__
+
+
+def _bytes(x: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.asarray(x * 256, np.uint8)
+
+
+def _window_indices(x: NDArray[Any]) -> NDArray[np.int32]:
+    return np.asarray(x[::-1] * 4, np.int32)
+
+
+def _spans(x: NDArray[Any]) -> list[cuops.Spans]:
+    return [cuops.compute_spans(size, 25, method="lanczos3") for size in x.shape[1:3]]
+
+
+_SCALE, _SHIFT = (0.7, 1.3), (1.5, -2.25)
+_SLIDE = ([1, 3, 2, 1], [1, 2, 1, 1], [1, 1, 2, 1], "SAME")
+
+CHECKS = (
+    Check(cuops.resize, lambda x: (x, (17, 59)), ROUNDING),
+    Check(cuops.resize_grad, lambda x: (x, (50, 31)), ROUNDING),
+    Check(cuops.gather_spans, lambda x: (x, _spans(x)), ROUNDING),
+    Check(cuops.scale_and_translate, lambda x: (x, (23, 51), _SCALE, _SHIFT), ROUNDING),
+    Check(cuops.scale_and_translate_grad, lambda x: (x, (50, 31), _SCALE, _SHIFT), ROUNDING),
+    Check(cuops.upsample_nearest, lambda x: (_bytes(x), (2, 3))),
+    Check(cuops.upsample_nearest_grad, lambda x: (x, 2), ROUNDING),
+    Check(cuops.extract_patches, lambda x: (x, 3)),
+    Check(cuops.fold_patches, lambda x: (x.reshape(2, 12, 22, 3, 2, 3), (14, 23)), ROUNDING),
+    Check(cuops.max_pool_with_argmax, lambda x: (x, 2)),
+    Check(cuops.max_unpool, lambda x: (x, _window_indices(x), 2)),
+    Check(tf.scale_and_translate, lambda x: (x, (23, 51), _SCALE, _SHIFT), ROUNDING),
+    Check(tf.scale_and_translate_grad, lambda x: (x, x, _SCALE, _SHIFT), ROUNDING),
+    Check(tf.extract_patches, lambda x: (x, *_SLIDE)),
+    Check(tflite.resize_bilinear, lambda x: (_bytes(x), (23, 51))),
+    Check(tflite.max_unpooling, lambda x: (x, _window_indices(x), (2, 2), (2, 2))),
+    Check(mxnet.upsampling_nearest, lambda x: (x, 2)),
+)
+
+
+def fault(check: Check) -> str | None:
+    """How the op goes wrong on the CUDA backend, or None if it agrees with NumPy's."""
+    expected = _results(check, "numpy")
+    try:
+        actual = _results(check, "cuda")
+    except Exception as error:  # a report on all the other ops is worth more than a traceback
+        return f"{type(error).__name__}: {error}"
+    for got, want in zip(actual, expected, strict=True):
+        wrong = ~(np.abs(got.astype(np.float64) - want) <= check.tolerance)  # NaN is wrong too
+        if wrong.any():
+            return f"{wrong.sum()} of {wrong.size} values differ"
+    return None
+
+
+def _results(check: Check, backend: str) -> tuple[NDArray[Any], ...]:
+    batch = np.random.default_rng(0).random((2, 36, 44, 3), np.float32)
+    with cuops.use_backend(backend):
+        results = check.function(*check.arguments(batch))
+    return results if isinstance(results, tuple) else (results,)

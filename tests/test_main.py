@@ -1,0 +1,50 @@
+"""``python -m cuops``."""
+
+import numpy as np
+import pytest
+
+import cuops
+from cuops import selfcheck
+from cuops.__main__ import main
+from cuops.backends import choice
+from tests.emulator import emulated_gpu
+from tests.processes import python
+from tests.public import public_ops
+
+
+def test_every_public_op_is_checked():
+    assert {check.function for check in selfcheck.CHECKS} == public_ops()
+
+
+def test_without_a_device_it_gives_versions_and_the_reason():
+    said = python("-m", "cuops", CUDA_VISIBLE_DEVICES="")
+    assert f"cuops {cuops.__version__}, " in said
+    assert f"NumPy {np.__version__}\nbackends: numpy\n" in said
+    assert "cuda: unavailable: " in said
+
+
+def test_with_a_device_every_op_agrees(cuda_backend, capsys):
+    assert main() == 0
+    said = capsys.readouterr().out
+    assert "backends: cuda, numpy" in said
+    assert "CuPy 14" in said
+    assert said.count(" ok\n") == len(selfcheck.CHECKS)
+
+
+def test_emulated_kernels_that_leave_output_unwritten_fail_every_check(needs_emulator, capsys):
+    with emulated_gpu(blocks=lambda count: ()):
+        assert main() == 1
+    assert capsys.readouterr().out.count("FAILED") == len(selfcheck.CHECKS)
+
+
+@pytest.mark.parametrize("check", selfcheck.CHECKS[::5], ids=lambda check: check.name)
+def test_emulated_result_with_one_wrong_value_fails(check, emulator, monkeypatch):
+    download = choice.cuda().to_numpy
+
+    def damaged(x):
+        result = download(x)
+        result.flat[-1:] += 1 if result.dtype.kind in "iu" else 1e-4
+        return result
+
+    monkeypatch.setattr(choice.cuda(), "to_numpy", damaged)
+    assert selfcheck.fault(check) is not None
