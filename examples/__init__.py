@@ -1,0 +1,1 @@
+"""Programs that use cuops. They are not installed with it."""
