@@ -1,0 +1,110 @@
+"""One small call of every public op, for the rules that hold for them all."""
+
+import inspect
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import cuops
+from cuops.compat import mxnet, tf, tflite
+from tests.samples import assert_same_bits, noise
+
+HEIGHT, WIDTH = 6, 8
+
+
+class Op(NamedTuple):
+    function: Callable
+    arguments: tuple  # those after the arrays
+    second: Callable | None = None  # makes a second array from the first
+    inner: tuple[int, ...] = (HEIGHT, WIDTH)  # the input's shape between batch and channels
+
+    def __call__(self, *arrays, **options):
+        return self.function(*arrays, *self.arguments, **options)
+
+    @property
+    def name(self):
+        drop_in = self.function.__module__.split(".")[2]
+        is_native = getattr(cuops, self.function.__name__, None) is self.function
+        return ("" if is_native else f"{drop_in}.") + self.function.__name__
+
+    def takes(self, keyword):
+        return keyword in inspect.signature(self.function).parameters
+
+    def inputs(self, before=(2,), after=(3,), dtype="f4"):
+        x = noise((*before, *self.inner, *after), dtype)
+        return [x, self.second(x)] if self.second else [x]
+
+    def device_inputs(self, **shape):
+        return [cuops.to_device(x) for x in self.inputs(**shape)]
+
+
+def _indices(x):
+    return (noise(x.shape, "u1", seed=1) % 4).astype("i4")
+
+
+_SPANS = (cuops.compute_spans(HEIGHT, 4), cuops.compute_spans(WIDTH, 11))
+_VIEW = ((0.75, 1.25), (0.5, -1.0))
+
+OPS = [
+    Op(cuops.resize, ((4, 11),)),
+    Op(cuops.resize_grad, ((4, 11),)),
+    Op(cuops.gather_spans, (_SPANS,)),
+    Op(cuops.scale_and_translate, ((4, 11), *_VIEW)),
+    Op(cuops.scale_and_translate_grad, ((9, 7), *_VIEW)),
+    Op(cuops.upsample_nearest, ((2, 3),)),
+    Op(cuops.upsample_nearest_grad, ((3, 2),)),
+    Op(cuops.extract_patches, ((3, 2),)),
+    Op(cuops.fold_patches, ((HEIGHT, WIDTH),), inner=(4, 4, 3, 5)),
+    Op(cuops.max_pool_with_argmax, ((2, 2),)),
+    Op(cuops.max_unpool, ((2, 2),), _indices),
+    Op(tf.scale_and_translate, ((4, 11), *_VIEW)),
+    Op(tf.scale_and_translate_grad, _VIEW, np.copy),
+    Op(tf.extract_patches, ([1, 3, 2, 1], [1, 1, 1, 1], [1, 1, 1, 1], "VALID")),
+    Op(tflite.resize_bilinear, ((4, 11),)),
+    Op(tflite.max_unpooling, ((2, 2), (2, 2)), _indices),
+    Op(mxnet.upsampling_nearest, (2,)),
+]
+
+#: Calls that change nothing, where returning the input itself would be tempting.
+IDENTITIES = [
+    Op(cuops.resize, ((HEIGHT, WIDTH),)),
+    Op(cuops.resize_grad, ((HEIGHT, WIDTH),)),
+    Op(cuops.scale_and_translate, ((HEIGHT, WIDTH), 1, 0)),
+    Op(cuops.upsample_nearest, (1,)),
+    Op(cuops.upsample_nearest_grad, (1,)),
+    Op(cuops.extract_patches, (1,)),
+    Op(cuops.fold_patches, ((HEIGHT, WIDTH),), inner=(HEIGHT, WIDTH, 1, 1)),
+    Op(cuops.max_pool_with_argmax, (1,)),
+    Op(cuops.max_unpool, (1,), lambda x: np.zeros(x.shape, "i4")),
+    Op(tflite.resize_bilinear, ((HEIGHT, WIDTH),)),
+    Op(mxnet.upsampling_nearest, (1,)),
+]
+
+
+def each(ops):
+    return pytest.mark.parametrize("op", ops, ids=[op.name for op in ops])
+
+
+every_op = each(OPS)
+
+
+def every_op_taking(keyword):
+    return each([op for op in OPS if op.takes(keyword)])
+
+
+def parts(result):
+    return result if isinstance(result, tuple) else (result,)
+
+
+def assert_same_results(actual, expected):
+    for got, want in zip(parts(actual), parts(expected), strict=True):
+        assert_same_bits(cuops.to_numpy(got), cuops.to_numpy(want))
+
+
+def assert_close_results(actual, expected):
+    """Equal but for the order of float32 sums."""
+    for got, want in zip(parts(actual), parts(expected), strict=True):
+        got, want = cuops.to_numpy(got), cuops.to_numpy(want)
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-5, strict=True)

@@ -1,0 +1,85 @@
+"""What gets installed, and what importing it costs."""
+
+import configparser
+import shutil
+import zipfile
+
+import pytest
+
+import cuops
+from tests.processes import ROOT, python
+
+
+def relative_files(folder, pattern):
+    return {path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob(pattern)}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from an sdist, which is built from a copy of the checkout."""
+    source = tmp_path_factory.mktemp("build") / "source"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "dist", "*.egg-info")
+    )
+    python("-m", "build", "--no-isolation", cwd=source)
+    (path,) = (source / "dist").glob("*.whl")
+    with zipfile.ZipFile(path) as archive:
+        yield archive
+
+
+def test_the_package_list_misses_no_module():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    packages = {
+        file.rpartition("/")[0].replace("/", ".") for file in relative_files("cuops", "*.py")
+    }
+    assert set(config["options"]["packages"].split()) == packages | {"cuops.cuda_src"}
+
+
+def test_the_wheel_holds_the_package_and_its_kernels_and_nothing_else(wheel):
+    metadata = f"cuops-{cuops.__version__}.dist-info/"
+    files = {name for name in wheel.namelist() if not name.startswith(metadata)}
+    kernels = {f"cuops/{file}" for file in relative_files("cuda_src", "*")}
+    assert files == relative_files("cuops", "*.py") | kernels | {"cuops/py.typed"}
+    assert wheel.read(f"{metadata}top_level.txt").split() == [b"cuops"]
+
+
+def test_the_wheel_runs_outside_the_checkout(wheel, tmp_path):
+    wheel.extractall(tmp_path)
+    program = """
+import runpy, cuops
+print(cuops.__file__)
+print(cuops.resize([0.0, 4.0], 4).tolist())
+sources = runpy.run_path(cuops.__path__[0] + "/backends/cuda/sources.py")  # needs no CuPy
+print(sources["FOLDER"])
+print("copy_strided" in sources["text"]("copy.cu"))
+"""
+    assert python("-c", program, cwd=tmp_path).splitlines() == [
+        str(tmp_path / "cuops" / "__init__.py"),
+        "[0.0, 1.0, 3.0, 4.0]",
+        str(tmp_path / "cuops" / "cuda_src"),
+        "True",
+    ]
+
+
+def test_importing_and_resizing_on_the_host_load_no_library_but_numpy():
+    program = """
+import sys, numpy
+before = set(sys.modules)
+import cuops, cuops.compat.mxnet, cuops.compat.tf, cuops.compat.tflite
+cuops.resize(numpy.ones((4, 4)), (3, 3))
+loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
+print(*loaded - sys.stdlib_module_names - {"numpy"})
+"""
+    assert python("-c", program).split() == ["cuops"]
+
+
+@pytest.mark.parametrize(("path", "collected"), [("tests", False), ("tests/peers", True)])
+def test_peer_tests_are_collected_only_when_named(path, collected, tmp_path):
+    (tmp_path / "tests" / "peers").mkdir(parents=True)
+    for file in ("tests/test_own.py", "tests/peers/test_peer.py"):
+        (tmp_path / file).write_text("def test(): pass")
+    for file in ("conftest.py", "pyproject.toml"):
+        shutil.copy(ROOT / file, tmp_path)
+    listed = python("-m", "pytest", "--collect-only", "-q", path, cwd=tmp_path)
+    assert ("test_peer.py" in listed) == collected
