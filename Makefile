@@ -19,6 +19,8 @@ PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 .SECONDARY:
 
 # The shell reads IMAGE from the environment, so any file name survives.
+override IMAGE := $(value IMAGE)
+export IMAGE
 demo: $(addprefix .venv/installed-,demo $(GPU_PINS))
 	@.venv/bin/python -m examples.demo $${IMAGE:+-- "$$IMAGE"}
 
