@@ -1,7 +1,9 @@
 """Spatial array ops on CUDA and NumPy: resampling, patches, upsampling, pooling, unpooling."""
 
+from cuops import compat
 from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
 from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
+from cuops.ops.patches import extract_patches, fold_patches
 from cuops.ops.pooling import max_pool_with_argmax, max_unpool
 from cuops.ops.resize import resize, resize_grad
 from cuops.ops.spans import (
@@ -19,7 +21,10 @@ __all__ = [
     "BackendUnavailable",
     "Spans",
     "available_backends",
+    "compat",
     "compute_spans",
+    "extract_patches",
+    "fold_patches",
     "gather_spans",
     "max_pool_with_argmax",
     "max_unpool",

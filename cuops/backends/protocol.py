@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cuops.plans.base import Shape
+from cuops.plans.corners import Corners
+from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.pooling import Pooling, Unpooling
 from cuops.plans.primitives import Gather, Repeat, Take
 
@@ -66,11 +68,17 @@ class Backend(Protocol):
     def retire_programs(self) -> None:
         """Wait until no program's tables are in use, so that they can be freed."""
 
+    def blend_corners(self, plan: Corners, source: Layout, target: Layout) -> Program: ...
+
     def gather(self, plan: Gather, source: Layout, target: Layout) -> Program: ...
 
     def repeat(self, plan: Repeat, source: Layout, target: Layout) -> Program: ...
 
     def take(self, plan: Take, source: Layout, target: Layout) -> Program: ...
+
+    def extract_patches(self, plan: ExtractPatches, source: Layout, target: Layout) -> Program: ...
+
+    def fold_patches(self, plan: FoldPatches, source: Layout, target: Layout) -> Program: ...
 
     def max_pool(
         self, plan: Pooling, source: Layout, values: Layout, indices: Layout

@@ -12,17 +12,23 @@ from cuops.backends.cuda.arrays import (
     to_numpy,
 )
 from cuops.backends.cuda.copy import copy
+from cuops.backends.cuda.corners import blend_corners
 from cuops.backends.cuda.driver import on_device
+from cuops.backends.cuda.pooling import max_pool
 from cuops.backends.cuda.take import repeat, take
+from cuops.backends.cuda.unpooling import max_unpool
 
 __all__ = [
     "address",
     "alignment",
+    "blend_corners",
     "copy",
     "device_of",
     "empty",
     "from_numpy",
     "is_packed",
+    "max_pool",
+    "max_unpool",
     "on_device",
     "readable",
     "repeat",

@@ -13,7 +13,9 @@ from cuops.backends.numpy.arrays import (
     retire_programs,
     to_numpy,
 )
+from cuops.backends.numpy.corners import blend_corners
 from cuops.backends.numpy.gather import gather
+from cuops.backends.numpy.patches import extract_patches, fold_patches
 from cuops.backends.numpy.pooling import max_pool
 from cuops.backends.numpy.take import repeat, take
 from cuops.backends.numpy.unpooling import max_unpool
@@ -21,9 +23,12 @@ from cuops.backends.numpy.unpooling import max_unpool
 __all__ = [
     "address",
     "alignment",
+    "blend_corners",
     "copy",
     "device_of",
     "empty",
+    "extract_patches",
+    "fold_patches",
     "from_numpy",
     "gather",
     "is_packed",

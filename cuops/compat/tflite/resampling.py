@@ -1,0 +1,52 @@
+"""LiteRT's RESIZE_BILINEAR."""
+
+from cuops.arrays import Array, element_of
+from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
+from cuops.ops.arguments import Ints, flag, one_of, wholes
+from cuops.plans.conventions.tflite import QUANTIZED, VARIANTS, ResizeBilinear
+from cuops.plans.resample import Resample
+from cuops.run import run
+
+_ELEMENTS = ("float32", *QUANTIZED)
+
+
+def resize_bilinear(
+    x: Array,
+    size: Ints,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    *,
+    variant: str = "optimized",
+) -> Array:
+    """Resize as LiteRT (TFLite) does: integers bit for bit, and float32 within rounding.
+
+    Where LiteRT's fixed-point positions drift past the last pixel, it reads other memory (int8 and
+    int16, as from 33 to 513 pixels). This function repeats the last pixel there.
+
+    Args:
+        x: Shape ``(batch, height, width, channels)``; float32, uint8, int8 or int16.
+        size: The result's height and width.
+        align_corners: Put the first and last outputs on the first and last inputs.
+        half_pixel_centers: Sample at pixel centres. It excludes `align_corners`.
+        variant: Which of LiteRT's kernels to follow: ``"optimized"``, ``"reference"``, or
+            ``"xnnpack"``, which its Python interpreter runs by default.
+
+    Returns:
+        An array of the same dtype, with shape ``(batch, *size, channels)``.
+
+    Example:
+        >>> import numpy as np
+        >>> row = np.array([0, 5], np.uint8).reshape(1, 1, 2, 1)
+        >>> resize_bilinear(row, (1, 4)).ravel()
+        array([0, 3, 5, 5], dtype=uint8)
+    """
+    x = image_batch("x", x, _ELEMENTS)
+    target = wholes("size", pair("size", size), 2)
+    rule = ResizeBilinear(
+        flag("align_corners", align_corners),
+        flag("half_pixel_centers", half_pixel_centers),
+        one_of("variant", variant, VARIANTS),
+    )
+    if rule.align_corners and rule.half_pixel_centers:
+        raise ValueError("align_corners and half_pixel_centers exclude each other, got both True")
+    return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element_of("x", x)), x)

@@ -1,0 +1,76 @@
+"""TensorFlow's ScaleAndTranslate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.plans.base import Shape
+from cuops.plans.filters import FILTERS
+from cuops.plans.resample import Rule
+from cuops.plans.spans import Spans, check_table, trimmed_spans
+
+#: The filter behind each of TensorFlow's kernel types.
+KERNEL_FILTERS = {
+    "lanczos1": "lanczos1",
+    "lanczos3": "lanczos3",
+    "lanczos5": "lanczos5",
+    "gaussian": "gaussian",
+    "box": "box",
+    "triangle": "linear",
+    "keyscubic": "cubic",
+    "mitchellcubic": "mitchell",
+}
+
+_HALF = np.float32(0.5)
+
+
+@dataclass(frozen=True)
+class ScaleAndTranslate(Rule):
+    """Positions are float32, in TensorFlow's order of operations.
+
+    Their rounding moves a result by 3e-4 on an axis of 4000 pixels. That of the weights does not
+    show, so the filters are the native ones.
+    """
+
+    scales: tuple[float, ...]
+    translations: tuple[float, ...]
+    kernel_type: str
+    antialias: bool
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return tuple(map(self._axis, source, target, self.scales, self.translations))
+
+    @np.errstate(all="ignore")  # a position that overflows is outside the input
+    def _axis(self, size: int, outputs: int, scale: float, translation: float) -> Spans:
+        check_table(outputs, 1)
+        kernel = FILTERS[KERNEL_FILTERS[self.kernel_type]]
+        step = 1 / np.float32(scale)
+        centres = (_floats(np.arange(outputs)) + _HALF) * step + -step * np.float32(translation)
+        inside = (centres >= 0) & (centres <= np.float32(size))
+        centres[~inside] = 0
+
+        stretch = max(step, np.float32(1)) if self.antialias else np.float32(1)
+        # TensorFlow looks a whole pixel to each side of a box, which decides ties at its edges.
+        reach = np.float32(max(kernel.radius, 1)) * stretch
+        first = _clamped(np.ceil(centres - reach - _HALF), size)
+        last = _clamped(np.floor(centres + reach - _HALF), size)
+        width = int((last - first).max(initial=0, where=inside)) + 1
+        check_table(outputs, width)
+
+        taps = first[:, None] + np.arange(width)
+        distances = np.abs((_floats(taps) + _HALF - centres[:, None]) * (1 / stretch))
+        used = inside[:, None] & (taps <= last[:, None])
+        weights = np.where(used, kernel.weigh(distances.astype(np.float64)), 0)
+        totals = weights.sum(axis=1, keepdims=True)
+        return trimmed_spans(first, np.where(totals != 0, weights / totals, 0), size)
+
+
+def _floats(positions: NDArray[Any]) -> NDArray[np.float32]:
+    return positions.astype(np.float32)
+
+
+def _clamped(positions: NDArray[Any], size: int) -> NDArray[np.int64]:
+    clamped: NDArray[np.float64] = np.clip(positions.astype(np.float64), 0, size - 1)
+    return clamped.astype(np.int64)

@@ -1,0 +1,98 @@
+"""The three kernels of LiteRT's (TFLite's) RESIZE_BILINEAR."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.plans.base import Plan, Shape
+from cuops.plans.corners import Corners, Formula, TapPairs
+from cuops.plans.resample import Rule
+from cuops.plans.spans import Spans, check_table, trimmed_spans
+
+VARIANTS = ("optimized", "reference", "xnnpack")
+
+#: The elements that LiteRT rounds in a way of its own.
+QUANTIZED = ("uint8", "int8", "int16")
+
+_BUILTIN_BITS = 10
+_XNNPACK_BITS = 11
+_HALF = np.float32(0.5)
+
+
+@dataclass(frozen=True)
+class ResizeBilinear(Rule):
+    """Along two axes, of which the first is the height. At most one of the flags is set."""
+
+    align_corners: bool
+    half_pixel_centers: bool
+    variant: str
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return tuple(map(_as_spans, map(self._float_taps, source, target), source))
+
+    def plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        if element != result or element not in QUANTIZED:
+            return super().plan(axes, source, target, element, result)
+        if self.variant == "xnnpack" and element != "int16":
+            rows, columns = map(self._xnnpack_fixed_taps, source, target)
+            return Corners(axes, rows, columns, "exact_half_up", _XNNPACK_BITS)
+        if element == "uint8":
+            rows, columns = map(self._float_taps, source, target)
+            formula: Formula = "pixel_first" if self.variant == "reference" else "weights_first"
+            return Corners(axes, rows, columns, formula)
+        rows, columns = map(self._builtin_fixed_taps, source, target)
+        return Corners(axes, rows, columns, "exact_half_away", _BUILTIN_BITS)
+
+    def _step(self, size: int, outputs: int) -> tuple[int, int]:
+        """The distance between samples, as a fraction."""
+        check_table(outputs, 2)
+        return (size - 1, outputs - 1) if self.align_corners and outputs > 1 else (size, outputs)
+
+    def _float_taps(self, size: int, outputs: int) -> TapPairs:
+        length, count = self._step(size, outputs)
+        step = np.float32(length) / np.float32(count)
+        indices = np.arange(outputs).astype(np.float32)
+        if not self.half_pixel_centers:
+            positions = indices * step
+        elif self.variant == "xnnpack":
+            positions = np.clip(indices * step + (_HALF * step - _HALF), 0, size - 1)
+        else:
+            positions = (indices + _HALF) * step - _HALF
+        low, high = _clamped(np.floor(positions), size), _clamped(np.ceil(positions), size)
+        fractions = positions - low.astype(np.float32)
+        return TapPairs(low, high, 1 - fractions, fractions)
+
+    def _xnnpack_fixed_taps(self, size: int, outputs: int) -> TapPairs:
+        low, high, _, fractions = self._float_taps(size, outputs)
+        one = 1 << _XNNPACK_BITS
+        return _fixed_taps(low, high, np.rint(fractions * one), one)
+
+    def _builtin_fixed_taps(self, size: int, outputs: int) -> TapPairs:
+        length, count = self._step(size, outputs)
+        one = 1 << _BUILTIN_BITS
+        step = (one * length + count // 2) // count
+        positions = np.arange(outputs) * step + (step // 2 - one // 2) * self.half_pixel_centers
+        # The rounded step can carry a position past the end, where LiteRT reads out of bounds.
+        low, high = _clamped(positions // one, size), _clamped(-(-positions // one), size)
+        return _fixed_taps(low, high, positions % one, one)
+
+
+def _clamped(positions: NDArray[Any], size: int) -> NDArray[np.int32]:
+    clamped: NDArray[np.int64] = np.clip(positions.astype(np.int64), 0, size - 1)
+    return clamped.astype(np.int32)
+
+
+def _fixed_taps(
+    low: NDArray[np.int32], high: NDArray[np.int32], fractions: NDArray[Any], one: int
+) -> TapPairs:
+    high_weight = np.where(high > low, fractions, 0).astype(np.int32)
+    return TapPairs(low, high, one - high_weight, high_weight)
+
+
+def _as_spans(taps: TapPairs, size: int) -> Spans:
+    fractions = np.where(taps.high > taps.low, taps.high_weight, 0).astype(np.float64)
+    return trimmed_spans(taps.low, np.stack([1 - fractions, fractions], axis=1), size)
