@@ -1,0 +1,190 @@
+"""Cut the map between an image and its patches into pieces that are strided views of both.
+
+A piece is a range of windows by a range of taps along every axis, all inside the image. So the
+padding is never built, and one NumPy call moves or adds a whole piece.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cuops.backends.numpy.arrays import HostArray
+from cuops.plans.base import Shape, ceil_div
+from cuops.plans.patches import packed_strides, whole_axis
+from cuops.plans.windows import Sweep, Window
+
+_LONG_LOOP = 16  # NumPy's cost for each inner loop outweighs the work of a shorter one
+_LONG_RUN = 256  # bytes
+_LEAST_CALL = 2048  # items that are worth a NumPy call of their own
+
+
+class Axis(NamedTuple):
+    """A window, and the elements between its positions, its windows and its taps."""
+
+    window: Window
+    image_step: int
+    grid_step: int
+    tap_step: int
+
+
+class Part(NamedTuple):
+    """One axis of a piece."""
+
+    windows: range
+    taps: range
+
+
+class Loop(NamedTuple):
+    length: int
+    image_step: int
+    patch_step: int
+
+
+class Piece(NamedTuple):
+    """Where a piece starts in each array, and its loops, the fastest last. All in elements."""
+
+    image_start: int
+    patch_start: int
+    loops: list[Loop]
+
+    def views(self, image: HostArray, patches: HostArray, run: int = 0) -> list[HostArray]:
+        """The piece in both packed arrays. With `run`, an item is that many elements' bytes."""
+        shape = [loop.length for loop in self.loops]
+        views = []
+        for side, x, start in ((1, image, self.image_start), (2, patches, self.patch_start)):
+            size = x.itemsize
+            dtype = _opaque(run * size) if run else x.dtype
+            strides = [loop[side] * size for loop in self.loops]
+            views.append(np.ndarray(shape, dtype, x, start * size, strides))
+        return views
+
+    def longest_last(self) -> "Piece":
+        """The same piece, with a loop innermost that is long enough to be fast."""
+        loops = sorted(self.loops, key=lambda loop: loop.length >= _LONG_LOOP)
+        return self._replace(loops=loops)
+
+
+def _opaque(size: int) -> np.dtype[Any]:
+    return np.dtype(f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
+
+
+def axes_of(sweep: Sweep) -> list[Axis]:
+    """The sweep's axes, the outer and the inner one included."""
+    windows = (whole_axis(sweep.outer), *sweep.windows)
+    taps = tuple(window.taps for window in windows)
+    image_steps = packed_strides(tuple(window.size for window in windows), sweep.inner)
+    grid_steps = packed_strides(tuple(w.grid for w in windows), math.prod(taps) * sweep.inner)
+    axes = map(Axis, windows, image_steps, grid_steps, packed_strides(taps, sweep.inner))
+    return [*axes, Axis(whole_axis(sweep.inner), 1, 1, 0)]
+
+
+def bands(shape: Shape, cells: int) -> list[tuple[range, ...]]:
+    """Boxes of at most `cells` cells that tile `shape`, each contiguous in row-major order."""
+    cuts = []
+    for size, step in zip(shape, packed_strides(shape), strict=True):
+        length = ceil_div(size, ceil_div(size, max(cells // step, 1)))
+        cuts.append([range(at, min(at + length, size)) for at in range(0, size, length)])
+    return list(itertools.product(*cuts))
+
+
+def _reaching(start: int, step: int, low: int, high: int, among: range) -> range:
+    """Those i in `among` for which ``low <= start + i * step < high``."""
+    first = min(max(ceil_div(low - start, step), among.start), among.stop)
+    return range(first, max(min(ceil_div(high - start, step), among.stop), first))
+
+
+def windows_inside(window: Window, among: range, taps: range) -> range:
+    """The windows in which all of `taps` are inside the image."""
+    low, high = -taps[0] * window.dilation, window.size - taps[-1] * window.dilation
+    return _reaching(-window.before, window.stride, low, high, among)
+
+
+def windows_touching(window: Window, among: range, taps: range) -> range:
+    """The windows in which the stretch of `taps` meets the image."""
+    low, high = -taps[-1] * window.dilation, window.size - taps[0] * window.dilation
+    return _reaching(-window.before, window.stride, low, high, among)
+
+
+def by_window(window: Window, windows: Sequence[int], taps: range) -> list[Part]:
+    """A part for each of `windows`, with those of `taps` that are inside the image."""
+    parts = []
+    for index in windows:
+        start = index * window.stride - window.before
+        inside = _reaching(start, window.dilation, 0, window.size, taps)
+        parts += [Part(range(index, index + 1), inside)] * bool(inside)
+    return parts
+
+
+def by_tap(window: Window, windows: range, taps: range) -> list[Part]:
+    """A part for each of `taps`, with those of `windows` in which it is inside the image."""
+    singles = (range(tap, tap + 1) for tap in taps)
+    parts = (Part(windows_inside(window, windows, tap), tap) for tap in singles)
+    return [part for part in parts if part.windows]
+
+
+def clipped(window: Window, windows: range, taps: range) -> list[Part]:
+    """Few parts that hold, once each, all of `windows` by `taps` that is inside the image."""
+    touching = windows_touching(window, windows, taps)
+    inside = windows_inside(window, touching, taps)
+    parts = [Part(inside, taps)] * bool(inside)
+    for border in (range(touching.start, inside.start), range(inside.stop, touching.stop)):
+        parts += (by_window if len(border) <= len(taps) else by_tap)(window, border, taps)
+    return parts
+
+
+def pieces(axes: Sequence[Axis], parts: Sequence[list[Part]]) -> Iterator[Piece]:
+    """A piece for each choice of one part on every axis, in row-major order."""
+    placed = [[_place(axis, p) for p in some] for axis, some in zip(axes, parts, strict=True)]
+    for choice in itertools.product(*placed):
+        image_starts, patch_starts, loops = zip(*choice, strict=True)
+        yield Piece(sum(image_starts), sum(patch_starts), _merged(itertools.chain(*loops)))
+
+
+def _place(axis: Axis, part: Part) -> Piece:
+    window, index, tap = axis.window, part.windows.start, part.taps.start
+    loops = (
+        Loop(len(part.windows), window.stride * axis.image_step, axis.grid_step),
+        Loop(len(part.taps), window.dilation * axis.image_step, axis.tap_step),
+    )
+    return Piece(
+        (index * window.stride - window.before + tap * window.dilation) * axis.image_step,
+        index * axis.grid_step + tap * axis.tap_step,
+        [loop for loop in loops if loop.length > 1],
+    )
+
+
+def _merged(loops: Iterator[Loop]) -> list[Loop]:
+    """The fewest loops, in the patches' order. The last is a run, or has length 1."""
+    merged = [Loop(1, 1, 1)]
+    for loop in sorted(loops, key=lambda loop: loop.patch_step):
+        length, image_step, patch_step = merged[-1]
+        if loop[1:] == (length * image_step, length * patch_step):
+            merged[-1] = Loop(length * loop.length, image_step, patch_step)
+        else:
+            merged.append(loop)
+    return merged[::-1]
+
+
+def move(piece: Piece, image: HostArray, patches: HostArray, *, into_image: bool) -> None:
+    """Copy a piece's bits from one array to the other."""
+    *loops, run = piece.loops
+    if run.length * image.itemsize >= _LONG_RUN:
+        views = piece.views(image, patches, 1)
+        np.copyto(*(views if into_image else views[::-1]))
+        return
+    # A short run moves as one item. NumPy would put the target's fastest axis innermost however
+    # short it is, so short axes are looped over here.
+    views = piece._replace(loops=loops).views(image, patches, run.length)
+    target, source = views if into_image else views[::-1]
+    order = sorted(range(target.ndim), key=target.strides.__getitem__)
+    short = list(itertools.takewhile(lambda axis: target.shape[axis] < _LONG_LOOP // 2, order))
+    calls = [target.shape[axis] for axis in short]
+    if not short or math.prod(calls) * _LEAST_CALL > target.size:
+        np.copyto(target, source)
+        return
+    target, source = target.transpose(order), source.transpose(order)
+    for index in itertools.product(*map(range, calls)):
+        np.copyto(target[index], source[index])

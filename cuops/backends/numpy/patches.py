@@ -1,0 +1,182 @@
+"""Extract and fold patches, in bands of the result that stay in the cache."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from cuops.backends.numpy import patch_pieces as cut
+from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.patch_pieces import Axis, Part, Piece
+from cuops.backends.numpy.threads import for_each
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.base import ceil_div
+from cuops.plans.elements import STORAGE, sum_element
+from cuops.plans.patches import ExtractPatches, FoldPatches, most_terms, term_steps
+from cuops.plans.windows import Window, sweep
+
+_BAND_BYTES = 2 << 20  # of patches
+_LEAST_RUN = 1 << 12  # channels are not split finer
+_LEAST_SUMS = 1 << 14  # in a band, however many terms each has
+_MOST_SUMS = 1 << 18
+_KEPT_PIECES = 2048  # a program cuts any more afresh in each call
+_PIECE_BYTES = 512
+
+Band = tuple[range, ...]
+Slices = tuple[slice, ...]
+T = TypeVar("T")
+
+
+def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
+    swept = sweep(source.shape, plan.axes, plan.windows)
+    axes = cut.axes_of(swept)
+    dtype = STORAGE[source.element]
+    fill = np.frombuffer(plan.fill * (dtype.itemsize // len(plan.fill)), dtype).reshape(())
+    grid = tuple(axis.window.grid for axis in axes)
+    taps = math.prod(window.taps for window in swept.windows)
+    cells = max(_BAND_BYTES // (taps * dtype.itemsize), min(swept.inner, _LEAST_RUN))
+    bands = cut.bands(grid, cells)
+
+    def cut_band(band: Band) -> tuple[list[Piece], list[Slices]]:
+        windows = [axis.window for axis in axes]
+        parts = [cut.clipped(w, some, range(w.taps)) for w, some in zip(windows, band, strict=True)]
+        return list(cut.pieces(axes, parts)), _borders(windows, band)
+
+    work_of, table_bytes = _kept(cut_band, bands)
+
+    def run(x: HostArray, out: HostArray) -> None:
+        image, patches = packed(x), out.reshape(*grid[:-1], taps, swept.inner)
+
+        def copy_band(band: Band) -> None:
+            pieces, borders = work_of(band)
+            for border in borders:
+                patches[border] = fill
+            for piece in pieces:
+                cut.move(piece, image, patches, into_image=False)
+
+        for_each(copy_band, bands)
+
+    return Program(run, table_bytes)
+
+
+def _slices(band: Sequence[range]) -> Slices:
+    return tuple(slice(some.start, some.stop) for some in band)
+
+
+def _borders(windows: list[Window], band: Band) -> list[Slices]:
+    """The slabs of a band of ``[*grid, taps, inner]`` whose patches reach into the padding."""
+    borders = []
+    for axis, (window, some) in enumerate(zip(windows, band, strict=True)):
+        inside = cut.windows_inside(window, some, range(window.taps))
+        for border in filter(
+            None, (range(some.start, inside.start), range(inside.stop, some.stop))
+        ):
+            *grid, inner = _slices((*band[:axis], border, *band[axis + 1 :]))
+            borders.append((*grid, slice(None), inner))
+    return borders
+
+
+def _kept(
+    cut_band: Callable[[Band], tuple[list[Piece], T]], bands: list[Band]
+) -> tuple[Callable[[Band], tuple[list[Piece], T]], int]:
+    """`cut_band` with its first results remembered, and the bytes that they take."""
+    kept, count = {}, 0
+    for band in bands:
+        work = cut_band(band)
+        if count + len(work[0]) >= _KEPT_PIECES:
+            break
+        kept[band] = work
+        count += len(work[0]) + 1
+    return lambda band: kept.get(band) or cut_band(band), (count + len(bands)) * _PIECE_BYTES
+
+
+def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
+    axes = cut.axes_of(sweep(target.shape, plan.axes, plan.windows))
+    shape = tuple(axis.window.size for axis in axes)
+    terms = max(math.prod(map(most_terms, plan.windows)), 1)
+    cells = _BAND_BYTES // (terms * STORAGE[source.element].itemsize)
+    moves = plan.only_moves(source.element, target.element)
+    bands = cut.bands(shape, cells if moves else min(max(cells, _LEAST_SUMS), _MOST_SUMS))
+    work_of, table_bytes = _kept(functools.partial(_cut_image_band, axes), bands)
+
+    def run(x: HostArray, out: HostArray) -> None:
+        patches, image = packed(x), out.reshape(shape)
+
+        def fold_band(band: Band) -> None:
+            pieces, coverage = work_of(band)
+            part = image[_slices(band)]
+            if moves:
+                _place(pieces, patches, part)
+            else:
+                divisors = _term_counts(coverage) if plan.mean else None
+                _add(pieces, patches, source.element, part, target.element, divisors)
+
+        for_each(fold_band, bands)
+
+    return Program(run, table_bytes)
+
+
+Coverage = list[tuple[Window, list[Part]]]
+
+
+def _cut_image_band(axes: list[Axis], band: Band) -> tuple[list[Piece], Coverage]:
+    """The pieces that fall on a band of the image, counted from the band's start."""
+    windows = [
+        axis.window._replace(size=len(some), before=axis.window.before + some.start)
+        for axis, some in zip(axes, band, strict=True)
+    ]
+    parts = list(map(_disjoint_parts, windows))
+    shifted = [axis._replace(window=window) for axis, window in zip(axes, windows, strict=True)]
+    return list(cut.pieces(shifted, parts)), list(zip(windows, parts, strict=True))
+
+
+def _disjoint_parts(window: Window) -> list[Part]:
+    """Parts that name no position twice, and between them give each its taps in ascending order."""
+    taps = range(window.taps)
+    windows = cut.windows_touching(window, range(window.grid), taps)
+    together = term_steps(window)[0]
+    if len(windows) <= ceil_div(window.taps, together):
+        return cut.by_window(window, windows[::-1], taps)
+    groups = (taps[first : first + together] for first in taps[::together])
+    return [part for group in groups for part in cut.clipped(window, windows, group)]
+
+
+def _place(pieces: list[Piece], patches: HostArray, image: HostArray) -> None:
+    if sum(math.prod(loop.length for loop in piece.loops) for piece in pieces) < image.size:
+        image.fill(0)
+    for piece in pieces:
+        cut.move(piece, image, patches, into_image=True)
+
+
+def _add(
+    pieces: list[Piece],
+    patches: HostArray,
+    element: str,
+    image: HostArray,
+    result: str,
+    divisors: HostArray | None,
+) -> None:
+    wide = sum_element(element, result)
+    sums = image if result == wide else np.empty(image.shape, wide)
+    sums.fill(0)
+    for piece in pieces:
+        total, terms = piece.longest_last().views(sums, patches)
+        np.add(total, terms if element == wide else widen(terms, element, wide), total, order="C")
+    if divisors is not None:
+        np.divide(sums, divisors.reshape(sums.shape), sums, dtype=sums.dtype)
+    if sums is not image:
+        narrow(sums, image, result)
+
+
+def _term_counts(coverage: Coverage) -> HostArray:
+    """How many terms each element of a band has, or 1 where it has none."""
+    counts = np.ones(1)
+    for window, parts in reversed(coverage):
+        along = np.zeros(window.size)
+        for piece in cut.pieces([Axis(window, 1, 0, 0)], [parts]):
+            piece.views(along, along)[0] += 1
+        counts = np.multiply.outer(np.maximum(along, 1), counts).ravel()
+    return counts

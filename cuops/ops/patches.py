@@ -1,0 +1,195 @@
+"""Cut an array into patches, and fold patches back."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from cuops.arrays import Array, as_array, dtype_of, element_of
+from cuops.ops.arguments import (
+    Axes,
+    Ints,
+    given_count,
+    in_array_order,
+    is_sequence,
+    one_of,
+    spatial_axes,
+    summed_element,
+    wholes,
+)
+from cuops.ops.windows import Padding, Sliding, sliding
+from cuops.plans.base import Shape
+from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART
+from cuops.plans.patches import ExtractPatches, FoldPatches, overlap
+from cuops.run import run
+
+
+def extract_patches(
+    x: Array,
+    patch: Ints,
+    *,
+    stride: Ints = 1,
+    dilation: Ints = 1,
+    padding: Padding = "valid",
+    pad_value: complex = 0,
+    axes: Axes = None,
+    out: Array | None = None,
+) -> Array:
+    """Copy out every position of a sliding window, along 1, 2 or 3 axes.
+
+    Along each axis, tap ``t`` of patch ``g`` reads ``g * stride - before + t * dilation``.
+
+    Args:
+        x: An array of any dtype.
+        patch: The number of taps: one number, or one for each spatial axis.
+        stride: The distance between patches.
+        dilation: The distance between the taps of a patch.
+        padding: ``"valid"`` (none), ``"same"`` (TensorFlow's, for ``ceil(size / stride)``
+            patches), an int, or an int or ``(before, after)`` for each axis.
+        pad_value: What the padding holds. It must fit the dtype; floats are rounded.
+        axes: The spatial axes. Needed unless `x` has no others, or ends in at most 4 channels.
+        out: An array to fill and return.
+
+    Returns:
+        An array of the same kind and dtype. Each spatial axis becomes a grid axis, and the patch
+        axes follow the last of them: ``(N, H, W, C)`` gives ``(N, gh, gw, ph, pw, C)``, and
+        ``(N, C, H, W)`` gives ``(N, C, gh, gw, ph, pw)``. If no patch fits, the grid is empty.
+
+    Example:
+        >>> extract_patches([1, 2, 3, 4, 5], 3, stride=2, padding="same")
+        array([[0, 1, 2],
+               [2, 3, 4],
+               [4, 5, 0]])
+    """
+    x = as_array("x", x)
+    element, shape = element_of("x", x), x.shape
+    count = given_count(patch=patch, stride=stride, dilation=dilation, padding=padding)
+    axes = spatial_axes(shape, axes, count)
+    slides = sliding("patch", patch, stride, dilation, padding, len(axes))
+    windows = [slide.over(shape[axis]) for slide, axis in zip(slides, axes, strict=True)]
+    fill = _fill(pad_value, element)
+    request = ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill)
+    return run(request, x, out=out)
+
+
+def fold_patches(
+    patches: Array,
+    size: Ints,
+    *,
+    stride: Ints = 1,
+    dilation: Ints = 1,
+    padding: Padding = "valid",
+    reduce: str = "sum",
+    axes: Axes = None,
+    dtype: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """Put patches back where `extract_patches` took them, and add those that overlap.
+
+    The sum is the transpose of zero-padded extraction, and so its gradient. Taps in the padding
+    are dropped, and an element that no patch covers is 0. Patches that do not overlap keep every
+    bit, unless `dtype` converts them.
+
+    Args:
+        patches: An array laid out as `extract_patches` returns it.
+        size: The spatial size of the image to return.
+        stride: The distance between patches.
+        dilation: The distance between the taps of a patch.
+        padding: As given to `extract_patches`.
+        reduce: ``"sum"``, or ``"mean"`` to divide each element by its number of terms.
+        axes: The spatial axes of the image to return.
+        dtype: The result's dtype, by default that of `patches`. A sum of integer patches that
+            overlap needs it, since it could saturate.
+        out: An array to fill and return.
+
+    Returns:
+        The image, an array of the same kind as `patches`.
+
+    Example:
+        >>> patches = extract_patches([1.0, 2.0, 3.0, 4.0], 2)
+        >>> fold_patches(patches, 4)
+        array([1., 4., 6., 4.])
+        >>> fold_patches(patches, 4, reduce="mean")
+        array([1., 2., 3., 4.])
+    """
+    patches = as_array("patches", patches)
+    element, shape = element_of("patches", patches), patches.shape
+    count = given_count(size=size, stride=stride, dilation=dilation, padding=padding)
+    axes = _image_axes(shape, size, axes, count)
+    ascending, count = tuple(sorted(axes)), len(axes)
+    taps = [shape[ascending[-1] + 1 + ascending.index(axis)] for axis in axes]
+    slides = sliding("the patch size of patches", taps, stride, dilation, padding, count)
+    windows = in_array_order(axes, list(map(Sliding.over, slides, wholes("size", size, count, 0))))
+    grid, fitting = tuple([shape[a] for a in ascending]), tuple([w.grid for w in windows])
+    if grid != fitting:
+        raise ValueError(
+            f"patches must have a grid of {fitting} on axes {ascending} to fit size={size!r}, "
+            f"stride={stride!r}, dilation={dilation!r} and padding={padding!r}, got {grid} in "
+            f"shape {shape}; pass the arguments and axes that extracted them"
+        )
+    mean = one_of("reduce", reduce, ("sum", "mean")) == "mean"
+    result = element
+    if dtype is not None:
+        result = summed_element("patches", element, dtype, element)
+    elif (element == "bool" or (element in INTEGERS and not mean)) and overlap(windows):
+        raise TypeError(
+            f"dtype is needed, since patches overlap and {element} may not hold their sum; "
+            "pass a wider one, such as dtype='float32'"
+        )
+    return run(FoldPatches(ascending, windows, result, mean), patches, out=out)
+
+
+def _image_axes(shape: Shape, size: Ints, axes: Any, given: int | None) -> tuple[int, ...]:
+    """The spatial axes of the image that patches of `shape` fold into."""
+    if axes is not None:
+        count = len(axes) if is_sequence(axes) else 1
+    else:
+        count = given or (1 if len(shape) == 2 else 2)
+    rank = len(shape) - count
+    if rank < count:
+        raise ValueError(
+            f"patches must have a grid axis and a patch axis for each of the {count} spatial "
+            f"axes, got shape {shape}"
+        )
+    if axes is None:
+        sizes = wholes("size", size, count, 0)
+        image = sizes if rank == count else (*shape[: rank - count - 1], *sizes, shape[-1])
+        return spatial_axes(image, None, given)
+    try:
+        return spatial_axes((1,) * rank, axes, count)
+    except ValueError:
+        raise ValueError(
+            f"axes must name distinct axes of the image, which has {rank} when patches has "
+            f"shape {shape}, got {axes!r}"
+        ) from None
+
+
+def _fill(value: Any, element: str) -> bytes:
+    """The bytes of `pad_value` as an `element`."""
+    if type(value) is int and value == 0:
+        return b"\0"
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(number, numbers.Complex):
+        raise TypeError(f"pad_value must be one number, got {value!r}")
+    held = _held(number, element)
+    if held is None:
+        raise ValueError(f"pad_value must be a value that {element} can hold, got {value!r}")
+    return held.tobytes()
+
+
+@np.errstate(all="ignore")
+def _held(number: Any, element: str) -> np.ndarray[Any, Any] | None:
+    """`number` as an `element`, or None if that changes it by more than a float's rounding."""
+    if element not in REAL_PART:
+        if number.imag != 0:
+            return None
+        number = number.real
+    try:
+        if element in FLOATS or element in REAL_PART:
+            wide = np.array(number, "complex128" if element in REAL_PART else "float64")
+            held = wide.astype(dtype_of(element))
+            return held if np.isfinite(held) == np.isfinite(wide) else None
+        held = np.array(int(number), element)
+    except (OverflowError, ValueError):
+        return None
+    return held if held.item() == number else None

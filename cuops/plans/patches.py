@@ -1,0 +1,82 @@
+"""The requests to extract patches and to fold them. They need no tables, so each is its own plan.
+
+`axes` are the image's, ascending, with a `Window` for each. Any `before` and `grid` will do: a tap
+outside the image reads the fill, and is dropped when folding.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from cuops.plans.base import Shape, ceil_div, with_sizes
+from cuops.plans.windows import Window
+
+
+@dataclass(frozen=True)
+class ExtractPatches:
+    """Each of `axes` becomes its window's grid, and the taps follow the last of them."""
+
+    primitive: ClassVar[str] = "extract_patches"
+
+    axes: tuple[int, ...]
+    windows: tuple[Window, ...]
+    element: str
+    fill: bytes = b"\0"  # one element, or a pattern that repeats to make one
+
+    def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
+        grid = with_sizes(shape, self.axes, [window.grid for window in self.windows])
+        cut = self.axes[-1] + 1
+        return (((*grid[:cut], *[w.taps for w in self.windows], *grid[cut:]), self.element),)
+
+    def plan(self, shape: Shape, element: str) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
+class FoldPatches:
+    """The transpose of extraction. Each element adds its terms in ascending order of taps."""
+
+    primitive: ClassVar[str] = "fold_patches"
+
+    axes: tuple[int, ...]
+    windows: tuple[Window, ...]
+    result: str  # element
+    mean: bool = False
+
+    def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
+        cut = self.axes[-1] + 1
+        grid = (*shape[:cut], *shape[cut + len(self.axes) :])
+        return ((with_sizes(grid, self.axes, [w.size for w in self.windows]), self.result),)
+
+    def plan(self, shape: Shape, element: str) -> Self:
+        return self
+
+    def only_moves(self, element: str, result: str) -> bool:
+        """Whether no element needs a sum or a conversion, so that every bit is kept."""
+        return element == result and not overlap(self.windows)
+
+
+def term_steps(window: Window) -> tuple[int, int]:
+    """From one term of an element to the next: how many taps on, and how many windows back."""
+    common = math.gcd(window.stride, window.dilation)
+    return window.stride // common, window.dilation // common
+
+
+def most_terms(window: Window) -> int:
+    """How many windows can cover one position."""
+    taps_on, windows_back = term_steps(window)
+    return min(ceil_div(window.taps, taps_on), ceil_div(window.grid, windows_back))
+
+
+def overlap(windows: tuple[Window, ...]) -> bool:
+    return math.prod(map(most_terms, windows)) > 1
+
+
+def whole_axis(size: int) -> Window:
+    """An axis that passes through: a window of one tap at every position."""
+    return Window(size, 1, 1, 1, 0, size)
+
+
+def packed_strides(shape: Shape, item: int = 1) -> Shape:
+    """The row-major strides of `shape`, where the last axis steps by `item`."""
+    return tuple(item * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
