@@ -6,10 +6,10 @@ outside the image reads the fill, and is dropped when folding.
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from cuops.plans.base import Shape, ceil_div, with_sizes
-from cuops.plans.windows import Window
+from cuops.plans.windows import Sweep, Window
 
 
 @dataclass(frozen=True)
@@ -80,3 +80,22 @@ def whole_axis(size: int) -> Window:
 def packed_strides(shape: Shape, item: int = 1) -> Shape:
     """The row-major strides of `shape`, where the last axis steps by `item`."""
     return tuple(item * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+class Axis(NamedTuple):
+    """A window, and the elements between its positions, its windows and its taps."""
+
+    window: Window
+    image_step: int
+    grid_step: int
+    tap_step: int
+
+
+def axes_of(sweep: Sweep) -> list[Axis]:
+    """The sweep's axes, the outer and the inner one included."""
+    windows = (whole_axis(sweep.outer), *sweep.windows)
+    taps = tuple(window.taps for window in windows)
+    image_steps = packed_strides(tuple(window.size for window in windows), sweep.inner)
+    grid_steps = packed_strides(tuple(w.grid for w in windows), math.prod(taps) * sweep.inner)
+    axes = map(Axis, windows, image_steps, grid_steps, packed_strides(taps, sweep.inner))
+    return [*axes, Axis(whole_axis(sweep.inner), 1, 1, 0)]

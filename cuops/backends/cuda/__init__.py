@@ -14,6 +14,9 @@ from cuops.backends.cuda.arrays import (
 from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.corners import blend_corners
 from cuops.backends.cuda.driver import on_device
+from cuops.backends.cuda.fold import fold_patches
+from cuops.backends.cuda.gather import gather
+from cuops.backends.cuda.patches import extract_patches
 from cuops.backends.cuda.pooling import max_pool
 from cuops.backends.cuda.take import repeat, take
 from cuops.backends.cuda.unpooling import max_unpool
@@ -25,7 +28,10 @@ __all__ = [
     "copy",
     "device_of",
     "empty",
+    "extract_patches",
+    "fold_patches",
     "from_numpy",
+    "gather",
     "is_packed",
     "max_pool",
     "max_unpool",

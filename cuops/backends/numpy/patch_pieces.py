@@ -13,21 +13,12 @@ import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
 from cuops.plans.base import Shape, ceil_div
-from cuops.plans.patches import packed_strides, whole_axis
-from cuops.plans.windows import Sweep, Window
+from cuops.plans.patches import Axis, packed_strides
+from cuops.plans.windows import Window
 
 _LONG_LOOP = 16  # NumPy's cost for each inner loop outweighs the work of a shorter one
 _LONG_RUN = 256  # bytes
 _LEAST_CALL = 2048  # items that are worth a NumPy call of their own
-
-
-class Axis(NamedTuple):
-    """A window, and the elements between its positions, its windows and its taps."""
-
-    window: Window
-    image_step: int
-    grid_step: int
-    tap_step: int
 
 
 class Part(NamedTuple):
@@ -69,16 +60,6 @@ class Piece(NamedTuple):
 
 def _opaque(size: int) -> np.dtype[Any]:
     return np.dtype(f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
-
-
-def axes_of(sweep: Sweep) -> list[Axis]:
-    """The sweep's axes, the outer and the inner one included."""
-    windows = (whole_axis(sweep.outer), *sweep.windows)
-    taps = tuple(window.taps for window in windows)
-    image_steps = packed_strides(tuple(window.size for window in windows), sweep.inner)
-    grid_steps = packed_strides(tuple(w.grid for w in windows), math.prod(taps) * sweep.inner)
-    axes = map(Axis, windows, image_steps, grid_steps, packed_strides(taps, sweep.inner))
-    return [*axes, Axis(whole_axis(sweep.inner), 1, 1, 0)]
 
 
 def bands(shape: Shape, cells: int) -> list[tuple[range, ...]]:

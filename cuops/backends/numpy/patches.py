@@ -10,12 +10,12 @@ import numpy as np
 from cuops.backends.numpy import patch_pieces as cut
 from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.convert import narrow, widen
-from cuops.backends.numpy.patch_pieces import Axis, Part, Piece
+from cuops.backends.numpy.patch_pieces import Part, Piece
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE, sum_element
-from cuops.plans.patches import ExtractPatches, FoldPatches, most_terms, term_steps
+from cuops.plans.patches import Axis, ExtractPatches, FoldPatches, axes_of, most_terms, term_steps
 from cuops.plans.windows import Window, sweep
 
 _BAND_BYTES = 2 << 20  # of patches
@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
     swept = sweep(source.shape, plan.axes, plan.windows)
-    axes = cut.axes_of(swept)
+    axes = axes_of(swept)
     dtype = STORAGE[source.element]
     fill = np.frombuffer(plan.fill * (dtype.itemsize // len(plan.fill)), dtype).reshape(())
     grid = tuple(axis.window.grid for axis in axes)
@@ -94,7 +94,7 @@ def _kept(
 
 
 def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
-    axes = cut.axes_of(sweep(target.shape, plan.axes, plan.windows))
+    axes = axes_of(sweep(target.shape, plan.axes, plan.windows))
     shape = tuple(axis.window.size for axis in axes)
     terms = max(math.prod(map(most_terms, plan.windows)), 1)
     cells = _BAND_BYTES // (terms * STORAGE[source.element].itemsize)

@@ -1,0 +1,108 @@
+"""Launch the kernels that fold patches."""
+
+import math
+from typing import Any
+
+from cuops.backends.cuda import sources
+from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
+from cuops.backends.cuda.patch_words import in_words, long_divisor
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.base import ceil_div
+from cuops.plans.elements import STORAGE, sum_element
+from cuops.plans.patches import Axis, FoldPatches, axes_of, most_terms, term_steps, whole_axis
+from cuops.plans.windows import Sweep, sweep
+
+_FILE = "fold.cu"
+_SUM_BYTES = 32  # for each row that a thread holds in registers
+_BLOCK_COLUMNS = 64  # a block is this wide, unless there are few columns or few rows
+
+
+def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
+    swept = sweep(target.shape, plan.axes, plan.windows)
+    source_item, target_item = STORAGE[source.element].itemsize, STORAGE[target.element].itemsize
+    most = min(source.alignment // source_item, target.alignment // target_item)
+    if plan.only_moves(source.element, target.element):
+        width, words = in_words(swept, most)
+        function = kernel(_FILE, "place_patches", width * source_item)
+    else:
+        sum_item = STORAGE[sum_element(source.element, target.element)].itemsize
+        width, words = in_words(swept, min(most, _SUM_BYTES // sum_item))
+        types = C_TYPES[source.element], C_TYPES[target.element]
+        function = kernel(_FILE, "fold_patches", *types, width)
+    rows = words.outer * math.prod(window.size for window in words.windows[:-1])
+    columns = words.windows[-1].size * words.inner
+    per_thread = sources.constant(_FILE, "ROWS_PER_THREAD")
+    block = _block(columns, ceil_div(rows, per_thread))
+    column_blocks = ceil_div(columns, block[0])
+    shape = sources.record(
+        _FILE,
+        "FoldShape",
+        **_axis_fields(words),
+        column_blocks=column_blocks,
+        rows=rows,
+        columns=columns,
+        mean=plan.mean,
+    )
+    return launch(function, (column_blocks * ceil_div(rows, block[1] * per_thread),), block, shape)
+
+
+def _block(columns: int, row_groups: int) -> tuple[int, int]:
+    """The block's width and height. It has a thread for each of its rows."""
+    threads = sources.constant(_FILE, "FOLD_THREADS")
+    width = max(
+        _power_of_two(min(columns, _BLOCK_COLUMNS)),
+        threads // _power_of_two(row_groups),
+        sources.constant(_FILE, "ROWS_PER_THREAD"),
+    )
+    return width, threads // width
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def _axis_fields(words: Sweep) -> dict[str, Any]:
+    images, *row_axes, column_axis, _ = axes_of(words)
+    records, term_step = [], [_term_step(column_axis)]
+    for axis in reversed(row_axes):
+        if axis.window == whole_axis(axis.window.size):
+            # It may be too long for the fields of a window, which are not read.
+            unused = axis.window._replace(grid=0)
+            records.append(_axis_record(axis._replace(window=unused), 0))
+        else:
+            records.append(_axis_record(axis, len(term_step)))
+            term_step.append(_term_step(axis))
+    return {
+        "row_axis": records,
+        "row_axes": len(records),
+        "column_axis": _axis_record(column_axis, 0),
+        "channels": long_divisor(words.inner),
+        "image_step": images.grid_step,
+        "term_step": term_step,
+    }
+
+
+def _term_step(axis: Axis) -> int:
+    taps_on, windows_back = term_steps(axis.window)
+    step = taps_on * axis.tap_step - windows_back * axis.grid_step
+    return step if most_terms(axis.window) > 1 else 0  # an unused one might not fit 64 bits
+
+
+def _axis_record(axis: Axis, loop: int) -> dict[str, Any]:
+    window = axis.window
+    taps_on, windows_back = term_steps(window)
+    return {
+        "size": long_divisor(window.size),
+        "stride": long_divisor(window.stride),
+        "dilation": long_divisor(window.dilation),
+        "taps_on": long_divisor(taps_on),
+        "windows_back": long_divisor(windows_back),
+        "common": long_divisor(window.stride // taps_on),
+        "grid_step": axis.grid_step,
+        "tap_step": axis.tap_step,
+        "inverse": pow(-taps_on, -1, windows_back),
+        "before": window.before,
+        "grid": window.grid,
+        "taps": window.taps,
+        "loop": loop,
+    }
