@@ -1,0 +1,166 @@
+// The geometry that max pooling and unpooling share.
+//
+// An image is [outer, *rows, column, inner], with 1, 2 or 4 row axes. A thread works within one
+// row of the array that it writes, and walks the rows of the other array that meet it.
+//
+// An element's index is the sum over the axes of position * step + tap * tap_step, which covers
+// every convention. That sum is called a code here; it may wrap on the way, but not at the end.
+#pragma once
+#include "common.cuh"
+
+constexpr int POOL_THREADS = 256;
+constexpr int POOL_ROW_AXES = 4;
+// A thread's packs hold this many elements, unless that takes more than POOL_MOST_PACKS.
+constexpr int POOL_THREAD_ELEMENTS = 8;
+constexpr int POOL_MOST_PACKS = 4;
+constexpr int POOL_PAIRS = 4;  // the windows of one thread in the kernels for pairs of pixels
+
+template <int VEC>
+constexpr int PACKS =
+    POOL_THREAD_ELEMENTS / VEC < POOL_MOST_PACKS ? POOL_THREAD_ELEMENTS / VEC : POOL_MOST_PACKS;
+
+// A length that may pass 2^31. `divisor` stops there.
+struct Length {
+    u64 value;
+    Divisor divisor;
+};
+
+struct PoolAxis {
+    i64 image_pitch, grid_pitch;  // in elements
+    u64 step, tap_step;
+    int size, taps, extent, before, grid;
+    Divisor stride, dilation;
+};
+
+struct PoolShape {
+    PoolAxis rows[POOL_ROW_AXES], column;
+    Length owned[POOL_ROW_AXES];  // the row axes of the array that the threads share out
+    Length lanes;                 // threads in one of its rows
+    Length pixel_packs;           // packs along `inner`
+    Length period;                // after which the outer axis's numbering starts again
+    u64 threads, row_packs;
+    i64 image_pitch, grid_pitch;  // of the outer axis
+    u64 outer_step, inner_step;
+};
+
+// Only arrays of more than 2^31 elements reach the slow division.
+INLINE u64 peel(u64& n, const Length& by) {
+    if (n >> 31) {
+        const u64 whole = n / by.value, rest = n - whole * by.value;
+        n = whole;
+        return rest;
+    }
+    int narrow = int(n);
+    const int rest = peel(narrow, by.divisor);
+    n = narrow;
+    return rest;
+}
+
+INLINE u64 thread_number() { return u64(blockIdx.x) * POOL_THREADS + threadIdx.x; }
+
+// Where a thread works.
+template <int AXES> struct Place {
+    u64 lane, row, outer, code;
+    int coordinate[AXES];
+
+    INLINE Place(u64 thread, const PoolShape& shape) {
+        lane = peel(thread, shape.lanes);
+        row = thread;
+#pragma unroll
+        for (int axis = AXES - 1; axis >= 0; --axis)
+            coordinate[axis] = int(peel(thread, shape.owned[axis]));
+        outer = thread;
+        code = peel(thread, shape.period) * shape.outer_step;
+    }
+};
+
+// One of a thread's packs. They lie `lanes` apart, so that neighbouring threads stay adjacent.
+// A pack past the row's end repeats the last one, so that loads need no branch.
+template <int VEC> struct Slot {
+    bool live;
+    int column;
+    i64 channel, offset;  // in elements: along `inner`, and in the whole array
+
+    Slot() = default;
+    template <int AXES> INLINE Slot(const Place<AXES>& place, int i, const PoolShape& shape) {
+        u64 pack = place.lane + i * shape.lanes.value;
+        live = pack < shape.row_packs;
+        if (!live) pack = shape.row_packs - 1;
+        offset = (place.row * shape.row_packs + pack) * VEC;
+        channel = peel(pack, shape.pixel_packs) * VEC;
+        column = int(pack);
+    }
+};
+
+// The taps of one window that lie inside the image.
+struct Taps {
+    int count;
+    i64 offset, pitch;  // of the first in the image, and to the next
+    u64 code, code_step;
+
+    Taps() = default;
+    INLINE Taps(const PoolAxis& axis, int window) {
+        const int dilation = axis.dilation.value;
+        const int start = window * int(axis.stride.value) - axis.before;
+        const int first = start < 0 ? quotient(-start - 1, axis.dilation) + 1 : 0;
+        const int end = start < axis.size ? quotient(axis.size - 1 - start, axis.dilation) + 1 : 0;
+        const i64 position = start + i64(first) * dilation;
+        count = min(end, axis.taps) - first;
+        offset = position * axis.image_pitch;
+        pitch = dilation * axis.image_pitch;
+        code = position * axis.step + first * axis.tap_step;
+        code_step = dilation * axis.step + axis.tap_step;
+    }
+};
+
+// Calls visit(offset in the image, code) for each row of the thread's windows, in row-major order.
+template <int AXIS, int AXES, class Visit>
+INLINE void walk_taps(const PoolShape& shape, const Place<AXES>& place, i64 offset, u64 code,
+                      Visit&& visit) {
+    if constexpr (AXIS == AXES) {
+        visit(offset, code);
+    } else {
+        const Taps taps(shape.rows[AXIS], place.coordinate[AXIS]);
+        offset += taps.offset;
+        code += taps.code;
+#pragma unroll 1
+        for (int t = 0; t < taps.count; ++t, offset += taps.pitch, code += taps.code_step)
+            walk_taps<AXIS + 1>(shape, place, offset, code, visit);
+    }
+}
+
+template <int AXES, class Visit>
+INLINE void for_each_tap_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
+    walk_taps<0>(shape, place, place.outer * shape.image_pitch, place.code, visit);
+}
+
+// Whether a stored index says `code`. An integer comes as its bits: one that passes `largest` is
+// negative. A float is truncated toward zero.
+template <class Index> INLINE bool names(Index index, u64 code, u64 largest) {
+    if constexpr (same_type<Index, Either<sizeof(Index) == 8, u64, Word<sizeof(Index)>>>) {
+        return index == Index(code) && code <= largest;
+    } else {
+        const Either<sizeof(Index) == 8, double, float> value = index;
+        return value > -1 && value < 0x1p63f && u64(i64(value)) == code;
+    }
+}
+
+// COUNT packs of N elements: a run of 3 channels is aligned only as one of its packs is.
+template <int N, int COUNT, class T> INLINE Pack<T, N * COUNT> load_run(const T* at) {
+    Pack<Pack<T, N>, COUNT> packs;
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) packs[i] = load_pack<N>(at + i * N);
+    return bit_cast<Pack<T, N * COUNT>>(packs);
+}
+
+template <int N, int RUN, class T> INLINE void store_run(T* at, const Pack<T, RUN>& run) {
+    const auto packs = bit_cast<Pack<Pack<T, N>, RUN / N>>(run);
+#pragma unroll
+    for (int i = 0; i < RUN / N; ++i) store_pack(at + i * N, packs[i]);
+}
+
+// What the column and the channel add to the code of the left tap of a lane's i-th pooled element.
+template <int CHANNELS> INLINE u64 pair_code(const PoolShape& shape, u64 lane, int i) {
+    const u64 column = 2 * (lane * POOL_PAIRS + i / CHANNELS);
+    return column * shape.column.step + i % CHANNELS * shape.inner_step;
+}

@@ -1,0 +1,189 @@
+// Max unpooling as a gather:
+//
+//   out[x] = the last, or the sum, of values[o] over the windows o that hold x and name it
+//
+// A thread compares its own elements' codes with the index of each window that covers them, in
+// row-major order, and writes them once. So there is no zero fill and no atomic, the result repeats
+// bit for bit, and no index is ever used as an address.
+//
+// The host guarantees that VEC divides `inner` and that the pointers are aligned to it.
+//
+// Bound by the stores: the values and indices that neighbours share come from the cache.
+#include "convert.cuh"
+#include "pool_windows.cuh"
+
+// The windows whose extent reaches over one position of an axis.
+struct Covers {
+    int first, count, padded;
+
+    Covers() = default;
+    INLINE Covers(const PoolAxis& axis, int position) : padded(position + axis.before) {
+        first = padded < axis.extent ? 0 : quotient(padded - axis.extent, axis.stride) + 1;
+        count = min(quotient(padded, axis.stride) + 1, axis.grid) - first;
+    }
+
+    // Which tap of `window` the position is, or -1 if it lies between dilated taps.
+    INLINE int tap(const PoolAxis& axis, int window) const {
+        int distance = padded - window * int(axis.stride.value);
+        return peel(distance, axis.dilation) ? -1 : distance;
+    }
+};
+
+// Calls visit(offset in the grid, code) for each row of windows that holds the thread's row.
+template <int AXIS, int AXES, class Visit>
+INLINE void walk_covers(const PoolShape& shape, const Place<AXES>& place, i64 offset, u64 code,
+                        Visit&& visit) {
+    if constexpr (AXIS == AXES) {
+        visit(offset, code);
+    } else {
+        const PoolAxis& axis = shape.rows[AXIS];
+        const Covers covers(axis, place.coordinate[AXIS]);
+        code += place.coordinate[AXIS] * axis.step;
+#pragma unroll 1
+        for (int window = covers.first; window < covers.first + covers.count; ++window) {
+            const int tap = covers.tap(axis, window);
+            if (tap < 0) continue;
+            walk_covers<AXIS + 1>(shape, place, offset + window * axis.grid_pitch,
+                                  code + tap * axis.tap_step, visit);
+        }
+    }
+}
+
+template <int AXES, class Visit>
+INLINE void for_each_cover_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
+    walk_covers<0>(shape, place, place.outer * shape.grid_pitch, place.code, visit);
+}
+
+// Any window. An element is PARTS values of T: two if it is complex. Unless SUM, T is only bits.
+template <class T, int PARTS, bool SUM, class Index, int VEC, int AXES>
+__global__ void __launch_bounds__(POOL_THREADS, 1)
+max_unpool(const void* __restrict__ values, const void* __restrict__ indices, void* __restrict__ out,
+           const PoolShape shape, const u64 largest_index) {
+    using Total = Either<SUM, SumOf<T, T>, T>;
+    constexpr int N = PACKS<VEC>, WIDTH = VEC * PARTS;
+    if (thread_number() >= shape.threads) return;
+    const Place<AXES> place(thread_number(), shape);
+    const PoolAxis& column = shape.column;
+    Slot<VEC> slots[N];
+    Covers covers[N];
+    u64 own_code[N];
+    int most = 0;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        slots[i] = Slot<VEC>(place, i, shape);
+        covers[i] = Covers(column, slots[i].column);
+        own_code[i] = slots[i].column * column.step + slots[i].channel * shape.inner_step;
+        most = max(most, covers[i].count);
+    }
+
+    Total totals[N][WIDTH] = {};
+    for_each_cover_row(shape, place, [&](i64 offset, u64 row_code) {
+#pragma unroll 1
+        for (int k = 0; k < most; ++k) {
+            Pack<T, WIDTH> terms[N];
+            Pack<Index, VEC> named[N];
+            // A pack with fewer windows loads one anyway, so that no load waits on a branch.
+#pragma unroll
+            for (int i = 0; i < N; ++i) {
+                const int window = min(u32(covers[i].first) + k, u32(column.grid - 1));
+                const i64 at = offset + window * column.grid_pitch + slots[i].channel;
+                terms[i] = load_pack<WIDTH>(static_cast<const T*>(values) + at * PARTS);
+                named[i] = load_pack<VEC>(static_cast<const Index*>(indices) + at);
+            }
+#pragma unroll
+            for (int i = 0; i < N; ++i) {
+                const int tap = k < covers[i].count ? covers[i].tap(column, covers[i].first + k) : -1;
+                const u64 code = row_code + own_code[i] + tap * column.tap_step;
+#pragma unroll
+                for (int w = 0; w < WIDTH; ++w) {
+                    const int v = w / PARTS;
+                    if (tap < 0 || !names(named[i][v], code + v * shape.inner_step, largest_index))
+                        continue;
+                    if constexpr (SUM) totals[i][w] += widen<Total>(terms[i][w]);
+                    else totals[i][w] = terms[i][w];
+                }
+            }
+        }
+    });
+
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        if (!slots[i].live) break;
+        Pack<T, WIDTH> results;
+#pragma unroll
+        for (int w = 0; w < WIDTH; ++w) {
+            if constexpr (SUM) results[w] = narrow<T>(totals[i][w]);
+            else results[w] = totals[i][w];
+        }
+        store_pack(static_cast<T*>(out) + slots[i].offset * PARTS, results);
+    }
+}
+
+// Moves bits for windows that cut the row into pairs of pixels, as `max_pool_pairs` does.
+template <class Bits, class Index, int CHANNELS, int AXES>
+__global__ void __launch_bounds__(POOL_THREADS, 1)
+max_unpool_pairs(const void* __restrict__ values, const void* __restrict__ indices,
+                 void* __restrict__ out, const PoolShape shape, const u64 largest_index) {
+    constexpr int RUN = POOL_PAIRS * CHANNELS;
+    if (thread_number() >= shape.threads) return;
+    const Place<AXES> place(thread_number(), shape);
+    const u64 tap_code = shape.column.step + shape.column.tap_step;
+
+    Pack<Bits, 2 * RUN> pixels = {};
+    for_each_cover_row(shape, place, [&](i64 offset, u64 row_code) {
+        const i64 at = offset + place.lane * RUN;
+        const auto bits = load_run<POOL_PAIRS, CHANNELS>(static_cast<const Bits*>(values) + at);
+        const auto named = load_run<POOL_PAIRS, CHANNELS>(static_cast<const Index*>(indices) + at);
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) {
+            const int left = i / CHANNELS * CHANNELS + i;
+            const u64 code = row_code + pair_code<CHANNELS>(shape, place.lane, i);
+            if (names(named[i], code, largest_index)) pixels[left] = bits[i];
+            if (names(named[i], code + tap_code, largest_index)) pixels[left + CHANNELS] = bits[i];
+        }
+    });
+    store_run<2 * POOL_PAIRS>(static_cast<Bits*>(out) + thread_number() * 2 * RUN, pixels);
+}
+
+// Looks for indices that name no element of their own window. Each warp of a small grid reports the
+// position and the bits of its first one, or a position of all ones, so `report` needs no clearing.
+template <class Index, int AXES>
+__global__ void __launch_bounds__(POOL_THREADS, 1)
+find_bad_indices(const void* __restrict__ indices, u64* __restrict__ report, const PoolShape shape,
+                 const u64 largest_index) {
+    constexpr int N = PACKS<1>;
+    constexpr u64 NONE = ~u64(0);
+    const Index* stored = static_cast<const Index*>(indices);
+    u64 first_bad = NONE;
+    for (u64 thread = thread_number(); thread < shape.threads;
+         thread += u64(gridDim.x) * POOL_THREADS) {
+        const Place<AXES> place(thread, shape);
+        Slot<1> slots[N];
+        Index named[N];
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+            slots[i] = Slot<1>(place, i, shape);
+            named[i] = stored[slots[i].offset];
+        }
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+            const Taps taps(shape.column, slots[i].column);
+            bool good = false;
+            for_each_tap_row(shape, place, [&](i64, u64 code) {
+                code += taps.code + slots[i].channel * shape.inner_step;
+#pragma unroll 1
+                for (int t = 0; t < taps.count; ++t, code += taps.code_step)
+                    good |= names(named[i], code, largest_index);
+            });
+            if (!good) first_bad = min(first_bad, u64(slots[i].offset));
+        }
+    }
+#pragma unroll
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        first_bad = min(first_bad, __shfl_xor_sync(~0u, first_bad, distance));
+    if (threadIdx.x % WARP == 0) {
+        u64* row = report + 2 * (thread_number() / WARP);
+        row[0] = first_bad;
+        row[1] = first_bad == NONE ? 0 : stored[first_bad];
+    }
+}

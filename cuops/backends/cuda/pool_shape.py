@@ -1,0 +1,144 @@
+"""How the pooling and unpooling kernels see a plan, and how their threads share it out."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+from cuops.backends.cuda import sources
+from cuops.backends.cuda.kernels import WIDEST_ACCESS
+from cuops.backends.protocol import Layout
+from cuops.plans.base import AXIS_LIMIT, ceil_div
+from cuops.plans.elements import STORAGE
+from cuops.plans.pooling import Axis, Pooling, Unpooling
+from cuops.plans.windows import Window
+
+HEADER = "pool_windows.cuh"
+
+_ROW_AXES = (1, 2, 4)  # the counts that are compiled
+_PAIR_CHANNELS = (1, 3)  # those that no pack divides
+_UNIT = Axis(Window(1, 1, 1, 1, 0, 1), 0, 0)
+
+
+class Rows(NamedTuple):
+    """An image as ``[outer, *rows, column, inner]``."""
+
+    outer: Axis
+    period: int  # of the outer axis's numbering
+    rows: tuple[Axis, ...]
+    column: Axis
+    inner: Axis
+
+
+class Split(NamedTuple):
+    """The threads of one launch."""
+
+    threads: int
+    shape: Any  # the PoolShape struct
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.threads, block_threads())
+
+
+def block_threads() -> int:
+    return sources.constant(HEADER, "POOL_THREADS")
+
+
+def bits_type(element: str) -> str:
+    return f"u{8 * STORAGE[element].itemsize}"
+
+
+def as_rows(plan: Pooling | Unpooling) -> Rows:
+    axes, spatial = plan.axes, plan.spatial
+    rows = []
+    for axis, following in itertools.pairwise(spatial):
+        between = _merged(axes[axis + 1 : following])
+        rows += [axes[axis]] + [between] * (between.window.size != 1)
+    count = next(count for count in _ROW_AXES if count >= len(rows))
+    outer = axes[: spatial[0]]
+    return Rows(
+        _merged(outer),
+        math.prod(axis.window.size for axis in outer if axis.step),
+        (*[_UNIT] * (count - len(rows)), *rows),
+        axes[spatial[-1]],
+        _merged(axes[spatial[-1] + 1 :]),
+    )
+
+
+def _merged(axes: tuple[Axis, ...]) -> Axis:
+    """Adjacent axes that are not spatial, as one."""
+    size = math.prod(axis.window.size for axis in axes)
+    return Axis(Window(size, 1, 1, 1, 0, size), axes[-1].step if axes else 0, 0)
+
+
+def pack_length(rows: Rows, values: Layout, *others: Layout) -> int:
+    """The most channels that one access of `values` can take."""
+    most = WIDEST_ACCESS // STORAGE[values.element].itemsize
+    length = math.gcd(
+        rows.inner.window.size, most, sources.constant(HEADER, "POOL_THREAD_ELEMENTS")
+    )
+    while not all(_aligned(layout, length) for layout in (values, *others)):
+        length //= 2
+    return length
+
+
+def in_pairs(rows: Rows, image: Layout, *pooled: Layout) -> bool:
+    """Whether the kernels for pairs of pixels apply."""
+    pairs, column = sources.constant(HEADER, "POOL_PAIRS"), rows.column.window
+    return (
+        rows.inner.window.size in _PAIR_CHANNELS
+        and column == Window(2 * column.grid, 2, 2, 1, 0, column.grid)
+        and column.grid % pairs == 0
+        and _aligned(image, 2 * pairs)
+        and all(_aligned(layout, pairs) for layout in pooled)
+    )
+
+
+def _aligned(layout: Layout, length: int) -> bool:
+    return layout.alignment >= min(length * STORAGE[layout.element].itemsize, WIDEST_ACCESS)
+
+
+def split_packs(rows: Rows, owned: str, length: int) -> Split:
+    """Share out packs of `length` channels. `owned` is "grid" for windows, "size" for the image."""
+    row_packs = getattr(rows.column.window, owned) * rows.inner.window.size // length
+    elements = sources.constant(HEADER, "POOL_THREAD_ELEMENTS")
+    packs = min(elements // length, sources.constant(HEADER, "POOL_MOST_PACKS"))
+    return _split(rows, owned, ceil_div(row_packs, packs), length)
+
+
+def split_pairs(rows: Rows, owned: str) -> Split:
+    return _split(rows, owned, rows.column.window.grid // sources.constant(HEADER, "POOL_PAIRS"), 1)
+
+
+def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
+    inner = image_pitch = grid_pitch = rows.inner.window.size
+    fields: list[dict[str, int]] = []
+    for window, step, tap_step in reversed((*rows.rows, rows.column)):
+        pitches = {"image_pitch": image_pitch, "grid_pitch": grid_pitch}
+        numbers = {"extent": window.extent, "step": step, "tap_step": tap_step}
+        fields.insert(0, window._asdict() | pitches | numbers)
+        image_pitch *= window.size
+        grid_pitch *= window.grid
+    lengths = [getattr(axis.window, owned) for axis in rows.rows]
+    threads = rows.outer.window.size * math.prod(lengths) * lanes
+    shape = sources.record(
+        HEADER,
+        "PoolShape",
+        rows=fields[:-1],
+        column=fields[-1],
+        owned=list(map(_length, lengths)),
+        lanes=_length(lanes),
+        pixel_packs=_length(inner // length),
+        period=_length(rows.period),
+        threads=threads,
+        row_packs=getattr(rows.column.window, owned) * inner // length,
+        image_pitch=image_pitch,
+        grid_pitch=grid_pitch,
+        outer_step=rows.outer.step,
+        inner_step=rows.inner.step,
+    )
+    return Split(threads, shape)
+
+
+def _length(value: int) -> dict[str, int]:
+    return {"value": value, "divisor": min(value, AXIS_LIMIT)}
