@@ -5,6 +5,11 @@
 
 #include "common.cuh"
 
+// NumPy's bool, which unlike C++'s is true for any byte but 0: Pillow's 1-bit images hold 255.
+struct Bool {
+    u8 byte;
+};
+
 template <class T>
 constexpr bool is_float = same_type<T, float> || same_type<T, double> || same_type<T, __half> ||
                           same_type<T, __nv_bfloat16>;
@@ -16,6 +21,7 @@ using SumOf = Either<(sizeof(In) < 4 || same_type<In, float>) &&
 
 template <class Sum, class T> INLINE Sum widen(T value) {
     if constexpr (is_float<T> && sizeof(T) == 2) return Sum(float(value));
+    else if constexpr (same_type<T, Bool>) return Sum(value.byte != 0);
     else return Sum(value);
 }
 

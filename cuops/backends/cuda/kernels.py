@@ -10,7 +10,7 @@ from cuops.backends.cuda.driver import DeviceArray, Kernel
 from cuops.backends.protocol import Program
 
 C_TYPES = {
-    "bool": "bool",
+    "bool": "Bool",
     "int8": "i8",
     "int16": "i16",
     "int32": "int",
