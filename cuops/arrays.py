@@ -39,15 +39,23 @@ def as_array(name: str, x: object) -> Array:
     if is_numpy(x) or _is_plain_image(name, x):
         return np.asarray(x)
     if isinstance(x, list | tuple):
-        try:
-            return np.asarray(x)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{name} must be a rectangular nest of numbers: {error}") from None
+        return _from_nest(name, x)
     advice = _CONVERSIONS.get(type_name(x), "convert it with numpy.asarray({name})")
     raise TypeError(
         f"{name} must be a NumPy or CuPy array, a nested list or a Pillow image, "
         f"got {type_name(x)}; {advice.format(name=name)}"
     )
+
+
+def _from_nest(name: str, x: list[Any] | tuple[Any, ...]) -> Array:
+    # Stacking a batch would silently drop a mask or a palette, so its items are checked first.
+    for index, item in enumerate(x):
+        if not isinstance(item, int | float | complex | np.generic | list | tuple | range):
+            as_array(f"{name}[{index}]", item)
+    try:
+        return np.asarray(x)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular nest of numbers: {error}") from None
 
 
 def type_name(x: object) -> str:

@@ -92,6 +92,25 @@ def test_other_kinds_are_refused_with_advice(op, kind):
         op(convert(x), *others)
 
 
+@pytest.mark.parametrize("kind", ["masked", "palette", "unknown"])
+def test_a_list_does_not_hide_a_refused_kind(kind):
+    convert, message = REFUSED[kind]
+    x = noise((6, 8))
+    with pytest.raises(TypeError, match=rf"x\[1\].*{message}"):
+        cuops.resize([x, convert(x)], (3, 4), axes=(1, 2))
+
+
+def test_a_one_bit_image_counts_as_zeros_and_ones(backend):
+    """Pillow hands NumPy bools whose true byte is 255."""
+    mask = noise((6, 8), bool)
+    for call in (
+        lambda x: cuops.resize(x, (4, 11), dtype="f4"),
+        lambda x: cuops.max_pool_with_argmax(x, 2)[1],
+        lambda x: cuops.fold_patches(cuops.extract_patches(x, 2), (6, 8), dtype="f4"),
+    ):
+        assert_same_bits(call(Image.fromarray(mask)), call(mask))
+
+
 @each([op for op in OPS if op.second])
 def test_a_masked_second_array_is_refused(op):
     x, second = op.inputs()
