@@ -99,7 +99,7 @@ def test_emulated_default_comes_from_the_environment(ran_on, monkeypatch):
     assert type(to_device([1])) is np.ndarray
 
 
-@pytest.mark.parametrize("name", ["gpu", "", None])
+@pytest.mark.parametrize("name", ["metal", "", None])
 def test_an_unknown_backend_is_refused(name):
     with pytest.raises(ValueError, match=f"'numpy' or 'cuda', got {name!r}"), use_backend(name):
         pass
