@@ -99,7 +99,8 @@ struct Share {
 INLINE Share share_of_thread(RowTerms* block_rows, const FoldShape& shape) {
     int row_block = blockIdx.x;
     const i64 column = i64(peel(row_block, shape.column_blocks)) * blockDim.x + threadIdx.x;
-    const int height = blockDim.y * ROWS_PER_THREAD, thread = threadIdx.y * blockDim.x + threadIdx.x;
+    const int height = blockDim.y * ROWS_PER_THREAD;
+    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
     const i64 top = i64(row_block) * height;
     if (thread < height) block_rows[thread] = terms_of_row(top + thread, shape);
     __syncthreads();

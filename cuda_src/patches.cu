@@ -135,7 +135,8 @@ extract_tiles(const void* __restrict__ source, void* __restrict__ target,
     __shared__ i64 row_starts[TILE_ROWS];
 
     int tile = blockIdx.x;
-    const int left = peel(tile, shape.axis[0].tiles) * shape.axis[0].tile_step - shape.axis[0].before;
+    const TileAxis& columns = shape.axis[0];
+    const int left = peel(tile, columns.tiles) * columns.tile_step - columns.before;
     for (int row = threadIdx.x; row < shape.rows; row += PATCH_THREADS)
         row_starts[row] = row_start(row, tile, shape);
     __syncthreads();

@@ -8,29 +8,10 @@
 // Index is int, or i64 if there are about 2^31 rows, or as many elements in one.
 #pragma once
 #include "common.cuh"
+#include "long_divisor.cuh"
 
 constexpr int ROW_THREADS = 256;
 constexpr int ROWS_PER_THREAD = 4;
-
-// A Divisor that serves both index types.
-struct LongDivisor {
-    u64 value, fraction;  // fraction = floor(2^64 * (2^shift / value - 1))
-    u32 shift;
-};
-
-INLINE int quotient(int n, const LongDivisor& by) {
-    return quotient(n, Divisor{u32(by.value), u32(by.fraction >> 32) + 1, by.shift});
-}
-
-INLINE i64 quotient(i64 n, const LongDivisor& by) {
-    return (__umul64hi(u64(n), by.fraction + 1) + u64(n)) >> by.shift;
-}
-
-template <class Index> INLINE Index peel(Index& n, const LongDivisor& by) {
-    const Index whole = quotient(n, by), rest = n - whole * Index(by.value);
-    n = whole;
-    return rest;
-}
 
 struct Rows {
     i64 count, columns;

@@ -5,7 +5,8 @@ from typing import Any
 
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
-from cuops.backends.cuda.patch_words import in_words, long_divisor
+from cuops.backends.cuda.patch_words import in_words
+from cuops.backends.cuda.rows import long_divisor, power_of_two
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE, sum_element
@@ -50,15 +51,11 @@ def _block(columns: int, row_groups: int) -> tuple[int, int]:
     """The block's width and height. It has a thread for each of its rows."""
     threads = sources.constant(_FILE, "FOLD_THREADS")
     width = max(
-        _power_of_two(min(columns, _BLOCK_COLUMNS)),
-        threads // _power_of_two(row_groups),
+        power_of_two(min(columns, _BLOCK_COLUMNS)),
+        threads // power_of_two(row_groups),
         sources.constant(_FILE, "ROWS_PER_THREAD"),
     )
     return width, threads // width
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
 
 
 def _axis_fields(words: Sweep) -> dict[str, Any]:

@@ -25,11 +25,3 @@ def in_words(sweep: Sweep, most: int) -> tuple[int, Sweep]:
     width = access_bytes(most, *runs.values())
     last = last._replace(**{name: run // width for name, run in runs.items()})
     return width, Sweep(sweep.outer, (*others, last), 1)
-
-
-def long_divisor(value: int) -> dict[str, int]:
-    """The fields of a `LongDivisor`."""
-    shift = (value - 1).bit_length()
-    fraction = (((1 << shift) - value) << 64) // value
-    short = ((fraction >> 32) + 1) % 2**32
-    return {"value": value, "long_factor": fraction + 1, "short_factor": short, "shift": shift}

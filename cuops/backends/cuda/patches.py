@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.kernels import WIDEST_ACCESS, kernel, launch
-from cuops.backends.cuda.patch_words import SHORT_AXIS, in_words, long_divisor, span
+from cuops.backends.cuda.patch_words import SHORT_AXIS, in_words, span
+from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div
 from cuops.plans.elements import STORAGE

@@ -25,9 +25,9 @@ def row_launch(
     threads = sources.constant(_FILE, "ROW_THREADS")
     windows = ceil_div(columns + window - math.gcd(window, pitch, alignment), window)
     period = window // math.gcd(window, pitch)  # rows this far apart are aligned alike
-    height = max(threads // min(_power_of_two(windows), _MOST_LANES_ACROSS), period)
+    height = max(threads // min(power_of_two(windows), _MOST_LANES_ACROSS), period)
     # A block that is as high as the array gives each thread one row, so any height is right.
-    height = min(height, _power_of_two(count))
+    height = min(height, power_of_two(count))
     width = threads // height
     across = ceil_div(windows, width)
     down = ceil_div(count, height * sources.constant(_FILE, "ROWS_PER_THREAD"))
@@ -45,5 +45,5 @@ def long_divisor(value: int) -> dict[str, int]:
     return {"value": value, "fraction": (((1 << shift) - value) << 64) // value, "shift": shift}
 
 
-def _power_of_two(least: int) -> int:
+def power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()

@@ -1,0 +1,77 @@
+"""Calls that reach every kernel and word size of extracting and folding.
+
+The 64-bit index needs 2**31 elements, so tests/test_patches_large.py runs its last blocks.
+"""
+
+import math
+
+import cuops
+from tests.kernels.cases import Case
+from tests.patch_reference import call_of, sources
+from tests.samples import BFLOAT16, any_bits, noise
+
+_WORDS = {"1", "2", "4", "8", "16"}
+VARIANTS = {
+    "extract_words": [_WORDS, {"u32"}],
+    "extract_tiles": [{"1", "2", "4"}],
+    "place_patches": [_WORDS],
+    "fold_patches": [
+        {"u8", "__half", "__nv_bfloat16", "float"},
+        {"u8", "int", "__half", "__nv_bfloat16", "float"},
+        {"1", "2", "4", "8"},
+    ],
+}
+
+
+def _on_device(x, skip):
+    """A copy that starts `skip` elements into its allocation."""
+    flat = cuops.to_device(x.ravel().take(range(-skip, x.size)))
+    return flat[skip:].reshape(x.shape)
+
+
+def _extract(name, call, dtype, skip=0):
+    def run():
+        x = _on_device(any_bits(call.shape, dtype), skip)
+        shape = sources(call).shape
+        out = _on_device(noise(math.prod(shape), dtype).reshape(shape), skip)
+        return cuops.extract_patches(x, call.patch, pad_value=3, out=out, **call.options)
+
+    return Case(f"extract {name}", run)
+
+
+def _fold(name, call, element, skip=0, **options):
+    def run():
+        patches = _on_device(noise(sources(call).shape, element), skip)
+        return cuops.fold_patches(patches, call.size, **call.options, **options)
+
+    return Case(f"fold {name}", run)
+
+
+_RGB = call_of((2, 23, 37, 3), (1, 2), 3, padding=1)
+_PLANES = call_of((2, 3, 21, 19), (2, 3), 3, padding=1)
+_FEATURES = call_of((1, 37, 11, 16), (1, 2), 3, 2, padding=1)
+_SPARSE = call_of((3, 200, 201), (1, 2), 3, 9, padding=1)
+_APART = call_of((7, 2, 6, 3, 9, 2), (0, 2, 4), (2, 3, 2), (1, 2, 1), (2, 1, 3), 1)
+_SIZES = ("u1", "u2", "u4", "u8", "c16")
+
+CASES = [
+    _extract("RGB bytes off a word", _RGB, "u1", skip=1),
+    _extract("RGB floats", _RGB, "f4", skip=3),
+    _extract("rows wider than a tile", call_of((4, 701, 3), (0, 1), 3, padding=1), "u1"),
+    _extract("channels first", _PLANES, "f2"),
+    _extract("a feature map", _FEATURES, "f4"),
+    _extract("three axes apart, tiled", _APART, "u1"),
+    _extract("three axes apart, by words", _APART, "f8", skip=1),
+    *[_extract(f"sparse {dtype}", _SPARSE, dtype) for dtype in _SIZES],
+    *[
+        _fold(f"sparse {dtype}", call_of((2, 29, 71), (1, 2), 3, 4, 1, 1), dtype)
+        for dtype in _SIZES
+    ],
+    _fold("RGB bytes, mean", _RGB, "u1", reduce="mean"),
+    _fold("RGB bytes into int32", _RGB, "u1", dtype="i4"),
+    _fold("channels first", _PLANES, BFLOAT16),
+    _fold("a feature map", _FEATURES, "f4"),
+    _fold("a feature map off a word", _FEATURES, "f4", skip=1),
+    _fold("a float16 feature map, mean", _FEATURES, "f2", reduce="mean"),
+    _fold("three axes apart", _APART, "f4"),
+]

@@ -1,0 +1,64 @@
+"""Patches against TensorFlow, and folding against its gradient."""
+
+import inspect
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import cuops
+from cuops.compat.tf import extract_patches
+from tests.samples import BFLOAT16, assert_same_bits, noise
+
+DTYPES = ["u1", "i1", "u2", "i4", "i8", "f2", BFLOAT16, "f4", "f8", "c8"]
+
+
+def seeded_call(seed):
+    rng = np.random.default_rng(seed)
+    shape = (rng.integers(1, 3), *rng.integers(1, 20, 2), rng.choice([1, 2, 3, 4, 8]))
+    sizes, strides, rates = ([1, *rng.integers(1, top, 2).tolist(), 1] for top in (6, 5, 4))
+    return shape, (sizes, strides, rates, ("VALID", "SAME")[rng.integers(2)])
+
+
+def test_the_signature_is_tensorflows():
+    ours, theirs = (
+        [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
+        for function in (extract_patches, tf.image.extract_patches)
+    )
+    assert ours == theirs
+
+
+def test_patches_and_refusals_are_tensorflows(backend):
+    outcomes = set()
+    for seed in range(600 if backend == "numpy" else 80):
+        shape, arguments = seeded_call(seed)
+        images = noise(shape, DTYPES[seed % len(DTYPES)], seed)
+        try:
+            expected = tf.image.extract_patches(images, *arguments).numpy()
+        except tf.errors.InvalidArgumentError:
+            outcomes.add("refused")
+            with pytest.raises(ValueError, match="must give a patch that fits"):
+                extract_patches(images, *arguments)
+        else:
+            outcomes.add("patches" if expected.size else "empty")
+            assert_same_bits(extract_patches(images, *arguments), expected)
+    assert outcomes == {"patches", "empty", "refused"}
+
+
+def test_folding_is_tensorflows_gradient(backend):
+    for seed in range(100 if backend == "numpy" else 20):
+        shape, (sizes, strides, rates, _) = seeded_call(seed)
+        images = tf.Variable(noise(shape))
+        with tf.GradientTape() as tape:
+            patches = tf.image.extract_patches(images, sizes, strides, rates, "SAME")
+        grad = noise(tuple(patches.shape), "i1", seed).astype("f4")
+        image = cuops.fold_patches(
+            grad.reshape(*grad.shape[:3], *sizes[1:3], shape[3]),
+            shape[1:3],
+            stride=strides[1:3],
+            dilation=rates[1:3],
+            padding="SAME",
+            axes=(1, 2),
+        )
+        expected = tape.gradient(patches, images, tf.constant(grad)).numpy()
+        np.testing.assert_array_equal(image, expected, strict=True)
