@@ -83,7 +83,7 @@ def element_of(name: str, x: Array) -> str:
 def named_element(name: str, dtype: Any) -> str:
     """The element type that a `dtype` argument spells."""
     try:
-        element = np.dtype(dtype).name
+        element: str = np.dtype(dtype).name
     except (TypeError, ValueError):
         element = ""
     if element not in ELEMENTS:

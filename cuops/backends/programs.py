@@ -3,7 +3,6 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
 
 import numpy as np
 
@@ -18,7 +17,7 @@ _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number t
 #: These primitives are linear and know only real numbers.
 _REAL_PRIMITIVES = ("gather", "fold_patches")
 
-_Key = tuple[Backend, int, Hashable, tuple[Layout, ...]]
+_Key = tuple[Backend, int, Request, tuple[Layout, ...]]
 
 
 class ProgramCache:
