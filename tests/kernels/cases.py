@@ -16,6 +16,8 @@ import numpy as np
 import cuops
 from tests.samples import assert_same_bits
 
+CUDA_SOURCES = sorted((Path(__file__).parents[2] / "cuda_src").glob("*.cu*"))
+
 
 class Case(NamedTuple):
     name: str

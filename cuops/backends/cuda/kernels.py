@@ -62,3 +62,8 @@ def access_bytes(*byte_counts: int) -> int:
 
 def multiprocessors() -> int:
     return int(driver.properties()["multiProcessorCount"])
+
+
+def fills_device(blocks: int) -> bool:
+    """Whether a grid is large enough to hide memory's latency on every multiprocessor."""
+    return blocks >= 4 * multiprocessors()

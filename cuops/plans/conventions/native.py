@@ -76,7 +76,7 @@ class _Affine(NamedTuple):
 
     @property
     def step(self) -> float:
-        return 1 / self.scale
+        return max(1 / self.scale, 2.0**-40)  # a narrower output would lose its area to rounding
 
     def samples(self, outputs: NDArray[np.int64]) -> _Samples:
         with np.errstate(over="ignore"):

@@ -119,7 +119,9 @@ def _runs(band: Band, outputs: int) -> Iterator[_Run]:
         origins += (low[first:end] - origins).min()
         width = int((high[first:end] - origins).max())
         # The blocks at an end of the axis break the rhythm; rounding the step makes it drift.
-        if origins[0] < 0 or origins[0] + width > band.input_size:
+        if width > 2 * widest:
+            cut = (first + end) // 2
+        elif origins[0] < 0 or origins[0] + width > band.input_size:
             cut = first + 1
         elif origins[-1] < 0 or origins[-1] + width > band.input_size:
             cut = end - 1

@@ -1,0 +1,61 @@
+// Convert runs of elements to and from sums. Bytes are bound by instructions, so they avoid the
+// slow conversion unit: a whole number below 2^23 is the mantissa of itself plus 2^23.
+#pragma once
+#include "convert.cuh"
+
+constexpr float MANTISSA_SHIFT = 8388608.0f;
+constexpr u32 MANTISSA_SHIFT_BITS = 0x4B000000;
+
+template <class Sum, class T, int N>
+INLINE Pack<Sum, N> widen_word(const Word<sizeof(T) * N>& word) {
+    Pack<Sum, N> sums;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        if constexpr (same_type<T, u8> && same_type<Sum, float>)
+            sums[i] = __uint_as_float(__byte_perm(word, MANTISSA_SHIFT_BITS, 0x7440 + i)) - MANTISSA_SHIFT;
+        else
+            sums[i] = widen<Sum>(bit_cast<Pack<T, N>>(word)[i]);
+    }
+    return sums;
+}
+
+template <class Sum, int N, class T> INLINE Pack<Sum, N> load_sums(const T* at) {
+    if constexpr (sizeof(T) * N <= 16) {
+        return widen_word<Sum, T, N>(*reinterpret_cast<const Word<sizeof(T) * N>*>(at));
+    } else {
+        const Pack<T, N> items = load_pack<N>(at);
+        Pack<Sum, N> sums;
+#pragma unroll
+        for (int i = 0; i < N; ++i) sums[i] = widen<Sum>(items[i]);
+        return sums;
+    }
+}
+
+template <class T, int N, class Sum> INLINE Pack<T, N> narrow_pack(const Sum* sums) {
+    if constexpr (same_type<T, u8> && same_type<Sum, float> && N == 4) {
+        u32 bytes[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i)  // fmaxf drops a NaN, and the addition rounds ties to even
+            bytes[i] = __float_as_uint(fminf(fmaxf(sums[i], 0.0f), 255.0f) + MANTISSA_SHIFT);
+        const u32 low = __byte_perm(bytes[0], bytes[1], 0x40), high = __byte_perm(bytes[2], bytes[3], 0x40);
+        return bit_cast<Pack<T, N>>(__byte_perm(low, high, 0x5410));
+    } else {
+        Pack<T, N> items;
+#pragma unroll
+        for (int i = 0; i < N; ++i) items[i] = narrow<T>(sums[i]);
+        return items;
+    }
+}
+
+// Stores the first `count` of four sums: as one word if `aligned`, else one by one, `spacing` apart.
+template <class T>
+INLINE void store_four(T* at, const float* sums, int count, bool aligned, int spacing = 1) {
+    const Pack<T, 4> items = narrow_pack<T, 4>(sums);
+    if (aligned && count >= 4) {
+        store_pack(at, items);
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+        if (i < count) at[i * spacing] = items[i];
+}

@@ -1,0 +1,199 @@
+// Resample the rows and columns of packed [image, row, column, channel] data in one launch, when the
+// rows shrink. Rows go first, and each input element is loaded and converted once.
+//
+// A block owns a tile of 8 elements per thread along the flat row, and a strip of output rows.
+// - Row pass: a thread walks down the input with LOOKAHEAD rows of loads in flight. At any shrink an
+//   input row feeds at most SLOTS output rows, whose sums stay in registers. The plan lists the
+//   steps: which row to read, its weight for each slot, and whether the oldest slot is finished.
+// - Column pass, after every BATCH_ROWS finished rows, from shared memory: a thread makes 4 adjacent
+//   pixels. Eight adjacent lanes take the eight rows, whose pitch is an odd number of 16-byte units,
+//   so no scale causes a bank conflict.
+//
+// CHANNELS is 1 to 4, or 0 for more: then a tile holds one slab of 8 or 16 channels of its pixels.
+// RUN is 4 if every row and slab is aligned to 4 elements, else 1.
+//
+// The plan guarantees that a batch is a multiple of LOOKAHEAD steps, that tiles and column windows
+// start on multiples of 4 elements, and that the windows, padded to quads of taps, lie in their tile.
+#include "packs.cuh"
+
+constexpr int SHRINK_THREADS = 128;
+constexpr int THREAD_ELEMENTS = 8;
+constexpr int BATCH_ROWS = 8;
+constexpr int LOOKAHEAD = 4;
+constexpr int ROW_PADDING = 4;
+
+struct ShrinkShape {
+    i64 source_image, target_image;  // elements
+    Divisor slabs, tiles, strips;
+    int width, channels, target_height, target_width;
+    int slab_shift;  // log2 of the channels in a slab
+    int tile_groups, strip_batches, quads;
+    int aligned_target;
+};
+
+template <int SLOTS> struct alignas(16) Step {
+    int row_ahead;  // the input row of the step LOOKAHEAD later
+    int finished;   // the row of the batch that slot 0 completes, or -1
+    float weight[SLOTS];
+};
+
+// One thread's share of the row pass.
+template <class In, int SLOTS, int RUN> struct RowPass {
+    static constexpr int RUNS = THREAD_ELEMENTS / RUN;
+
+    const In* source;      // at this thread's first element in row 0
+    int pitch, run_pitch;  // in the source
+    Word<sizeof(In) * RUN> loaded[LOOKAHEAD][RUNS];
+    float sums[SLOTS][THREAD_ELEMENTS];
+
+    // Runs past the row's end keep their zeros, which padded windows read.
+    INLINE void load(int stage, int row, int live_runs) {
+        const In* at = source + i64(row) * pitch;
+#pragma unroll
+        for (int run = 0; run < RUNS; ++run)
+            if (run < live_runs)
+                loaded[stage][run] = *reinterpret_cast<const Word<sizeof(In) * RUN>*>(at + run * run_pitch);
+    }
+
+    INLINE void add(int stage, const Step<SLOTS>& step, float* rows, int row_pitch) {
+        Pack<float, RUN> values[RUNS];
+#pragma unroll
+        for (int run = 0; run < RUNS; ++run) values[run] = widen_word<float, In, RUN>(loaded[stage][run]);
+        if (step.finished < 0) {
+#pragma unroll
+            for (int i = 0; i < THREAD_ELEMENTS; ++i)
+#pragma unroll
+                for (int slot = 0; slot < SLOTS; ++slot)
+                    sums[slot][i] = add_tap<In>(sums[slot][i], step.weight[slot], values[i / RUN][i % RUN]);
+            return;
+        }
+        // The slots move down within the multiply-adds, which costs no moves.
+        Pack<float, RUN> finished[RUNS];
+#pragma unroll
+        for (int i = 0; i < THREAD_ELEMENTS; ++i) {
+            const float value = values[i / RUN][i % RUN];
+            finished[i / RUN][i % RUN] = add_tap<In>(sums[0][i], step.weight[0], value);
+#pragma unroll
+            for (int slot = 1; slot < SLOTS; ++slot)
+                sums[slot - 1][i] = add_tap<In>(sums[slot][i], step.weight[slot], value);
+            sums[SLOTS - 1][i] = 0;
+        }
+        float* row = rows + step.finished * row_pitch + threadIdx.x * RUN;
+#pragma unroll
+        for (int run = 0; run < RUNS; ++run) store_pack(row + run * blockDim.x * RUN, finished[run]);
+    }
+};
+
+// Four adjacent output pixels of LANES channels. `row` holds pixels `stride` apart, from `origin` on;
+// `weights` is [quad, pixel, tap].
+template <class In, int LANES>
+INLINE Pack<float, 4 * LANES> filter_columns(const float* row, int stride, int origin, const int* starts,
+                                             const float* weights, int quads) {
+    const Pack<int, 4> first = load_pack<4>(starts);
+    Pack<float, 4 * LANES> sums = {};
+#pragma unroll 1
+    for (int quad = 0; quad < quads; ++quad, row += 4 * stride, weights += 16) {
+#pragma unroll
+        for (int pixel = 0; pixel < 4; ++pixel) {
+            const Pack<float, 4> weight = load_pack<4>(weights + 4 * pixel);
+            const float* window = row + (first[pixel] - origin) * stride;
+#pragma unroll
+            for (int word = 0; word < LANES; ++word) {
+                const Pack<float, 4> values = load_pack<4>(window + word * (LANES == 4 ? stride : 4));
+#pragma unroll
+                for (int i = 0; i < 4; ++i) {
+                    const int tap = (4 * word + i) / LANES, lane = pixel * LANES + (4 * word + i) % LANES;
+                    sums[lane] = add_tap<In>(sums[lane], weight[tap], values[i]);
+                }
+            }
+        }
+    }
+    return sums;
+}
+
+// `row` is the finished row in shared memory, and `target` its place in the output.
+template <class In, int CHANNELS, class Out>
+INLINE void column_pass(const float* row, Out* target, int tile, int origin, int first_channel,
+                        const int* starts, const float* weights, const ShrinkShape& shape) {
+    constexpr int LANES = CHANNELS ? CHANNELS : 4;
+    const int channels = CHANNELS ? CHANNELS : shape.channels;
+    const int stride = CHANNELS ? CHANNELS : 1 << shape.slab_shift;
+    const int part_shift = CHANNELS ? 0 : shape.slab_shift - 2;  // a slab has parts of 4 channels
+    const int items = shape.tile_groups << part_shift;
+    for (int item = threadIdx.x / BATCH_ROWS; item < items; item += blockDim.x / BATCH_ROWS) {
+        const int group = tile * shape.tile_groups + (item >> part_shift);
+        const int part = 4 * (item & ((1 << part_shift) - 1));
+        const int pixels = shape.target_width - 4 * group, channel = first_channel + part;
+        if (pixels <= 0) break;
+        if (channel >= channels) continue;
+        const auto sums = filter_columns<In, LANES>(row + part, stride, origin, starts + 4 * group,
+                                                    weights + i64(group) * shape.quads * 16, shape.quads);
+        Out* at = target + 4 * group * channels + channel;
+#pragma unroll
+        for (int word = 0; word < LANES; ++word) {
+            const int count = CHANNELS ? pixels * CHANNELS - 4 * word : word < pixels ? channels - channel : 0;
+            store_four(at + word * (CHANNELS ? 4 : channels), &sums[4 * word], count, shape.aligned_target);
+        }
+    }
+}
+
+template <class In, class Out, int SLOTS, int CHANNELS, int RUN>
+__global__ void __launch_bounds__(SHRINK_THREADS)
+resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<SLOTS>* __restrict__ steps,
+              const int* __restrict__ strip_begins, const int* __restrict__ batch_ends,
+              const int* __restrict__ tile_origins, const int* __restrict__ column_starts,
+              const float* __restrict__ column_weights, const ShrinkShape shape) {
+    extern __shared__ float4 memory[];
+    const int threads = blockDim.x, thread = threadIdx.x;
+    const int row_pitch = threads * THREAD_ELEMENTS + ROW_PADDING;
+    float* rows = reinterpret_cast<float*>(memory);
+    Step<SLOTS>* staged = reinterpret_cast<Step<SLOTS>*>(rows + BATCH_ROWS * row_pitch);
+
+    int image = blockIdx.x;
+    const int first_channel = CHANNELS ? 0 : peel(image, shape.slabs) << shape.slab_shift;
+    const int tile = peel(image, shape.tiles), strip = peel(image, shape.strips);
+    const int channels = CHANNELS ? CHANNELS : shape.channels, origin = tile_origins[tile];
+    const int first_batch = strip * shape.strip_batches;
+    const int end_batch = min(first_batch + shape.strip_batches, (shape.target_height - 1) / BATCH_ROWS + 1);
+    const int begin = strip_begins[strip], step_count = batch_ends[end_batch - 1] - begin;
+
+    RowPass<In, SLOTS, RUN> pass = {};
+    const int slab_mask = (1 << shape.slab_shift) - 1, element = thread * RUN;
+    const int channel = CHANNELS ? 0 : first_channel + (element & slab_mask);
+    const int first = origin * channels + (CHANNELS ? element : (element >> shape.slab_shift) * channels + channel);
+    pass.source = source + image * shape.source_image + first;
+    pass.pitch = shape.width * channels;
+    pass.run_pitch = CHANNELS ? threads * RUN : (threads * RUN >> shape.slab_shift) * channels;
+    int live_runs = 0;
+#pragma unroll
+    for (int run = 0; run < pass.RUNS; ++run)
+        live_runs += channel < channels && first + run * pass.run_pitch < pass.pitch;
+#pragma unroll
+    for (int stage = 0; stage < LOOKAHEAD; ++stage)
+        pass.load(stage, steps[begin - LOOKAHEAD + stage].row_ahead, live_runs);
+
+    // Read from global memory, the steps would queue behind the rows just asked for.
+    for (int i = thread; i < step_count; i += threads) staged[i] = steps[begin + i];
+    __syncthreads();
+
+    int step = 0;
+    for (int batch = first_batch; batch < end_batch; ++batch) {
+        for (const int end = batch_ends[batch] - begin; step < end; step += LOOKAHEAD) {
+            const int runs_ahead = step + LOOKAHEAD < step_count ? live_runs : 0;
+#pragma unroll
+            for (int stage = 0; stage < LOOKAHEAD; ++stage) {
+                const Step<SLOTS> current = staged[step + stage];
+                pass.add(stage, current, rows, row_pitch);
+                pass.load(stage, current.row_ahead, runs_ahead);
+            }
+        }
+        __syncthreads();
+        const int row = thread % BATCH_ROWS, target_row = batch * BATCH_ROWS + row;
+        if (target_row < shape.target_height)
+            column_pass<In, CHANNELS>(
+                rows + row * row_pitch,
+                target + image * shape.target_image + i64(target_row) * (shape.target_width * channels),
+                tile, origin, first_channel, column_starts, column_weights, shape);
+        __syncthreads();
+    }
+}

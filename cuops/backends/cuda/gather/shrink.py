@@ -1,0 +1,142 @@
+"""Launch the fused kernel that streams rows first."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.backends.cuda import driver, sources
+from cuops.backends.cuda.gather.images import Images, holds_fours
+from cuops.backends.cuda.gather.schedule import Schedule, schedule
+from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch
+from cuops.backends.protocol import Program
+from cuops.plans.bands import Band
+from cuops.plans.base import AXIS_LIMIT, ceil_div
+
+_FILE = "resize_shrink.cu"
+_GROUP = 4  # pixels that a thread makes at once, and taps that it reads at once
+_MOST_REREADING = 3  # of a row by overlapping tiles; beyond it, two launches move less
+
+
+class _Windows(NamedTuple):
+    """Each output pixel's window of whole quads of taps, for whole groups of pixels."""
+
+    starts: NDArray[np.int32]
+    weights: NDArray[np.float32]  # [group, quad, pixel, tap]
+
+
+class _Tiles(NamedTuple):
+    threads: int
+    groups: int  # in each tile
+    origins: NDArray[np.int32]
+
+
+class _Strips(NamedTuple):
+    batches: int  # in each strip
+    begins: NDArray[np.int64]
+    shared_bytes: int
+
+
+def _constant(name: str) -> int:
+    return sources.constant(_FILE, name)
+
+
+def shrink(images: Images) -> Program | None:
+    channels = images.channels
+    flat = channels <= 4
+    slab = channels if flat else 8 if channels <= 8 else 16
+    windows = _windows(images.columns, 4 // math.gcd(4, slab))
+    tiles = _tiles(windows, images.columns.input_size, slab)
+    rows = tiles and schedule(images.rows, _constant("BATCH_ROWS"), _constant("LOOKAHEAD"))
+    if tiles is None or rows is None:
+        return None
+    slabs = ceil_div(channels, slab)
+    blocks_per_strip = images.batch * len(tiles.origins) * slabs
+    strips = _strips(rows, tiles.threads, blocks_per_strip)
+    blocks = blocks_per_strip * len(strips.begins)
+    if strips.shared_bytes > SHARED_BYTES or blocks >= AXIS_LIMIT:
+        return None
+
+    shape = sources.record(
+        _FILE,
+        "ShrinkShape",
+        **images.shape_fields(),
+        slabs=slabs,
+        tiles=len(tiles.origins),
+        strips=len(strips.begins),
+        width=images.columns.input_size,
+        slab_shift=slab.bit_length() - 1,
+        tile_groups=tiles.groups,
+        strip_batches=strips.batches,
+        quads=windows.weights.shape[1],
+        aligned_target=holds_fours(images.target, images.target_pitch if flat else channels),
+    )
+    run = 4 if holds_fours(images.source, images.source_pitch if flat else channels) else 1
+    function = kernel(_FILE, "resize_shrink", *images.c_types, rows.slots, channels * flat, run)
+    steps = (rows.steps, strips.begins.astype(np.int32), rows.batch_ends.astype(np.int32))
+    tables = [driver.upload(table) for table in (*steps, tiles.origins, *windows)]
+    return launch(
+        function, (blocks,), (tiles.threads,), *tables, shape, shared_bytes=strips.shared_bytes
+    )
+
+
+def _windows(band: Band, alignment: int) -> _Windows:
+    starts = band.starts - band.starts % alignment
+    quads = ceil_div(int((band.starts - starts).max()) + band.taps, _GROUP)
+    missing = -band.output_size % _GROUP
+    weights = np.pad(band.blocks(1, starts, quads * _GROUP)[:, 0], ((0, missing), (0, 0)))
+    weights = weights.reshape(-1, _GROUP, quads, _GROUP).transpose(0, 2, 1, 3)
+    return _Windows(np.pad(starts, (0, missing), mode="edge"), np.ascontiguousarray(weights))
+
+
+def _tiles(windows: _Windows, width: int, slab: int) -> _Tiles | None:
+    """The block size that keeps the fewest threads busy with a row, and its tiles."""
+    warp, elements = _constant("WARP"), _constant("THREAD_ELEMENTS")
+    options = [
+        tiles
+        for threads in range(_constant("SHRINK_THREADS"), 0, -warp)
+        if (tiles := _widest_tiles(windows, threads, threads * elements // slab))
+    ]
+    if not options:
+        return None
+    best = min(options, key=lambda tiles: len(tiles.origins) * (tiles.threads + warp // 4))
+    read_pixels = (len(best.origins) - 1) * best.threads * elements // slab
+    return best if read_pixels <= _MOST_REREADING * width else None
+
+
+def _widest_tiles(windows: _Windows, threads: int, pixels: int) -> _Tiles | None:
+    """The fewest tiles of equally many groups whose windows fit in `pixels`."""
+    starts, window = windows.starts, windows.weights.shape[1] * _GROUP
+
+    def origins_if_fitting(groups: int) -> NDArray[np.int32] | None:
+        firsts = np.arange(0, len(starts), groups * _GROUP)
+        origins = np.minimum.reduceat(starts, firsts)
+        fits = (np.maximum.reduceat(starts, firsts) - origins).max() + window <= pixels
+        return origins if fits else None
+
+    best, fitting, too_many = None, 0, len(starts) // _GROUP + 1
+    while too_many - fitting > 1:
+        groups = (fitting + too_many) // 2
+        if (origins := origins_if_fitting(groups)) is None:
+            too_many = groups
+        else:
+            best, fitting = _Tiles(threads, groups, origins), groups
+    return best
+
+
+def _strips(rows: Schedule, threads: int, blocks_per_strip: int) -> _Strips:
+    """Long strips reread the fewest rows; short ones fill the device, and fit shared memory."""
+    batch_rows = _constant("BATCH_ROWS")
+    row_bytes = (threads * _constant("THREAD_ELEMENTS") + _constant("ROW_PADDING")) * 4
+    for batches in (8, 4, 2, 1):
+        begins = rows.strips(batches * batch_rows, _constant("LOOKAHEAD"))
+        ends = np.maximum.reduceat(rows.batch_ends, np.arange(0, len(rows.batch_ends), batches))
+        shared_bytes = batch_rows * row_bytes + int((ends - begins).max()) * rows.steps[0].nbytes
+        blocks = blocks_per_strip * len(begins)
+        if (
+            shared_bytes <= SHARED_BYTES
+            and blocks >= _BLOCKS_PER_MULTIPROCESSOR * multiprocessors()
+        ):
+            break
+    return _Strips(batches, begins, shared_bytes)

@@ -1,0 +1,73 @@
+import numpy as np
+
+import cuops
+from tests.kernels.cases import Case
+from tests.samples import BFLOAT16, NUMBERS, noise
+
+_NARROW = {"u8", "i8", "u16", "i16", "__half", "__nv_bfloat16", "float"}
+_ALL = _NARROW | {"int", "u32", "i64", "u64", "double"}
+
+VARIANTS = {
+    "gather_axis": [_ALL | {"bool"}, _ALL, {"float", "double"}, {"1", "4"}],
+    "gather_long_spans": [_ALL | {"bool"}, _ALL, {"float", "double"}],
+    "resize_shrink": [
+        _NARROW | {"bool"},
+        _NARROW,
+        {"2", "4", "6", "10"},
+        {"0", "1", "2", "3", "4"},
+        {"1", "4"},
+    ],
+    "resize_enlarge": [_NARROW | {"bool"}, _NARROW],
+}
+
+
+def _resize(shape, size, source="f4", method="cubic", axes=(1, 2), offset=0, **options):
+    source = np.dtype(source)
+    result = np.dtype(options.get("dtype", source))
+
+    def call():
+        flat = noise(offset + np.prod(shape), source)
+        flat = (
+            flat >> 8 * (source.itemsize - 2)
+            if source.kind in "iu" and source.itemsize > 2
+            else flat
+        )
+        x = cuops.to_device(flat)[offset:].reshape(shape)
+        return cuops.resize(x, size, method=method, axes=axes, **options)
+
+    # Sums agree within rounding, which can tip the last place of a narrow result.
+    last_place = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(result.name, 2e-6)
+    tolerance = 1 if result.kind in "iu" else last_place * (255 if source == "u1" else 1)
+    name = f"{source}{list(shape)}+{offset}-{method}-{list(size)}{options or ''}"
+    return Case(name.replace(" ", ""), call, tolerance)
+
+
+_REAL = [(dtype, {}) for dtype in NUMBERS if dtype.kind != "c"] + [("?", {"dtype": "f4"})]
+_FUSED = [(dtype, {}) for dtype in ("u1", "i1", "u2", "i2", "f2", BFLOAT16, "f4")] + _REAL[-1:]
+
+CASES = [
+    *(_resize((20, 28, 3), (9,), d, axes=(0,), **options) for d, options in _REAL),
+    _resize((3, 41, 7), (90,), axes=(1,)),
+    _resize((3, 41, 8), (17,), axes=(1,), offset=1),
+    *(_resize((3, 200, 2), (5,), d, axes=(1,), **options) for d, options in _REAL),
+    *(_resize((1, 20, 28, 3), (9, 14), d, **options) for d, options in _FUSED),
+    *(_resize((1, 20, 28, 3), (30, 41), d, **options) for d, options in _FUSED),
+    # Shrinking: several tiles, strips and batches, each with a ragged end.
+    _resize((2, 150, 700, 3), (67, 301), "u1", "linear"),
+    _resize((2, 61, 401, 3), (19, 100), "u1", "lanczos3", dtype="f4"),
+    _resize((1, 45, 1200, 1), (21, 500), "f4", "lanczos5"),
+    _resize((2, 45, 90, 2), (21, 203), offset=1),
+    _resize((2, 45, 300, 4), (21, 70), "u1"),
+    _resize((2, 30, 150, 20), (11, 37), "f2"),
+    _resize((2, 30, 50, 5), (11, 37)),
+    _resize((2, 300, 400, 3), (19, 23), "u1", "linear", antialias=False),
+    # Enlarging: aligned and ragged rows, narrow planes, many channels, and columns that shrink.
+    _resize((2, 37, 100, 3), (101, 236), "u1"),
+    _resize((2, 37, 100, 3), (101, 235)),
+    _resize((9, 7, 5, 1), (70, 13)),
+    _resize((1, 9, 11, 20), (21, 30), "f2"),
+    _resize((1, 9, 300, 3), (21, 30)),
+    # A volume, and an image too strongly shrunk to fuse.
+    _resize((20, 22, 24), (9, 10, 11), axes=(0, 1, 2)),
+    _resize((1, 400, 900, 3), (4, 4), "u1", "linear"),
+]
