@@ -56,7 +56,7 @@ def _run_on(
     device = backend.device_of(arrays[0])
     with backend.on_device(device):
         direct = out is not None and backend.is_packed(out)
-        outputs = [out] if direct else [_allocate(backend, *result) for result in results]
+        outputs: list[Array] = [out] if direct else [_allocate(backend, *r) for r in results]
         if outputs[0].size:
             buffers = [backend.readable(x) for x in arrays] + outputs
             _execute(backend, device, request, buffers)
