@@ -8,6 +8,7 @@
 #pragma once
 #include "common.cuh"
 
+// The launch bounds also ask for one resident block: left to aim for more, the compiler spills.
 constexpr int POOL_THREADS = 256;
 constexpr int POOL_ROW_AXES = 4;
 // A thread's packs hold this many elements, unless that takes more than POOL_MOST_PACKS.

@@ -69,7 +69,8 @@ max_pool(const void* __restrict__ image, void* __restrict__ values, void* __rest
 #pragma unroll
             for (int i = 0; i < N; ++i)
 #pragma unroll
-                for (int v = 0; v < VEC; ++v) leaders[i][v].challenge(packs[i][v], code, order, first);
+                for (int v = 0; v < VEC; ++v)
+                    leaders[i][v].challenge(packs[i][v], code, order, first);
         }
     });
 
@@ -81,7 +82,8 @@ max_pool(const void* __restrict__ image, void* __restrict__ values, void* __rest
 #pragma unroll
         for (int v = 0; v < VEC; ++v) {
             maxima[v] = leaders[i][v].bits;
-            codes[v] = leaders[i][v].code + taps[i].code + (slots[i].channel + v) * shape.inner_step;
+            const u64 channel_code = (slots[i].channel + v) * shape.inner_step;
+            codes[v] = leaders[i][v].code + taps[i].code + channel_code;
         }
         store_pack(static_cast<Bits*>(values) + slots[i].offset, maxima);
         store_pack(static_cast<Index*>(indices) + slots[i].offset, codes);

@@ -57,8 +57,8 @@ INLINE void for_each_cover_row(const PoolShape& shape, const Place<AXES>& place,
 // Any window. An element is PARTS values of T: two if it is complex. Unless SUM, T is only bits.
 template <class T, int PARTS, bool SUM, class Index, int VEC, int AXES>
 __global__ void __launch_bounds__(POOL_THREADS, 1)
-max_unpool(const void* __restrict__ values, const void* __restrict__ indices, void* __restrict__ out,
-           const PoolShape shape, const u64 largest_index) {
+max_unpool(const void* __restrict__ values, const void* __restrict__ indices,
+           void* __restrict__ out, const PoolShape shape, const u64 largest_index) {
     using Total = Either<SUM, SumOf<T, T>, T>;
     constexpr int N = PACKS<VEC>, WIDTH = VEC * PARTS;
     if (thread_number() >= shape.threads) return;
@@ -92,7 +92,8 @@ max_unpool(const void* __restrict__ values, const void* __restrict__ indices, vo
             }
 #pragma unroll
             for (int i = 0; i < N; ++i) {
-                const int tap = k < covers[i].count ? covers[i].tap(column, covers[i].first + k) : -1;
+                const int tap =
+                    k < covers[i].count ? covers[i].tap(column, covers[i].first + k) : -1;
                 const u64 code = row_code + own_code[i] + tap * column.tap_step;
 #pragma unroll
                 for (int w = 0; w < WIDTH; ++w) {
