@@ -1,4 +1,4 @@
-"""What holds for every kernel: it is reached, is right, compiles cleanly, and needs its barriers."""
+"""Every kernel is reached, is right, compiles cleanly, and needs each of its barriers."""
 
 import functools
 import re

@@ -133,10 +133,6 @@ def _strips(rows: Schedule, threads: int, blocks_per_strip: int) -> _Strips:
         begins = rows.strips(batches * batch_rows, _constant("LOOKAHEAD"))
         ends = np.maximum.reduceat(rows.batch_ends, np.arange(0, len(rows.batch_ends), batches))
         shared_bytes = batch_rows * row_bytes + int((ends - begins).max()) * rows.steps[0].nbytes
-        blocks = blocks_per_strip * len(begins)
-        if (
-            shared_bytes <= SHARED_BYTES
-            and blocks >= _BLOCKS_PER_MULTIPROCESSOR * multiprocessors()
-        ):
+        if shared_bytes <= SHARED_BYTES and fills_device(blocks_per_strip * len(begins)):
             break
     return _Strips(batches, begins, shared_bytes)
