@@ -1,5 +1,5 @@
-// A Divisor that serves 32- and 64-bit indices. The type of the dividend picks the arithmetic, which
-// is exact when both numbers are under 2^31, or under 2^63.
+// A Divisor that serves 32- and 64-bit indices. The type of the dividend picks the arithmetic,
+// which is exact when both numbers are under 2^31, or under 2^63.
 #pragma once
 #include "common.cuh"
 

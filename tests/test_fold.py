@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from tests.patch_reference import call_of, calls, folded, sources
+from cuops.backends.programs import CACHE
+from tests.patch_reference import call_of, calls, extracted, folded, sources
 from tests.samples import BFLOAT16, DTYPES, NUMBERS, any_bits, assert_same_bits, noise
 
 REDUCTIONS = st.sampled_from(["sum", "mean"])
@@ -44,6 +45,18 @@ def test_terms_are_added_in_ascending_tap_order(backend, call, reduce):
 )
 def test_many_bands_and_huge_steps(backend, call, reduce):
     check_float32(call, reduce)
+
+
+@given(calls(), REDUCTIONS, st.sampled_from([200, 3000]))
+def test_numpy_bands_may_be_cut_anywhere(monkeypatch, call, reduce, band_bytes):
+    for name, value in {"_BAND_BYTES": band_bytes, "_LEAST_SUMS": 5, "_KEPT_PIECES": 9}.items():
+        monkeypatch.setattr(f"cuops.backends.numpy.patches.{name}", value)
+    CACHE.clear()
+    x = noise(call.shape)
+    with cuops.use_backend("numpy"):
+        assert_same_bits(cuops.extract_patches(x, call.patch, **call.options), extracted(x, call))
+        check_float32(call, reduce)
+    CACHE.clear()
 
 
 @given(calls())

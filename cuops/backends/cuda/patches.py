@@ -69,19 +69,19 @@ def _by_words(words: Sweep, word_bytes: int, fill: dict[str, Any]) -> Program:
 
 
 class _TileAxis(NamedTuple):
-    """How a tile covers one axis: `count` windows, which read every `step`th position."""
+    """How a tile covers one axis: so many `windows`, which read every `step`th position."""
 
     window: Window
-    count: int
+    windows: int
     step: int
 
     @property
     def tiles(self) -> int:
-        return ceil_div(self.window.grid, self.count)
+        return ceil_div(self.window.grid, self.windows)
 
     @property
     def staged(self) -> int:
-        return ((self.count - 1) * self.window.stride + self.window.extent - 1) // self.step + 1
+        return ((self.windows - 1) * self.window.stride + self.window.extent - 1) // self.step + 1
 
 
 class _Tiling(NamedTuple):
@@ -90,7 +90,7 @@ class _Tiling(NamedTuple):
 
     @property
     def words(self) -> int:
-        return math.prod(axis.count * axis.window.taps for axis in self.axes) * self.inner
+        return math.prod(axis.windows * axis.window.taps for axis in self.axes) * self.inner
 
     @property
     def rows(self) -> int:
@@ -138,7 +138,7 @@ def _by_tiles(tiling: _Tiling, word_bytes: int, fill: dict[str, Any]) -> Program
         "TileShape",
         axis=_tile_axes(tiling)[::-1],
         line_tiles=cut.tiles,
-        line_words=tiling.words // cut.count * cut.window.grid,
+        line_words=tiling.words // cut.windows * cut.window.grid,
         axes=len(tiling.axes),
         rows=tiling.rows,
         tile_words=tiling.words,
@@ -163,7 +163,7 @@ def _tile_axes(tiling: _Tiling) -> list[dict[str, int]]:
             "staged": axis.staged,
             "size": axis.window.size,
             "before": axis.window.before,
-            "tile_step": axis.count * axis.window.stride,
+            "tile_step": axis.windows * axis.window.stride,
             "staged_step": axis.step,
             "image_step": step,
         }
@@ -183,9 +183,9 @@ def _table(tiling: _Tiling, word_bytes: int) -> NDArray[np.uint16]:
     for axis, pitch in zip(
         tiling.axes, (*packed_strides(staged, tiling.pitch), tiling.inner), strict=True
     ):
-        windows.append(np.arange(axis.count) * axis.window.stride // axis.step * pitch)
+        windows.append(np.arange(axis.windows) * axis.window.stride // axis.step * pitch)
         taps.append(np.arange(axis.window.taps) * axis.window.dilation // axis.step * pitch)
     places = np.ravel(sum(np.ix_(*windows, *taps, np.arange(tiling.inner)))) * word_bytes
     group = sources.constant(_FILE, "GROUP")
     shifted = np.arange(group)[:, None] + np.arange(ceil_div(places.size, group) * group)
-    return places.take(shifted, mode="clip").astype(np.uint16)
+    return np.asarray(places.take(shifted, mode="clip"), np.uint16)

@@ -4,6 +4,7 @@ A piece is a range of windows by a range of taps along every axis, all inside th
 padding is never built, and one NumPy call moves or adds a whole piece.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,8 @@ from cuops.plans.windows import Window
 
 _LONG_LOOP = 16  # NumPy's cost for each inner loop outweighs the work of a shorter one
 _LONG_RUN = 256  # bytes
+_FEW_ELEMENTS = 3
+_WORD_BYTES = (1, 2, 4, 8)
 _LEAST_CALL = 2048  # items that are worth a NumPy call of their own
 
 
@@ -52,14 +55,17 @@ class Piece(NamedTuple):
             views.append(np.ndarray(shape, dtype, x, start * size, strides))
         return views
 
-    def longest_last(self) -> "Piece":
+    def with_long_inner_loop(self) -> "Piece":
         """The same piece, with a loop innermost that is long enough to be fast."""
-        loops = sorted(self.loops, key=lambda loop: loop.length >= _LONG_LOOP)
-        return self._replace(loops=loops)
+        for index, loop in reversed(list(enumerate(self.loops))):
+            if loop.length >= _LONG_LOOP:
+                return self._replace(loops=[*self.loops[:index], *self.loops[index + 1 :], loop])
+        return self
 
 
+@functools.cache
 def _opaque(size: int) -> np.dtype[Any]:
-    return np.dtype(f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
+    return np.dtype(f"u{size}" if size in _WORD_BYTES else f"V{size}")
 
 
 def bands(shape: Shape, cells: int) -> list[tuple[range, ...]]:
@@ -152,14 +158,18 @@ def _merged(loops: Iterator[Loop]) -> list[Loop]:
 def move(piece: Piece, image: HostArray, patches: HostArray, *, into_image: bool) -> None:
     """Copy a piece's bits from one array to the other."""
     *loops, run = piece.loops
-    if run.length * image.itemsize >= _LONG_RUN:
+    size = run.length * image.itemsize
+    # A run moves best as one item, unless it is long, or a few elements that make up no word.
+    if size >= _LONG_RUN or (run.length <= _FEW_ELEMENTS and size not in _WORD_BYTES):
         views = piece.views(image, patches, 1)
-        np.copyto(*(views if into_image else views[::-1]))
-        return
-    # A short run moves as one item. NumPy would put the target's fastest axis innermost however
-    # short it is, so short axes are looped over here.
-    views = piece._replace(loops=loops).views(image, patches, run.length)
+    else:
+        views = piece._replace(loops=loops).views(image, patches, run.length)
     target, source = views if into_image else views[::-1]
+    _copy_in_long_loops(source, target)
+
+
+def _copy_in_long_loops(source: HostArray, target: HostArray) -> None:
+    """NumPy puts the target's fastest axis innermost however short it is, so loop over those."""
     order = sorted(range(target.ndim), key=target.strides.__getitem__)
     short = list(itertools.takewhile(lambda axis: target.shape[axis] < _LONG_LOOP // 2, order))
     calls = [target.shape[axis] for axis in short]

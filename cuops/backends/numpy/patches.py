@@ -163,7 +163,7 @@ def _add(
     sums = image if result == wide else np.empty(image.shape, wide)
     sums.fill(0)
     for piece in pieces:
-        total, terms = piece.longest_last().views(sums, patches)
+        total, terms = piece.with_long_inner_loop().views(sums, patches)
         np.add(total, terms if element == wide else widen(terms, element, wide), total, order="C")
     if divisors is not None:
         np.divide(sums, divisors.reshape(sums.shape), sums, dtype=sums.dtype)
