@@ -59,8 +59,8 @@ INLINE T blend(T a, T b, T c, T d, const TapPair& y, const TapPair& x, int weigh
         const Sum top = Sum(a) * x.low_weight + Sum(b) * x.high_weight;
         const Sum bottom = Sum(c) * x.low_weight + Sum(d) * x.high_weight;
         const Sum sum = top * y.low_weight + bottom * y.high_weight;
-        const Sum half = (Sum(1) << (2 * weight_bits - 1)) - (FORMULA == EXACT_HALF_AWAY && sum < 0);
-        return T((sum + half) >> (2 * weight_bits));
+        const bool tie_down = FORMULA == EXACT_HALF_AWAY && sum < 0;
+        return T((sum + (Sum(1) << (2 * weight_bits - 1)) - tie_down) >> (2 * weight_bits));
     }
 }
 

@@ -40,7 +40,9 @@ template <class T, int N, class Index> struct RowWindow {
     INLINE void store(T* row_start, const Pack<T, N>& values) const {
         T* at = row_start + first_column;
         if (N == 1 || (first_column >= 0 && first_column + N <= columns)) {
-            store_pack(at, values);
+            // The compiler would split a plain store, to share its parts with the loop below.
+            using Wide = Word<sizeof values>;
+            __stwb(reinterpret_cast<Wide*>(at), bit_cast<Wide>(values));
             return;
         }
 #pragma unroll

@@ -13,6 +13,9 @@
 
 constexpr int TAKE_ROW_AXES = 6;
 
+// Left to itself, the compiler spills registers to fit more blocks than these.
+template <class Index> constexpr int TAKE_BLOCKS_PER_SM = sizeof(Index) == 4 ? 3 : 1;
+
 struct TakeAxis {
     LongDivisor size, factor;  // size is the output's
     i64 table;                 // where its entries begin, or -1 if it follows the factor
@@ -92,7 +95,7 @@ INLINE void move_rows(const T* __restrict__ source, T* __restrict__ target,
 }
 
 template <int BYTES, class Index>
-__global__ void __launch_bounds__(ROW_THREADS)
+__global__ void __launch_bounds__(ROW_THREADS, TAKE_BLOCKS_PER_SM<Index>)
 take(const void* __restrict__ source, void* __restrict__ target, const TakeShape shape,
      const int* __restrict__ tables) {
     using T = Word<BYTES>;
@@ -100,8 +103,9 @@ take(const void* __restrict__ source, void* __restrict__ target, const TakeShape
 }
 
 template <int BYTES, class Index>
-__global__ void __launch_bounds__(ROW_THREADS)
+__global__ void __launch_bounds__(ROW_THREADS, TAKE_BLOCKS_PER_SM<Index>)
 repeat(const void* __restrict__ source, void* __restrict__ target, const TakeShape shape) {
     using T = Word<BYTES>;
-    move_rows<false, Index>(static_cast<const T*>(source), static_cast<T*>(target), shape, nullptr);
+    move_rows<false, Index>(static_cast<const T*>(source), static_cast<T*>(target), shape,
+                            nullptr);
 }

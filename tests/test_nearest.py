@@ -160,6 +160,19 @@ def test_three_axes_take_one_launch_and_whole_factors_no_table(emulator):
     assert names == ["repeat", "repeat", "take"]
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4"])
+def test_rgb_compiles_to_wide_stores(emulator, dtype):
+    from tests.emulator.nvrtc import compile_kernel
+
+    x = cuops.to_device(noise((5, 7, 3), dtype))
+    cuops.upsample_nearest(x, 2)
+    take(x, [[1, 0]], [1])
+    assert len(emulator.launches) == 2
+    for launch in emulator.launches:
+        opcodes = compile_kernel(launch.code, launch.name, 90, launch.options).opcodes()
+        assert any(opcode.startswith("STG.E.128") for opcode in opcodes)
+
+
 @pytest.mark.parametrize(
     ("shape", "factors", "axes"),
     [

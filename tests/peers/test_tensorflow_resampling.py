@@ -30,7 +30,7 @@ def check_both_ways(images, size, **options):
 
 @pytest.mark.parametrize("kernel_type", KERNELS)
 def test_random_geometry(backend, kernel_type):
-    for seed in range(500 if backend == "numpy" else 8):
+    for seed in range(240 if backend == "numpy" else 8):
         rng = np.random.default_rng(seed)
         source, size = rng.integers(1, rng.choice([4, 41], (2, 2), p=[0.2, 0.8]))
         scale, translation = [

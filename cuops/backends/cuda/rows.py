@@ -15,7 +15,7 @@ class RowLaunch(NamedTuple):
     grid: Shape
     block: Shape
     rows: dict[str, int]  # the struct Rows
-    index: str  # the template argument Index
+    index_type: str  # the template argument Index
 
 
 def row_launch(

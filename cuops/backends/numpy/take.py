@@ -10,10 +10,13 @@ from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.pieces import Piece, pieces
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.plans.base import with_sizes
 from cuops.plans.elements import STORAGE
 from cuops.plans.primitives import Repeat, Take
 
 _PIECE_BYTES = 1 << 20
+_MANY_ROWS = 8
+_MANY_ELEMENTS = 1 << 14  # enough to pay for making a table
 
 
 class _Lookup(NamedTuple):
@@ -62,25 +65,39 @@ def _lookup(table: HostArray) -> _Lookup:
 
 
 def _take_piece(x: HostArray, out: HostArray, piece: Piece, lookups: dict[int, _Lookup]) -> None:
-    x = x[tuple([lookups[axis].reach if axis in lookups else s for axis, s in enumerate(piece)])]
-    out = out[piece]
+    reach = [lookups[axis].reach if axis in lookups else part for axis, part in enumerate(piece)]
+    x, out = x[tuple(reach)], out[piece]
     *earlier, last = lookups
     for axis in earlier:
         x = pick(x, lookups[axis].inputs, axis)
     if x.flags.c_contiguous and x.flags.aligned and x.dtype.isnative:
-        x.take(lookups[last].inputs, last, out, mode="clip")  # "raise" would buffer the output
+        _pick_into(x, lookups[last].inputs, last, out)
     else:
         out[...] = pick(x, lookups[last].inputs, last)
     for axis, lookup in lookups.items():
         if len(lookup.blanks):
-            out[(*[slice(None)] * axis, lookup.blanks)] = 0
+            out.swapaxes(0, axis)[lookup.blanks] = 0
 
 
 def pick(x: HostArray, inputs: HostArray, axis: int) -> HostArray:
     """``x.take(inputs, axis)``, without the copy that it first makes of all of a strided `x`."""
-    if x.flags.c_contiguous and x.flags.aligned:
-        return x.take(inputs, axis, mode="clip")
-    return x[(*[slice(None)] * axis, inputs)]
+    if not (x.flags.c_contiguous and x.flags.aligned):
+        return x.swapaxes(0, axis)[inputs].swapaxes(0, axis)
+    out = np.empty(with_sizes(x.shape, [axis], [len(inputs)]), x.dtype)
+    _pick_into(x, inputs, axis, out)
+    return out
+
+
+def _pick_into(x: HostArray, inputs: HostArray, axis: int, out: HostArray) -> None:
+    if _is_rows_of_triples(x, axis):
+        inputs = np.add.outer(inputs * np.intp(3), np.arange(3)).reshape(-1)
+        x, out = (array.reshape(*x.shape[:axis], -1) for array in (x, out))
+    x.take(inputs, axis, out, mode="clip")  # "raise" would buffer the output
+
+
+def _is_rows_of_triples(x: HostArray, axis: int) -> bool:
+    """NumPy moves RGB pixels faster one channel at a time, if enough rows share the table."""
+    return x.shape[axis + 1 :] == (3,) and math.prod(x.shape[:axis]) >= _MANY_ROWS
 
 
 def repeat(plan: Repeat, source: Layout, target: Layout) -> Program:
@@ -120,6 +137,8 @@ def _widened(x: HostArray, factor: int, axis: int) -> HostArray:
     pixel_bytes = x.itemsize * math.prod(x.shape[axis + 1 :])
     if factor == 1:
         return x
+    if _is_rows_of_triples(x, axis) and x.size >= _MANY_ELEMENTS:
+        return pick(x, np.arange(x.shape[axis]).repeat(factor), axis)
     if pixel_bytes * factor not in (2, 4, 8):
         return x.repeat(factor, axis)
     # A product with 0x0101 and the like lays the copies side by side, many pixels at a time.

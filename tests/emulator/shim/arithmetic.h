@@ -2,6 +2,7 @@
 #pragma once
 
 template <class T> INTRINSIC T __ldg(const T* address) { return *address; }
+template <class T> INTRINSIC void __stwb(T* address, T value) { *address = value; }
 
 // Bits and bytes.
 
