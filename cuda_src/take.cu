@@ -14,7 +14,7 @@
 constexpr int TAKE_ROW_AXES = 6;
 
 // Left to itself, the compiler spills registers to fit more blocks than these.
-template <class Index> constexpr int TAKE_BLOCKS_PER_SM = sizeof(Index) == 4 ? 3 : 1;
+template <class Index> constexpr int TAKE_BLOCKS_PER_SM = sizeof(Index) == 4 ? 2 : 1;
 
 struct TakeAxis {
     LongDivisor size, factor;  // size is the output's
