@@ -138,7 +138,7 @@ INLINE void column_pass(const float* row, Out* target, int tile, int origin, int
 }
 
 template <class In, class Out, int SLOTS, int CHANNELS, int RUN>
-__global__ void __launch_bounds__(SHRINK_THREADS)
+__global__ void __launch_bounds__(SHRINK_THREADS, 1)
 resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<SLOTS>* __restrict__ steps,
               const int* __restrict__ strip_begins, const int* __restrict__ batch_ends,
               const int* __restrict__ tile_origins, const int* __restrict__ column_starts,

@@ -55,6 +55,6 @@ def band_of(spans: Spans, element: str) -> Band:
     live = weights.any(axis=1)
     if live.any() and not live.all():
         # An output without weights can start anywhere; beside its neighbour it widens no window.
-        nearest_live = np.where(live, np.arange(len(live)), live.argmax())
+        nearest_live = np.where(live, np.arange(len(starts)), live.argmax())
         starts = starts[np.maximum.accumulate(nearest_live)]
     return Band(starts, weights, spans.input_size)

@@ -16,7 +16,7 @@ class Filter(NamedTuple):
 
 
 def triangle(x: Floats) -> Floats:
-    return np.maximum(1 - x, 0)
+    return np.where(x < 1, 1 - x, 0)
 
 
 def keys_cubic(x: Floats, a: float = -0.5) -> Floats:

@@ -8,16 +8,16 @@ _NARROW = {"u8", "i8", "u16", "i16", "__half", "__nv_bfloat16", "float"}
 _ALL = _NARROW | {"int", "u32", "i64", "u64", "double"}
 
 VARIANTS = {
-    "gather_axis": [_ALL | {"bool"}, _ALL, {"float", "double"}, {"1", "4"}],
-    "gather_long_spans": [_ALL | {"bool"}, _ALL, {"float", "double"}],
+    "gather_axis": [_ALL | {"Bool"}, _ALL, {"float", "double"}, {"1", "4"}],
+    "gather_long_spans": [_ALL | {"Bool"}, _ALL, {"float", "double"}],
     "resize_shrink": [
-        _NARROW | {"bool"},
+        _NARROW | {"Bool"},
         _NARROW,
         {"2", "4", "6", "10"},
         {"0", "1", "2", "3", "4"},
         {"1", "4"},
     ],
-    "resize_enlarge": [_NARROW | {"bool"}, _NARROW],
+    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW],
 }
 
 

@@ -32,7 +32,11 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
 
 
 def _chain(
-    stages: list[tuple[int, ...]], bands: dict[int, Band], source: Layout, target: Layout, sums: str
+    stages: Sequence[tuple[int, ...]],
+    bands: dict[int, Band],
+    source: Layout,
+    target: Layout,
+    sums: str,
 ) -> Program | None:
     """A launch for each stage's axes, the strongest shrink first; None if a pair cannot fuse."""
     stages = sorted(stages, key=lambda axes: _growth([bands[axis] for axis in axes]))

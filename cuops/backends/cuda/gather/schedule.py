@@ -22,7 +22,7 @@ class Schedule(NamedTuple):
     def strips(self, outputs: int, lookahead: int) -> NDArray[np.int64]:
         """The step at which each strip of this many outputs begins."""
         first = np.minimum.reduceat(self.first_steps, np.arange(0, len(self.first_steps), outputs))
-        return first - first % lookahead
+        return np.asarray(first - first % lookahead)
 
 
 def schedule(band: Band, batch_rows: int, lookahead: int) -> Schedule | None:
