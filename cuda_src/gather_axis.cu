@@ -53,8 +53,9 @@ gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* 
     store_pack(target + place.target, narrow_pack<Out, PACK>(sums));
 }
 
-// For long spans over few channels, where a thread's taps would lie far from its neighbour's: a warp
-// owns an output, its lanes run along the taps, and the weights are stored as [output, tap].
+// For long spans over few channels, where neighbouring threads would read far apart, or with too few
+// outputs to fill the device: a warp owns an output, its lanes run along the taps, and the weights
+// are stored as [output, tap].
 template <class In, class Out, class Sum>
 __global__ void __launch_bounds__(AXIS_THREADS)
 gather_long_spans(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ starts,

@@ -19,9 +19,10 @@ INLINE Pack<Sum, N> widen_word(const Word<sizeof(T) * N>& word) {
     return sums;
 }
 
+// From global memory. Without __ldg the compiler would fuse the load with a bit cast, byte by byte.
 template <class Sum, int N, class T> INLINE Pack<Sum, N> load_sums(const T* at) {
     if constexpr (sizeof(T) * N <= 16) {
-        return widen_word<Sum, T, N>(*reinterpret_cast<const Word<sizeof(T) * N>*>(at));
+        return widen_word<Sum, T, N>(__ldg(reinterpret_cast<const Word<sizeof(T) * N>*>(at)));
     } else {
         const Pack<T, N> items = load_pack<N>(at);
         Pack<Sum, N> sums;
@@ -52,7 +53,8 @@ template <class T>
 INLINE void store_four(T* at, const float* sums, int count, bool aligned, int spacing = 1) {
     const Pack<T, 4> items = narrow_pack<T, 4>(sums);
     if (aligned && count >= 4) {
-        store_pack(at, items);
+        // The compiler would split a plain store, to share its parts with the loop below.
+        __stwb(reinterpret_cast<Word<sizeof items>*>(at), bit_cast<Word<sizeof items>>(items));
         return;
     }
 #pragma unroll

@@ -59,30 +59,38 @@ template <class In, int SLOTS, int RUN> struct RowPass {
         Pack<float, RUN> values[RUNS];
 #pragma unroll
         for (int run = 0; run < RUNS; ++run) values[run] = widen_word<float, In, RUN>(loaded[stage][run]);
-        if (step.finished < 0) {
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; ++slot)
 #pragma unroll
             for (int i = 0; i < THREAD_ELEMENTS; ++i)
-#pragma unroll
-                for (int slot = 0; slot < SLOTS; ++slot)
-                    sums[slot][i] = add_tap<In>(sums[slot][i], step.weight[slot], values[i / RUN][i % RUN]);
-            return;
-        }
-        // The slots move down within the multiply-adds, which costs no moves.
-        Pack<float, RUN> finished[RUNS];
-#pragma unroll
-        for (int i = 0; i < THREAD_ELEMENTS; ++i) {
-            const float value = values[i / RUN][i % RUN];
-            finished[i / RUN][i % RUN] = add_tap<In>(sums[0][i], step.weight[0], value);
-#pragma unroll
-            for (int slot = 1; slot < SLOTS; ++slot)
-                sums[slot - 1][i] = add_tap<In>(sums[slot][i], step.weight[slot], value);
-            sums[SLOTS - 1][i] = 0;
-        }
+                sums[slot][i] = add_tap<In>(sums[slot][i], step.weight[slot], values[i / RUN][i % RUN]);
+        if (step.finished < 0) return;
         float* row = rows + step.finished * row_pitch + threadIdx.x * RUN;
 #pragma unroll
-        for (int run = 0; run < RUNS; ++run) store_pack(row + run * blockDim.x * RUN, finished[run]);
+        for (int run = 0; run < RUNS; ++run)
+            store_pack(row + run * blockDim.x * RUN, narrow_pack<float, RUN>(sums[0] + run * RUN));
+#pragma unroll
+        for (int i = 0; i < THREAD_ELEMENTS; ++i) {
+#pragma unroll
+            for (int slot = 1; slot < SLOTS; ++slot) sums[slot - 1][i] = sums[slot][i];
+            sums[SLOTS - 1][i] = 0;
+        }
     }
 };
+
+// Adds four taps of LANES channels, which are LANES words of four floats.
+template <class In, int LANES>
+INLINE void add_quad(float* sums, const float* window, int stride, const Pack<float, 4>& weight) {
+#pragma unroll
+    for (int word = 0; word < LANES; ++word) {
+        const Pack<float, 4> values = load_pack<4>(window + word * (LANES == 4 ? stride : 4));
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            const int tap = (4 * word + i) / LANES, lane = (4 * word + i) % LANES;
+            sums[lane] = add_tap<In>(sums[lane], weight[tap], values[i]);
+        }
+    }
+}
 
 // Four adjacent output pixels of LANES channels. `row` holds pixels `stride` apart, from `origin` on;
 // `weights` is [quad, pixel, tap].
@@ -91,21 +99,15 @@ INLINE Pack<float, 4 * LANES> filter_columns(const float* row, int stride, int o
                                              const float* weights, int quads) {
     const Pack<int, 4> first = load_pack<4>(starts);
     Pack<float, 4 * LANES> sums = {};
+    // Two pixels at a time: the loads of all four would crowd the row pass's sums out of the registers.
+#pragma unroll
+    for (int pair = 0; pair < 4; pair += 2) {
 #pragma unroll 1
-    for (int quad = 0; quad < quads; ++quad, row += 4 * stride, weights += 16) {
+        for (int quad = 0; quad < quads; ++quad) {
 #pragma unroll
-        for (int pixel = 0; pixel < 4; ++pixel) {
-            const Pack<float, 4> weight = load_pack<4>(weights + 4 * pixel);
-            const float* window = row + (first[pixel] - origin) * stride;
-#pragma unroll
-            for (int word = 0; word < LANES; ++word) {
-                const Pack<float, 4> values = load_pack<4>(window + word * (LANES == 4 ? stride : 4));
-#pragma unroll
-                for (int i = 0; i < 4; ++i) {
-                    const int tap = (4 * word + i) / LANES, lane = pixel * LANES + (4 * word + i) % LANES;
-                    sums[lane] = add_tap<In>(sums[lane], weight[tap], values[i]);
-                }
-            }
+            for (int pixel = pair; pixel < pair + 2; ++pixel)
+                add_quad<In, LANES>(&sums[pixel * LANES], row + (first[pixel] - origin + 4 * quad) * stride, stride,
+                                    load_pack<4>(weights + 16 * quad + 4 * pixel));
         }
     }
     return sums;
@@ -137,8 +139,15 @@ INLINE void column_pass(const float* row, Out* target, int tile, int origin, int
     }
 }
 
+// As many blocks as leave a thread room for its sums, its loads in flight and their addresses. Left
+// to itself, the compiler spills to fit one more.
+template <class In, int SLOTS, int CHANNELS, int RUN> constexpr int resident_blocks() {
+    const int held = THREAD_ELEMENTS * (SLOTS + (RUN == 1 ? 7 : sizeof(In)) + (CHANNELS % 4 == 0));
+    return held <= 40 ? 4 : held <= 80 ? 3 : 2;
+}
+
 template <class In, class Out, int SLOTS, int CHANNELS, int RUN>
-__global__ void __launch_bounds__(SHRINK_THREADS, 1)
+__global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, SLOTS, CHANNELS, RUN>())
 resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<SLOTS>* __restrict__ steps,
               const int* __restrict__ strip_begins, const int* __restrict__ batch_ends,
               const int* __restrict__ tile_origins, const int* __restrict__ column_starts,

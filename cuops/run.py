@@ -73,7 +73,7 @@ def _execute(backend: Backend, device: int, request: Request, buffers: list[Arra
         layouts.append(Layout(x.shape, element, backend.alignment(x)))
         if element == "bfloat16":
             buffers[position] = x.view(STORAGE[element])
-    CACHE.program(backend, device, request, tuple(layouts)).run(*buffers)
+    CACHE.run((backend, device, request, tuple(layouts)), buffers)
 
 
 def _run_elsewhere(

@@ -156,3 +156,9 @@ def test_integers_give_the_float_of_their_sums(dtype, result):
 def test_spans_that_do_not_fit_are_refused(spans, axes, error):
     with pytest.raises(error, match="spans"):
         gather_spans(noise((4, 5)), spans, axes=axes)
+
+
+def test_weights_beyond_float32_are_kept(backend):
+    huge, tiny = Spans([0], [[1e39, 1]], 2), Spans([0], [[1e-50, 1]], 2)
+    assert gather_spans(np.array([1e-30, 0], "f4"), huge) == pytest.approx(1e9)
+    assert np.isnan(gather_spans(np.array([np.nan, 1], "f4"), tiny))

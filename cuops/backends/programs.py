@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,33 +29,41 @@ class ProgramCache:
 
     def clear(self) -> None:
         self._programs: OrderedDict[_Key, Program] = OrderedDict()
-        self._bytes = 0
+        self._bytes = self._evictions = 0
         self.renew_lock()
 
     def renew_lock(self) -> None:
         self._lock = threading.Lock()
 
-    def program(
-        self, backend: Backend, device: int, request: Request, layouts: tuple[Layout, ...]
-    ) -> Program:
-        key = (backend, device, request, layouts)
+    def run(self, key: _Key, buffers: Sequence[Buffer]) -> None:
+        """Run the program for a backend, a device, a request and the layouts of `buffers`."""
         with self._lock:
             # Taking it out and putting it back marks it as the newest.
             program = self._programs.pop(key, None)
             if program is not None:
                 self._programs[key] = program
-                return program
+            evictions = self._evictions
+        if program is None:
+            program, evictions = self._add(key)
+        program.run(*buffers)
+        if self._evictions != evictions:  # another thread may have left ours the last reference
+            key[0].retire_programs()
+
+    def _add(self, key: _Key) -> tuple[Program, int]:
+        backend, _, request, layouts = key
         program = prepare(backend, request.plan(layouts[0].shape, layouts[0].element), layouts)
         with self._lock:
             if key not in self._programs:
                 self._bytes += program.table_bytes + _ENTRY_BYTES
-            program = self._programs.setdefault(key, program)
-            if self._bytes > CACHE_BYTES:
+            program = self._programs.pop(key, program)
+            self._programs[key] = program
+            if self._bytes > CACHE_BYTES and len(self._programs) > 1:
                 self._evict()
-        return program
+            return program, self._evictions
 
     def _evict(self) -> None:
         # Many at once, because freeing a GPU's tables waits for the device.
+        self._evictions += 1
         evicted = []
         while self._bytes > CACHE_BYTES // 2 and len(self._programs) > 1:
             evicted.append(self._programs.popitem(last=False))

@@ -25,8 +25,14 @@ class Gather:
 
     def sums(self, source: str, target: str) -> str:
         """The element in which to add, between arrays of these two elements."""
-        long = max(axis.span_size for axis in self.spans) > LONGEST_FLOAT32_SUM
-        return "float64" if long else sum_element(source, target)
+        return sum_element(source, target) if all(map(_suits_float32, self.spans)) else "float64"
+
+
+def _suits_float32(spans: Spans) -> bool:
+    if spans.span_size > LONGEST_FLOAT32_SUM:
+        return False
+    sizes, limits = np.abs(spans.weights), np.finfo(np.float32)
+    return bool(sizes.max() <= limits.max and sizes.min(initial=1, where=sizes > 0) >= limits.tiny)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def test_cuda_agrees_with_numpy(cuda_backend, case):
 
 def test_every_kernel_belongs_to_a_family():
     text = "".join(path.read_text() for path in CUDA_SOURCES)
-    kernels = re.findall(r"__global__ void(?: __launch_bounds__\(.*?\))?\s+(\w+)\(", text)
+    kernels = re.findall(r"__global__ void(?: __launch_bounds__\(.*\))?\s+(\w+)\(", text)
     assert len(kernels) == text.count("__global__")
     assert sorted(kernels) == sorted(
         name for module in FAMILIES.values() for name in module.VARIANTS
@@ -108,3 +108,21 @@ def without_barrier(file, line, code):
         marker = re.match(r'#line (\d+) "(.+)"', text)
         place = (marker[2], int(marker[1])) if marker else (place[0], place[1] + 1)
     return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "wanted"),
+    [
+        ("gather_axis.cu", "gather_axis<float, float, float, 4>", ("LDG.E.128", "STG.E.128")),
+        ("resize_enlarge.cu", "resize_enlarge<float, float>", ("LDS.128", "STG.E.128")),
+        ("resize_shrink.cu", "resize_shrink<float, float, 4, 3, 4>", ("LDG.E.128", "STG.E.128")),
+    ],
+)
+def test_floats_move_in_wide_words(needs_emulator, file, name, wanted):
+    from cuops.backends.cuda import driver, sources
+    from tests.emulator.nvrtc import compile_kernel
+
+    opcodes = compile_kernel(sources.text(file), name, 90, driver.COMPILE_OPTIONS).opcodes()
+    assert not [opcode for opcode in opcodes if opcode.startswith("LDG.E.U8")]
+    for prefix in wanted:
+        assert any(opcode.startswith(prefix) for opcode in opcodes), prefix

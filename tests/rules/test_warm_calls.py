@@ -77,11 +77,11 @@ def was_cached(monkeypatch):
 
     def hold_table(plan, layout):
         prepared.append(plan)
-        return Program(print, plan.size)
+        return Program(lambda: None, plan.size)
 
     def ask(name, size):
         prepared.clear()
-        cache.program(NUMPY, 0, Table(name, size), (Layout((1,), "float32", 1),))
+        cache.run((NUMPY, 0, Table(name, size), (Layout((1,), "float32", 1),)), [])
         return not prepared
 
     monkeypatch.setattr(NUMPY, "hold_table", hold_table, raising=False)
@@ -111,6 +111,26 @@ def test_emulated_eviction_waits_for_kernels_that_read_the_tables(emulator, monk
     uploads, waits = emulator.uploads, emulator.waits
     cuops.resize(x, (4, 10))
     assert emulator.waits - waits == emulator.uploads - uploads + 1
+
+
+def test_a_program_evicted_while_it_launches_is_waited_for(monkeypatch):
+    cache, events = programs.ProgramCache(), []
+
+    def call(name):
+        cache.run((NUMPY, 0, Table(name, 2 * programs.CACHE_BYTES), (Layout((1,), "u1", 1),)), [])
+
+    def launch(name):
+        if name == "first":
+            call("second")  # as another thread might
+        events.append(name)
+
+    def hold_table(plan, layout):
+        return Program(lambda: launch(plan.name), plan.size)
+
+    monkeypatch.setattr(NUMPY, "hold_table", hold_table, raising=False)
+    monkeypatch.setattr(NUMPY, "retire_programs", lambda: events.append("wait"))
+    call("first")
+    assert events == ["wait", "second", "first", "wait"]
 
 
 @pytest.mark.parametrize("op", [cuops.resize, cuops.resize_grad])

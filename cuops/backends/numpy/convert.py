@@ -14,6 +14,11 @@ def widen(x: HostArray, element: str, sums: str) -> HostArray:
     return x if x.flags.aligned else x.copy()
 
 
+def widen_into(out: HostArray, x: HostArray, element: str) -> HostArray:
+    np.copyto(out, widen(x, element, "float32") if element == "bfloat16" else x)
+    return out
+
+
 def narrow(values: HostArray, out: HostArray, element: str) -> None:
     """Round float `values` into `out`, overwriting them. Integers saturate, and NaN gives 0."""
     if element in INTEGERS:

@@ -39,7 +39,10 @@ def _chain(
     sums: str,
 ) -> Program | None:
     """A launch for each stage's axes, the strongest shrink first; None if a pair cannot fuse."""
-    stages = sorted(stages, key=lambda axes: _growth([bands[axis] for axis in axes]))
+    # Among shrinks of about one strength the outer axis goes first, since its loads are wider.
+    stages = sorted(
+        stages, key=lambda axes: _growth([bands[a] for a in axes]) * 2 ** (axes[0] == max(bands))
+    )
     layouts = [source]
     for axes in stages[:-1]:
         shape = with_sizes(layouts[-1].shape, axes, [bands[axis].output_size for axis in axes])

@@ -9,7 +9,7 @@ import numpy as np
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.gather.images import holds_fours
-from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
+from cuops.backends.cuda.kernels import C_TYPES, fills_device, kernel, launch
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.bands import Band
 from cuops.plans.base import AXIS_LIMIT, Shape, ceil_div
@@ -22,7 +22,8 @@ def gather_axis(band: Band, axis: int, source: Layout, target: Layout) -> Progra
     outer, inner = math.prod(source.shape[:axis]), math.prod(source.shape[axis + 1 :])
     threads, warp = sources.constant(_FILE, "AXIS_THREADS"), sources.constant(_FILE, "WARP")
     types = [C_TYPES[name] for name in (source.element, target.element, band.weights.dtype.name)]
-    if band.taps > _LONG_SPAN and inner < warp:
+    few_threads = not fills_device(outer * band.output_size * inner // warp)
+    if band.taps > _LONG_SPAN and (inner < warp or few_threads):
         pack, per_block, weights = 1, threads // warp, band.weights
         function = kernel(_FILE, "gather_long_spans", *types)
     else:

@@ -16,10 +16,15 @@ from cuops.plans.base import Shape, ceil_div
 
 #: OpenBLAS starts threads of its own from this many multiply-adds on, and those stall whenever
 #: another process holds a core.
-_THREADED_PRODUCT = 1 << 19
+_THREADED_PRODUCT = 7 << 16
 _FEW_CHANNELS = 4
 _SMALL_AXIS = 48 * 48  # weights; up to here one dense block beats the calls that several take
 _MOST_TABLE_ELEMENTS = 1 << 20
+_ROWS_AT_ONCE = 4  # that a matrix-vector product takes; a remainder is slow
+_LONGEST_RUN = 256  # blocks
+_COPY_COST = 16
+_LONG_ROW = 1024
+_WORTH_A_CALL = 1 << 18  # multiply-adds
 _MEMORY_COST = 12  # of reading or writing an element, in multiply-adds
 
 
@@ -66,9 +71,28 @@ def urgency(band: Band, inner_shape: Shape) -> float:
     return (growth - 1) / (growth * (width * repeats + _MEMORY_COST) + _MEMORY_COST)
 
 
+def prefers_planes(band: Band, channels: int) -> bool:
+    """Whether taking a few channels apart costs less than multiplying by the zeros between them."""
+    step = band.input_size / band.output_size
+    wasted = (band.taps + 7 * step) * (channels - 1) * band.weights.itemsize / 4
+    is_small = band.output_size * band.input_size <= _SMALL_AXIS
+    return channels <= _FEW_CHANNELS and not is_small and wasted > _COPY_COST * (step + 1)
+
+
+def slack(band: Band) -> int:
+    """How many more inputs than its own a block may read, to keep in step with its neighbours."""
+    return band.taps // 8 + 1
+
+
 def _block_outputs(band: Band, inner: int) -> int:
     if band.output_size * band.input_size <= _SMALL_AXIS:
         return band.output_size
+    # BLAS repacks both sides of a matrix product, and neither side of a matrix-vector product. That
+    # makes single outputs faster along long rows, if enough of them keep in step to share a call.
+    step = band.input_size / band.output_size
+    in_step = min(slack(band) / max(abs(step - round(step)), 1e-9), 64)
+    if step >= 1.5 and inner >= _LONG_ROW and in_step * band.taps * inner >= _WORTH_A_CALL:
+        return 1
     return min(16 if inner == 1 else 8, band.output_size)
 
 
@@ -110,31 +134,48 @@ def _runs(band: Band, outputs: int) -> Iterator[_Run]:
     low, high = band.windows(outputs)
     whole_blocks = band.output_size // outputs
     widest = int((high - low).max())
-    ranges = [(0, whole_blocks)] + [(whole_blocks, len(low))] * (whole_blocks < len(low))
-    while ranges:
-        first, end = ranges.pop()
-        count = end - first
-        step = round(int(low[end - 1] - low[first]) / max(count - 1, 1))
-        origins = np.arange(count) * step
-        origins += (low[first:end] - origins).min()
-        width = int((high[first:end] - origins).max())
-        # The blocks at an end of the axis break the rhythm; rounding the step makes it drift.
-        if width > 2 * widest:
-            cut = (first + end) // 2
-        elif origins[0] < 0 or origins[0] + width > band.input_size:
-            cut = first + 1
-        elif origins[-1] < 0 or origins[-1] + width > band.input_size:
-            cut = end - 1
-        elif width > widest * 1.125 + 1:
-            cut = (first + end) // 2
-        else:
-            part = band.part(slice(first * outputs, end * outputs), 0, band.input_size)
-            weights = part.blocks(part.output_size // count, origins, width)
-            # Equal blocks, as in any simple ratio, share one matrix, which then stays in the cache.
-            weights = weights[:1].copy() if (weights == weights[0]).all() else weights
-            yield _Run(first * outputs, int(origins[0]), step, count, weights)
-            continue
-        ranges += [(cut, end), (first, cut)]
+    multiple = _ROWS_AT_ONCE if outputs == 1 and widest >= _ROWS_AT_ONCE - 1 else 1
+    limits = _Limits(
+        band.input_size, widest + max(widest // 8, slack(band), multiple - 1), multiple
+    )
+    first = 0
+    while first < len(low):
+        ahead = slice(first, max(min(first + _LONGEST_RUN, whole_blocks), first + 1))
+        starts = low[ahead]
+        # The blocks at an end of the axis have a rhythm of their own.
+        gaps = np.diff(starts)
+        steps = {int(gaps[0]), round(np.median(gaps))} if len(gaps) else {0}
+        origins, width = max(
+            (_longest_run(starts, high[ahead], step, limits) for step in sorted(steps)),
+            key=lambda run: len(run[0]),
+        )
+        count = len(origins)
+        part = band.part(slice(first * outputs, (first + count) * outputs), 0, band.input_size)
+        weights = part.blocks(part.output_size // count, origins, width)
+        # Equal blocks, as in any simple ratio, share one matrix, which then stays in the cache.
+        weights = weights[:1].copy() if (weights == weights[0]).all() else weights
+        step = int(origins[-1] - origins[0]) // max(count - 1, 1)
+        yield _Run(first * outputs, int(origins[0]), step, count, weights)
+        first += count
+
+
+class _Limits(NamedTuple):
+    inputs: int
+    width: int
+    multiple: int  # of the width
+
+
+def _longest_run(
+    low: HostArray, high: HostArray, step: int, limits: _Limits
+) -> tuple[HostArray, int]:
+    """The origins and the width of evenly spaced windows that hold the most of the first blocks."""
+    offsets = np.arange(len(low)) * step
+    least, most = np.minimum.accumulate(low - offsets), np.maximum.accumulate(high - offsets)
+    widths = np.minimum(-((least - most) // limits.multiple) * limits.multiple, limits.inputs)
+    latest = np.minimum(least, limits.inputs - widths - np.maximum(offsets, 0))
+    earliest = np.maximum(most - widths, -np.minimum(offsets, 0))
+    last = np.flatnonzero((widths <= limits.width) & (earliest <= latest))[-1]
+    return latest[last] + offsets[: last + 1], int(widths[last])
 
 
 def _expanded(run: _Run, channels: int) -> _Run:

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from cuops.backends.numpy.gather.blocks import slack
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape, ceil_div
 
@@ -10,10 +13,13 @@ RECORD_BYTES = 1 << 10  # about what the description of one tile takes
 
 _MOST_REREADING = 1.5  # neighbouring tiles overlap by a span
 _LEAST_RUN = 64  # channels that stay together, so that copies and products keep long rows
-_WHOLE_BLOCKS = 8
+_WHOLE_BLOCKS = 4
+_IN_PLACE_DISCOUNT = 2
 
 
-def tile_extents(shape: Shape, bands: dict[int, Band], itemsize: int) -> tuple[Shape, bool]:
+def tile_extents(
+    shape: Shape, bands: dict[int, Band], itemsize: int, *, converts: bool
+) -> tuple[Shape, bool]:
     """A tile's length in outputs along each axis, and whether that made it small enough.
 
     `shape` is the input's, and `bands` is in the order of the passes. Outer axes are cut first.
@@ -23,7 +29,10 @@ def tile_extents(shape: Shape, bands: dict[int, Band], itemsize: int) -> tuple[S
 
     def largest_stage() -> int:
         stage = list(inputs)
-        largest = math.prod(stage)
+        # Whole rows of sums are read where they lie, and take no room.
+        cut = [axis for axis, size in enumerate(shape) if inputs[axis] < size]
+        in_place = not converts and math.prod(inputs[: max(cut, default=0)]) == 1
+        largest = math.prod(stage) // (_IN_PLACE_DISCOUNT if in_place else 1)
         for axis in bands:
             stage[axis] = outputs[axis]
             largest = max(largest, math.prod(stage))
@@ -53,4 +62,5 @@ def pieces(size: int, band: Band | None, extent: int) -> list[tuple[slice, slice
     if band is None:
         return list(zip(outputs, outputs, strict=True))
     low, high = band.windows(extent)
+    low, high = np.maximum(low - slack(band), 0), np.minimum(high + slack(band), size)
     return list(zip(map(slice, low.tolist(), high.tolist()), outputs, strict=True))
