@@ -1,7 +1,6 @@
 """Take a photograph through every family of ops, and write a contact sheet."""
 
 import argparse
-import importlib.resources
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 import cuops
 from examples.pictures import TILE, Panel, Picture, contact_sheet, mosaic, read_rgb
 
-CREDIT = "Eileen Collins. Photograph by NASA, public domain, from scikit-image"
+CREDIT = "Grace Hopper. Photograph by the U.S. Navy, public domain, from Matplotlib"
 BLOCK = 8  # the working copy's sides are multiples of this, so that every window fits
 ZOOM = 2
 WARM_CALLS = 10
@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("image", nargs="?", type=Path, help=f"default: {CREDIT}")
     parser.add_argument("--output", type=Path, default=Path("demo.png"), help="default: demo.png")
     options = parser.parse_args(argv)
-    path = options.image or Path(str(importlib.resources.files("skimage") / "data/astronaut.png"))
+    path = options.image or Path(get_sample_data("grace_hopper.jpg", asfileobj=False))
     try:
         photo = read_rgb(path.expanduser())
     except (OSError, ValueError, Image.DecompressionBombError) as error:
