@@ -57,6 +57,14 @@ template <int N, class T> INLINE void store_pack(T* at, const Pack<T, N>& pack) 
     for (int i = 0; i < WORDS; ++i) reinterpret_cast<Word<BYTES>*>(at)[i] = words[i];
 }
 
+// The same into global memory. The compiler often splits a plain store there into its elements.
+template <int N, class T> INLINE void store_global(T* at, const Pack<T, N>& pack) {
+    constexpr int BYTES = sizeof(T) * N, WORDS = (BYTES + 15) / 16;
+    const auto words = bit_cast<Pack<Word<BYTES>, WORDS>>(pack);
+#pragma unroll
+    for (int i = 0; i < WORDS; ++i) __stwb(reinterpret_cast<Word<BYTES>*>(at) + i, words[i]);
+}
+
 // Division by a number known on the host, in 3 instructions instead of about 20.
 struct Divisor {
     u32 value, multiplier, shift;

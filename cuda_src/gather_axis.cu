@@ -50,7 +50,7 @@ gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* 
 #pragma unroll
         for (int i = 0; i < PACK; ++i) sums[i] = add_tap<In>(sums[i], *weights, values[i]);
     }
-    store_pack(target + place.target, narrow_pack<Out, PACK>(sums));
+    store_global(target + place.target, narrow_pack<Out, PACK>(sums));
 }
 
 // For long spans over few channels, where neighbouring threads would read far apart, or with too few

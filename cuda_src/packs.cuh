@@ -53,8 +53,7 @@ template <class T>
 INLINE void store_four(T* at, const float* sums, int count, bool aligned, int spacing = 1) {
     const Pack<T, 4> items = narrow_pack<T, 4>(sums);
     if (aligned && count >= 4) {
-        // The compiler would split a plain store, to share its parts with the loop below.
-        __stwb(reinterpret_cast<Word<sizeof items>*>(at), bit_cast<Word<sizeof items>>(items));
+        store_global(at, items);
         return;
     }
 #pragma unroll

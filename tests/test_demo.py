@@ -30,7 +30,7 @@ def run_demo(path):
 
 def test_the_default_photograph_goes_through_every_family(tmp_path):
     said = python("-m", "examples.demo", "--output", tmp_path / "demo.png")
-    assert "NASA" in said
+    assert "public domain" in said
     assert {line.split()[0] for line in said.splitlines() if " ms " in line} == set(OPS)
     with Image.open(tmp_path / "demo.png") as sheet:
         assert min(sheet.size) > 1000
