@@ -8,6 +8,7 @@
 // A direct gather: two taps on each axis share too little to pay for shared memory. A thread owns
 // CORNER_WINDOW adjacent elements of several rows (rows.cuh), reads its columns' taps once, has
 // all the loads of a row in flight together, and stores that row's elements as one word.
+#include "packs.cuh"
 #include "rows.cuh"
 
 constexpr int CORNER_WINDOW = 8;
@@ -32,16 +33,12 @@ INLINE TapPair load_taps(const int* __restrict__ table, i64 output) {
     return bit_cast<TapPair>(load_pack<4>(table + 4 * output));
 }
 
-// Puts the byte in the mantissa of 2^23, which is faster than the conversion instruction.
-INLINE float byte_as_float(u8 value) {
-    return __fsub_rn(__uint_as_float(0x4B000000u | value), 8388608.0f);
-}
-
 // The intrinsics keep the compiler from fusing a product with a sum.
 template <int FORMULA> INLINE float weighted(u8 value, int row_weight, int column_weight) {
+    const float pixel = widen_word<float, u8, 1>(value)[0];
     const float y = __int_as_float(row_weight), x = __int_as_float(column_weight);
-    if constexpr (FORMULA == PIXEL_FIRST) return __fmul_rn(__fmul_rn(byte_as_float(value), y), x);
-    else return __fmul_rn(byte_as_float(value), __fmul_rn(y, x));
+    if constexpr (FORMULA == PIXEL_FIRST) return __fmul_rn(__fmul_rn(pixel, y), x);
+    else return __fmul_rn(pixel, __fmul_rn(y, x));
 }
 
 template <int FORMULA, class T>

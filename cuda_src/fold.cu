@@ -15,7 +15,7 @@
 //
 // place_patches serves patches that do not overlap, and keeps their bits.
 #include "convert.cuh"
-#include "long_divisor.cuh"
+#include "covers.cuh"
 
 constexpr int FOLD_THREADS = 256;
 constexpr int ROWS_PER_THREAD = 8;
@@ -23,12 +23,9 @@ constexpr int ROWS_AT_ONCE = 4;
 constexpr int ROW_AXES = 4;
 
 struct FoldAxis {
-    LongDivisor size, stride, dilation;
-    // From one term to the next. They are stride and dilation, divided by their common factor.
-    LongDivisor taps_on, windows_back, common;
+    SlidingAxis window;
+    LongDivisor size;
     i64 grid_step, tap_step;
-    u32 inverse;  // of -taps_on, modulo windows_back
-    int before, grid, taps;
     int loop;  // 1 or 2 for the middle and outer loop over terms; 0 for an axis without a window
 };
 
@@ -47,23 +44,8 @@ struct Terms {
 };
 
 INLINE Terms terms_of(int position, const FoldAxis& axis) {
-    const int padded = position + axis.before;
-    if (padded < 0 || axis.grid == 0) return {0, 0};
-    u32 window = min(quotient(u32(padded), axis.stride), u32(axis.grid - 1));
-    u32 tap = padded - window * u32(axis.stride.value);
-    if (axis.dilation.value > 1) {
-        // Step back to the last window that has a tap here, and not a gap.
-        u64 product = u64(quotient(tap, axis.common)) * axis.inverse;
-        const u32 back = u32(peel(product, axis.windows_back));
-        if (back > window) return {0, 0};
-        window -= back;
-        tap += back * u32(axis.stride.value);
-        if (peel(tap, axis.dilation) != 0) return {0, 0};
-    }
-    if (tap >= u32(axis.taps)) return {0, 0};
-    const u32 more =
-        min(quotient(window, axis.windows_back), quotient(u32(axis.taps - 1) - tap, axis.taps_on));
-    return {window * axis.grid_step + tap * axis.tap_step, int(more) + 1};
+    const Covers covers = covers_of(position, axis.window);
+    return {covers.last.window * axis.grid_step + covers.last.tap * axis.tap_step, covers.count};
 }
 
 struct __align__(16) RowTerms {
@@ -163,8 +145,9 @@ INLINE void add_terms(const In* source, const RowTerms (&row)[ROWS_AT_ONCE], Ter
     }
 }
 
+// Left to aim for more than two resident blocks, the compiler spills.
 template <class In, class Out, int VEC>
-__global__ void __launch_bounds__(FOLD_THREADS)
+__global__ void __launch_bounds__(FOLD_THREADS, 2)
 fold_patches(const In* __restrict__ source, Out* __restrict__ target, const FoldShape shape) {
     using Sum = SumOf<In, Out>;
     __shared__ RowTerms block_rows[FOLD_THREADS];

@@ -6,7 +6,7 @@
 // An element's index is the sum over the axes of position * step + tap * tap_step, which covers
 // every convention. That sum is called a code here; it may wrap on the way, but not at the end.
 #pragma once
-#include "common.cuh"
+#include "covers.cuh"
 
 // The launch bounds also ask for one resident block: left to aim for more, the compiler spills.
 constexpr int POOL_THREADS = 256;
@@ -20,42 +20,24 @@ template <int VEC>
 constexpr int PACKS =
     POOL_THREAD_ELEMENTS / VEC < POOL_MOST_PACKS ? POOL_THREAD_ELEMENTS / VEC : POOL_MOST_PACKS;
 
-// A length that may pass 2^31. `divisor` stops there.
-struct Length {
-    u64 value;
-    Divisor divisor;
-};
-
 struct PoolAxis {
+    SlidingAxis window;
+    LongDivisor code_step;        // from one tap of a window to the next
     i64 image_pitch, grid_pitch;  // in elements
     u64 step, tap_step;
-    int size, taps, extent, before, grid;
-    Divisor stride, dilation;
+    int size;
 };
 
 struct PoolShape {
     PoolAxis rows[POOL_ROW_AXES], column;
-    Length owned[POOL_ROW_AXES];  // the row axes of the array that the threads share out
-    Length lanes;                 // threads in one of its rows
-    Length pixel_packs;           // packs along `inner`
-    Length period;                // after which the outer axis's numbering starts again
+    LongDivisor owned[POOL_ROW_AXES];  // the row axes of the array that the threads share out
+    LongDivisor lanes;                 // threads in one of its rows
+    LongDivisor pixel_packs;           // packs along `inner`
+    LongDivisor period;                // after which the outer axis's numbering starts again
     u64 threads, row_packs;
     i64 image_pitch, grid_pitch;  // of the outer axis
     u64 outer_step, inner_step;
 };
-
-// Only arrays of more than 2^31 elements reach the slow division.
-INLINE u64 peel(u64& n, const Length& by) {
-    if (n >> 31) {
-        const u64 whole = n / by.value, rest = n - whole * by.value;
-        n = whole;
-        return rest;
-    }
-    int narrow = int(n);
-    const int rest = peel(narrow, by.divisor);
-    n = narrow;
-    return rest;
-}
 
 INLINE u64 thread_number() { return u64(blockIdx.x) * POOL_THREADS + threadIdx.x; }
 
@@ -97,20 +79,20 @@ template <int VEC> struct Slot {
 struct Taps {
     int count;
     i64 offset, pitch;  // of the first in the image, and to the next
-    u64 code, code_step;
+    u64 code;
 
     Taps() = default;
     INLINE Taps(const PoolAxis& axis, int window) {
-        const int dilation = axis.dilation.value;
-        const int start = window * int(axis.stride.value) - axis.before;
-        const int first = start < 0 ? quotient(-start - 1, axis.dilation) + 1 : 0;
-        const int end = start < axis.size ? quotient(axis.size - 1 - start, axis.dilation) + 1 : 0;
+        const LongDivisor& spacing = axis.window.dilation;
+        const int dilation = spacing.value;
+        const int start = window * int(axis.window.stride.value) - axis.window.before;
+        const int first = start < 0 ? quotient(-start - 1, spacing) + 1 : 0;
+        const int end = start < axis.size ? quotient(axis.size - 1 - start, spacing) + 1 : 0;
         const i64 position = start + i64(first) * dilation;
-        count = min(end, axis.taps) - first;
+        count = min(end, axis.window.taps) - first;
         offset = position * axis.image_pitch;
         pitch = dilation * axis.image_pitch;
         code = position * axis.step + first * axis.tap_step;
-        code_step = dilation * axis.step + axis.tap_step;
     }
 };
 
@@ -121,11 +103,12 @@ INLINE void walk_taps(const PoolShape& shape, const Place<AXES>& place, i64 offs
     if constexpr (AXIS == AXES) {
         visit(offset, code);
     } else {
-        const Taps taps(shape.rows[AXIS], place.coordinate[AXIS]);
+        const PoolAxis& axis = shape.rows[AXIS];
+        const Taps taps(axis, place.coordinate[AXIS]);
         offset += taps.offset;
         code += taps.code;
 #pragma unroll 1
-        for (int t = 0; t < taps.count; ++t, offset += taps.pitch, code += taps.code_step)
+        for (int t = 0; t < taps.count; ++t, offset += taps.pitch, code += axis.code_step.value)
             walk_taps<AXIS + 1>(shape, place, offset, code, visit);
     }
 }

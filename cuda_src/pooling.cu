@@ -11,7 +11,10 @@
 // Bound by memory: lanes run along the flat row, and a thread has all its packs' loads in flight.
 #include "pool_windows.cuh"
 
-// The leader of one window so far. `order` is a float's infinity, or an integer's sign bit.
+constexpr int BOOL_ORDER = 1;
+
+// The leader of one window so far. `order` is a float's infinity, an integer's sign bit, or
+// BOOL_ORDER, under which all bytes but zero tie.
 template <class Bits, bool FLOAT, class Index> struct Leader {
     using Key = Either<sizeof(Bits) == 8, u64, u32>;
     using Code = Either<sizeof(Index) == 8, u64, u32>;
@@ -22,6 +25,7 @@ template <class Bits, bool FLOAT, class Index> struct Leader {
 
     // The two zeros share a key, and so do all NaNs, above infinity.
     static INLINE Key key_of(Key bits, Key order) {
+        if (sizeof(Bits) == 1 && order == BOOL_ORDER) return bits != 0;
         if constexpr (!FLOAT) return bits ^ order;
         constexpr Key SIGN = Key(1) << (8 * sizeof(Bits) - 1);
         const Key magnitude = bits & (SIGN - 1);
@@ -59,7 +63,7 @@ max_pool(const void* __restrict__ image, void* __restrict__ values, void* __rest
     for_each_tap_row(shape, place, [&](i64 offset, u64 code) {
         const Bits* row = static_cast<const Bits*>(image) + offset;
 #pragma unroll 1
-        for (int t = 0; t < most; ++t, code += taps[0].code_step, first = false) {
+        for (int t = 0; t < most; ++t, code += shape.column.code_step.value, first = false) {
             Pack<Bits, VEC> packs[N];
             // A window with fewer taps repeats its last, which cannot win a second time.
 #pragma unroll

@@ -12,23 +12,6 @@
 #include "convert.cuh"
 #include "pool_windows.cuh"
 
-// The windows whose extent reaches over one position of an axis.
-struct Covers {
-    int first, count, padded;
-
-    Covers() = default;
-    INLINE Covers(const PoolAxis& axis, int position) : padded(position + axis.before) {
-        first = padded < axis.extent ? 0 : quotient(padded - axis.extent, axis.stride) + 1;
-        count = min(quotient(padded, axis.stride) + 1, axis.grid) - first;
-    }
-
-    // Which tap of `window` the position is, or -1 if it lies between dilated taps.
-    INLINE int tap(const PoolAxis& axis, int window) const {
-        int distance = padded - window * int(axis.stride.value);
-        return peel(distance, axis.dilation) ? -1 : distance;
-    }
-};
-
 // Calls visit(offset in the grid, code) for each row of windows that holds the thread's row.
 template <int AXIS, int AXES, class Visit>
 INLINE void walk_covers(const PoolShape& shape, const Place<AXES>& place, i64 offset, u64 code,
@@ -37,14 +20,13 @@ INLINE void walk_covers(const PoolShape& shape, const Place<AXES>& place, i64 of
         visit(offset, code);
     } else {
         const PoolAxis& axis = shape.rows[AXIS];
-        const Covers covers(axis, place.coordinate[AXIS]);
+        const Covers covers = covers_of(place.coordinate[AXIS], axis.window);
         code += place.coordinate[AXIS] * axis.step;
 #pragma unroll 1
-        for (int window = covers.first; window < covers.first + covers.count; ++window) {
-            const int tap = covers.tap(axis, window);
-            if (tap < 0) continue;
-            walk_covers<AXIS + 1>(shape, place, offset + window * axis.grid_pitch,
-                                  code + tap * axis.tap_step, visit);
+        for (int back = covers.count - 1; back >= 0; --back) {
+            const Cover cover = covers.earlier(back, axis.window);
+            walk_covers<AXIS + 1>(shape, place, offset + cover.window * axis.grid_pitch,
+                                  code + cover.tap * axis.tap_step, visit);
         }
     }
 }
@@ -71,7 +53,7 @@ max_unpool(const void* __restrict__ values, const void* __restrict__ indices,
 #pragma unroll
     for (int i = 0; i < N; ++i) {
         slots[i] = Slot<VEC>(place, i, shape);
-        covers[i] = Covers(column, slots[i].column);
+        covers[i] = covers_of(slots[i].column, column.window);
         own_code[i] = slots[i].column * column.step + slots[i].channel * shape.inner_step;
         most = max(most, covers[i].count);
     }
@@ -79,26 +61,26 @@ max_unpool(const void* __restrict__ values, const void* __restrict__ indices,
     Total totals[N][WIDTH] = {};
     for_each_cover_row(shape, place, [&](i64 offset, u64 row_code) {
 #pragma unroll 1
-        for (int k = 0; k < most; ++k) {
+        for (int back = most - 1; back >= 0; --back) {
+            Cover cover[N];
             Pack<T, WIDTH> terms[N];
             Pack<Index, VEC> named[N];
             // A pack with fewer windows loads one anyway, so that no load waits on a branch.
 #pragma unroll
             for (int i = 0; i < N; ++i) {
-                const int window = min(u32(covers[i].first) + k, u32(column.grid - 1));
-                const i64 at = offset + window * column.grid_pitch + slots[i].channel;
+                cover[i] = covers[i].earlier(back < covers[i].count ? back : 0, column.window);
+                const i64 at = offset + cover[i].window * column.grid_pitch + slots[i].channel;
                 terms[i] = load_pack<WIDTH>(static_cast<const T*>(values) + at * PARTS);
                 named[i] = load_pack<VEC>(static_cast<const Index*>(indices) + at);
             }
 #pragma unroll
             for (int i = 0; i < N; ++i) {
-                const int tap =
-                    k < covers[i].count ? covers[i].tap(column, covers[i].first + k) : -1;
-                const u64 code = row_code + own_code[i] + tap * column.tap_step;
+                const bool held = back < covers[i].count;
+                const u64 code = row_code + own_code[i] + cover[i].tap * column.tap_step;
 #pragma unroll
                 for (int w = 0; w < WIDTH; ++w) {
                     const int v = w / PARTS;
-                    if (tap < 0 || !names(named[i][v], code + v * shape.inner_step, largest_index))
+                    if (!held || !names(named[i][v], code + v * shape.inner_step, largest_index))
                         continue;
                     if constexpr (SUM) totals[i][w] += widen<Total>(terms[i][w]);
                     else totals[i][w] = terms[i][w];
@@ -146,6 +128,15 @@ max_unpool_pairs(const void* __restrict__ values, const void* __restrict__ indic
     store_run<2 * POOL_PAIRS>(static_cast<Bits*>(out) + thread_number() * 2 * RUN, pixels);
 }
 
+// Takes from `code` the share of the one tap of `window` that it can name, which leaves the share
+// of the faster axes. Returns whether the window has a tap inside the image.
+INLINE bool peel_tap(u64& code, const PoolAxis& axis, int window) {
+    const Taps taps(axis, window);
+    code -= taps.code;
+    code -= min(quotient(code, axis.code_step), u64(taps.count - 1)) * axis.code_step.value;
+    return taps.count > 0;
+}
+
 // Looks for indices that name no element of their own window. Each warp of a small grid reports the
 // position and the bits of its first one, or a position of all ones, so `report` needs no clearing.
 template <class Index, int AXES>
@@ -168,15 +159,13 @@ find_bad_indices(const void* __restrict__ indices, u64* __restrict__ report, con
         }
 #pragma unroll
         for (int i = 0; i < N; ++i) {
-            const Taps taps(shape.column, slots[i].column);
-            bool good = false;
-            for_each_tap_row(shape, place, [&](i64, u64 code) {
-                code += taps.code + slots[i].channel * shape.inner_step;
-#pragma unroll 1
-                for (int t = 0; t < taps.count; ++t, code += taps.code_step)
-                    good |= names(named[i], code, largest_index);
-            });
-            if (!good) first_bad = min(first_bad, u64(slots[i].offset));
+            u64 rest = named[i] - place.code - slots[i].channel * shape.inner_step;
+            bool good = named[i] <= largest_index;
+#pragma unroll
+            for (int axis = 0; axis < AXES; ++axis)
+                good &= peel_tap(rest, shape.rows[axis], place.coordinate[axis]);
+            good &= peel_tap(rest, shape.column, slots[i].column);
+            if (!good || rest != 0) first_bad = min(first_bad, u64(slots[i].offset));
         }
     }
 #pragma unroll

@@ -96,7 +96,8 @@ def _run_elsewhere(
 
 def _allocate(backend: Backend, shape: Shape, element: str) -> Array:
     dtype = dtype_of(element)
-    if math.prod(shape) * dtype.itemsize > sys.maxsize:
+    # NumPy and CuPy need the strides of an empty array to fit too.
+    if math.prod([max(size, 1) for size in shape]) * dtype.itemsize > sys.maxsize:
         raise MemoryError(f"a result of shape {shape} and dtype {element} cannot be allocated")
     return backend.empty(shape, dtype)
 

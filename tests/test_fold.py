@@ -137,6 +137,14 @@ def test_nan_reaches_only_its_own_element(backend):
     np.testing.assert_array_equal(cuops.fold_patches(patches, 4, padding=1), [2, np.nan, 3, 2])
 
 
+def test_channels_first_patches_without_axes_are_told_both_spellings():
+    patches = cuops.extract_patches(noise((2, 5, 8, 8)), 3, axes=(-2, -1))
+    with pytest.raises(ValueError, match=r"grid of .*axes=\(1, 2\).*axes=\(-2, -1\)"):
+        cuops.fold_patches(patches, 8)
+    with pytest.raises(ValueError, match=r"grid of .*extracted them$"):
+        cuops.fold_patches(patches, 8, axes=(1, 2))
+
+
 def test_views_in_and_out(backend):
     call = call_of((6, 7, 3), (0, 1), 2)
     patches = noise((5, 12, 2, 2, 3))

@@ -195,6 +195,22 @@ def test_past_2_31_elements_on_the_emulated_kernels(emulator, shape, factors, ax
     assert_same_bits(out.reshape(-1)[-30:], host_view(x)[tuple(places)])
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((2**16, 2**15 + 1, 2), 2), ((2, 2**31 + 5), 0)], ids=["rows", "columns"]
+)
+def test_tables_past_2_31_elements_on_the_emulated_kernel(emulator, shape, axis):
+    import cupy
+
+    x = cupy.ndarray(shape, "u1")
+    host_view(x).reshape(-1)[-30:] = np.arange(1, 31)
+    emulator.blocks = lambda total: range(total - 2, total)
+    out = host_view(cuops.resize(x, 3, method="nearest", axes=axis))
+    assert emulator.launches[-1].name == "take<1, i64>"
+    places = list(np.unravel_index(np.arange(out.size - 30, out.size), out.shape))
+    places[axis] = (2 * places[axis] + 1) * 2 // 6
+    assert_same_bits(out.reshape(-1)[-30:], host_view(x)[tuple(places)])
+
+
 @given(arrays_and_axes(), st.data())
 def test_gradient_is_the_adjoint(backend, case, data):
     shape, axes = case[0].shape, case[1]

@@ -18,8 +18,6 @@ ORDERED = [dtype for dtype in DTYPES if dtype not in COMPLEX]
 
 def awkward(shape, dtype, rng):
     """A few values many times over: ties, both zeros, subnormals, infinities, NaNs, extremes."""
-    if dtype.kind == "b":
-        return noise(shape, dtype, rng.integers(99))
     bits = f"u{dtype.itemsize}"
     sign = 1 << (8 * dtype.itemsize - 1)
     infinity = int(np.array(np.inf, dtype).view(bits)) if dtype in FLOATS else 2
@@ -98,6 +96,34 @@ def test_views_give_the_result_of_a_copy(backend, view):
     results = max_pool_with_argmax(view(to_device(x)), 2)
     for got, want in zip(results, pool(view(x), setup), strict=True):
         assert_same_bits(to_numpy(got), want)
+
+
+@pytest.mark.parametrize("width", [6, 8], ids=["any window", "pairs"])
+def test_every_byte_but_zero_is_equally_true(backend, width):
+    x = np.uint8([1, 255, 0, 2, 128, 129, 0, 0])[:width].view(bool)
+    values, indices = max_pool_with_argmax(x, 2)
+    assert values.view("u1").tolist() == [1, 2, 128, 0][: width // 2]
+    assert indices.tolist() == [0, 1, 0, 0][: width // 2]
+
+
+def test_indices_in_a_window_reach_up_to_2_to_the_63(backend):
+    x, options = np.float32([[[1, 2]]]), {"stride": 1, "padding": "same"}
+    window = (2**21, 2**21, 2**21 - 1)
+    values, indices = max_pool_with_argmax(x, window, index_dtype="i8", **options)
+    centre = np.ravel_multi_index([2**20 - 1] * 3, window)
+    assert indices.tolist() == [[[centre + 1, centre]]]
+    assert cuops.max_unpool(values, indices, window, **options).tolist() == [[[0, 2]]]
+
+
+@pytest.mark.parametrize("window", [2**21, 2**30])
+def test_a_window_of_2_to_the_63_needs_another_index(backend, window):
+    x, options = np.float32([[[1, 2]]]), {"window": [window] * 3, "stride": 1, "padding": "same"}
+    pooled = max_pool_with_argmax(x, index="spatial", **options)
+    assert cuops.max_unpool(*pooled, index="spatial", **options).tolist() == [[[0, 2]]]
+    with pytest.raises(ValueError, match=rf"window must hold fewer than 2\*\*63.*{window}"):
+        max_pool_with_argmax(x, index_dtype="u8", **options)
+    with pytest.raises(ValueError, match=rf"window must hold fewer than 2\*\*63.*{window}"):
+        cuops.max_unpool(*pooled, **options)
 
 
 def test_big_endian_input(backend):

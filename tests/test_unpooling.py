@@ -1,5 +1,6 @@
 """max_unpool, against plain loops."""
 
+import contextlib
 import re
 
 import numpy as np
@@ -81,6 +82,44 @@ def test_the_sum_is_the_adjoint_of_pooling(backend):
 def test_duplicate_indices(backend, reduce, expected):
     pooled = max_pool_with_argmax(np.float32([1, 5, 2]), 2, stride=1, index="spatial")
     assert max_unpool(*pooled, 2, stride=1, index="spatial", reduce=reduce).tolist() == expected
+
+
+@pytest.mark.parametrize("reduce", ["last", "sum"])
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 4), (2, 3), (4, 6), (6, 4), (3, 3)])
+def test_strides_and_dilations_with_and_without_a_common_factor(backend, stride, dilation, reduce):
+    steps = (stride, dilation), (dilation, stride)
+    setup = Setup((25, 23, 1), (0, 1), (4, 5), *steps, ((3, 2), (1, 4)), "spatial")
+    assert_unpools_as_loops(setup, np.random.default_rng(stride), np.dtype("f4"), "i8", reduce)
+
+
+def test_a_wide_dilation_visits_only_the_windows_with_a_tap_there(backend):
+    # Every window whose extent spans an element would make 6 * 10**9 visits.
+    values, indices = noise(60_000), noise(60_000, "i8") % 2
+    expected = np.zeros(160_000, "f4")
+    expected[np.arange(60_000) + 100_000 * indices] = values
+    assert_same_bits(max_unpool(values, indices, 2, stride=1, dilation=100_000), expected)
+
+
+@pytest.mark.parametrize("index", CONVENTIONS)
+def test_the_check_accepts_exactly_the_indices_of_the_window(backend, index):
+    setup = Setup((1, 3, 4, 2), (1, 2), (3, 3), (9, 9), (2, 2), ((2, 0), (1, 0)), index)
+    indices = some_indices(setup, np.random.default_rng(0), 0)
+    values, options = np.ones(setup.grid, "f4"), setup.options | {"size": setup.size}
+    accepted = []
+    for candidate in range(-2, 26):
+        indices[0, 0, 0, 1] = candidate
+        with contextlib.suppress(IndexError):
+            max_unpool(values, indices, **options)
+            accepted.append(candidate)
+    assert accepted == [number for _, number in setup.members((0, 0, 0, 1))]
+
+
+@pytest.mark.parametrize(("stride", "dilation", "count"), [(1, 3, 3), (2, 3, 5)])
+def test_a_sum_of_interleaved_windows_keeps_every_bit(backend, stride, dilation, count):
+    values, expected = 2**62 + 1 + np.arange(count), np.zeros(count * stride + dilation, "i8")
+    expected[dilation::stride] = values
+    options = {"stride": stride, "dilation": dilation, "size": expected.size, "reduce": "sum"}
+    assert_same_bits(max_unpool(values, np.ones(count, "i8"), 2, **options), expected)
 
 
 def test_a_nan_is_added_only_where_it_is_named(backend):

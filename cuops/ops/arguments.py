@@ -129,6 +129,13 @@ def _plain_axes(shape: Shape, count: int | None) -> tuple[int, ...]:
         return tuple(range(rank - 1 - count, rank - 1))
     raise ValueError(
         f"axes is needed, since shape {shape} does not show which {count} axes are spatial: "
+        f"{axes_advice(count)}"
+    )
+
+
+def axes_advice(count: int) -> str:
+    """The two usual spellings of `count` spatial axes, for an error message."""
+    return (
         f"pass axes={tuple(range(1, count + 1))} for a channels-last batch, "
         f"or axes={tuple(range(-count, 0))} for channels-first data"
     )

@@ -9,6 +9,7 @@ from cuops.arrays import Array, as_array, dtype_of, element_of
 from cuops.ops.arguments import (
     Axes,
     Ints,
+    axes_advice,
     given_count,
     in_array_order,
     is_sequence,
@@ -20,7 +21,8 @@ from cuops.ops.arguments import (
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import Shape
 from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART
-from cuops.plans.patches import ExtractPatches, FoldPatches, overlap
+from cuops.plans.patches import ExtractPatches, FoldPatches
+from cuops.plans.windows import overlap
 from cuops.run import run
 
 
@@ -115,6 +117,7 @@ def fold_patches(
     patches = as_array("patches", patches)
     element, shape = element_of("patches", patches), patches.shape
     count = given_count(size=size, stride=stride, dilation=dilation, padding=padding)
+    named = axes is not None
     axes = _image_axes(shape, size, axes, count)
     ascending, count = tuple(sorted(axes)), len(axes)
     taps = [shape[ascending[-1] + 1 + ascending.index(axis)] for axis in axes]
@@ -122,10 +125,11 @@ def fold_patches(
     windows = in_array_order(axes, list(map(Sliding.over, slides, wholes("size", size, count, 0))))
     grid, fitting = tuple([shape[a] for a in ascending]), tuple([w.grid for w in windows])
     if grid != fitting:
+        advice = "" if named else f". The axes were assumed: {axes_advice(count)}"
         raise ValueError(
             f"patches must have a grid of {fitting} on axes {ascending} to fit size={size!r}, "
             f"stride={stride!r}, dilation={dilation!r} and padding={padding!r}, got {grid} in "
-            f"shape {shape}; pass the arguments and axes that extracted them"
+            f"shape {shape}; pass the arguments and axes that extracted them{advice}"
         )
     mean = one_of("reduce", reduce, ("sum", "mean")) == "mean"
     result = element

@@ -79,7 +79,7 @@ def max_pool_with_argmax(
             f"padding must leave an element of x in every window, got {padding!r} with "
             f"window={window!r} and dilation={dilation!r} on axes {axes} of shape {x.shape}"
         )
-    index = _convention(index, axes, x.shape)
+    index = _convention(index, axes, windows, x.shape)
     index_element = _index_element(index_dtype, index, index_count(x.shape, axes, windows, index))
     results: tuple[Array, Array] = run(MaxPool(axes, windows, index, element, index_element), x)
     return results
@@ -137,7 +137,7 @@ def max_unpool(
     grids = [values.shape[axis] for axis in axes]
     windows = in_array_order(axes, list(map(_restored, slides, grids, sizes)))
     axes = tuple(sorted(axes))
-    index = _convention(index, axes, values.shape)
+    index = _convention(index, axes, windows, values.shape)
     request = MaxUnpool(axes, windows, element, index, reduce, flag("check", check))
     return run(request, values, indices, out=out)
 
@@ -159,12 +159,19 @@ def _slides(
     return sliding("window", window, window if stride is None else stride, dilation, padding, count)
 
 
-def _convention(index: str, axes: tuple[int, ...], shape: Shape) -> str:
+def _convention(
+    index: str, axes: tuple[int, ...], windows: tuple[Window, ...], shape: Shape
+) -> str:
     index = one_of("index", index, INDEX_CONVENTIONS)
     if index == "sample" and axes[0] == 0:
         raise ValueError(
             f"index='sample' needs a batch as the first axis, but that of shape {shape} is "
             "spatial; use index='flat' for a single image"
+        )
+    if index == "window" and index_count(shape, axes, windows, index) > _LARGEST["int64"]:
+        raise ValueError(
+            "window must hold fewer than 2**63 elements under index='window', got "
+            f"{tuple(window.taps for window in windows)} on axes {axes}; use index='spatial'"
         )
     return index
 

@@ -1,5 +1,6 @@
 """What every request and every plan provides."""
 
+import math
 from collections.abc import Iterable
 from typing import ClassVar, Protocol
 
@@ -35,6 +36,11 @@ def with_sizes(shape: Shape, axes: Iterable[int], sizes: Iterable[int]) -> Shape
     for axis, size in zip(axes, sizes, strict=True):
         changed[axis] = size
     return tuple(changed)
+
+
+def packed_strides(shape: Shape, item: int = 1) -> Shape:
+    """The row-major strides of `shape`, where the last axis steps by `item`."""
+    return tuple(item * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
-from cuops.plans.base import Shape, ceil_div, with_sizes
-from cuops.plans.windows import Sweep, Window
+from cuops.plans.base import Shape, packed_strides, with_sizes
+from cuops.plans.windows import Sweep, Window, overlap, whole_axis
 
 
 @dataclass(frozen=True)
@@ -54,32 +54,6 @@ class FoldPatches:
     def only_moves(self, element: str, result: str) -> bool:
         """Whether no element needs a sum or a conversion, so that every bit is kept."""
         return element == result and not overlap(self.windows)
-
-
-def term_steps(window: Window) -> tuple[int, int]:
-    """From one term of an element to the next: how many taps on, and how many windows back."""
-    common = math.gcd(window.stride, window.dilation)
-    return window.stride // common, window.dilation // common
-
-
-def most_terms(window: Window) -> int:
-    """How many windows can cover one position."""
-    taps_on, windows_back = term_steps(window)
-    return min(ceil_div(window.taps, taps_on), ceil_div(window.grid, windows_back))
-
-
-def overlap(windows: tuple[Window, ...]) -> bool:
-    return math.prod(map(most_terms, windows)) > 1
-
-
-def whole_axis(size: int) -> Window:
-    """An axis that passes through: a window of one tap at every position."""
-    return Window(size, 1, 1, 1, 0, size)
-
-
-def packed_strides(shape: Shape, item: int = 1) -> Shape:
-    """The row-major strides of `shape`, where the last axis steps by `item`."""
-    return tuple(item * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 class Axis(NamedTuple):

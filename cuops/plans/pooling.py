@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from cuops.plans.base import Shape, ceil_div, with_sizes
-from cuops.plans.windows import Window
+from cuops.plans.base import Shape, ceil_div, packed_strides, with_sizes
+from cuops.plans.windows import Window, overlap, whole_axis
 
 INDEX_CONVENTIONS = ("window", "spatial", "sample", "flat")
 
@@ -95,7 +95,7 @@ class MaxUnpool(_Unpool):
     def plan(self, shape: Shape, element: str) -> Unpooling:
         axes = _numbered(shape, self.axes, self.windows, self.index)
         # A sum of one term is a move, which is faster and keeps every bit.
-        sums = self.reduce == "sum" and any(map(overlaps, self.windows))
+        sums = self.reduce == "sum" and overlap(self.windows)
         return Unpooling(self.axes, axes, sums, self.check)
 
 
@@ -109,10 +109,6 @@ class CellUnpool(_Unpool):
         windows = _every_window(shape, self.axes, self.windows)
         tap_steps = _row_major(self.kernel, self.axes, len(shape))
         return Unpooling(self.axes, tuple(map(Axis, windows, [0] * len(shape), tap_steps)))
-
-
-def overlaps(window: Window) -> bool:
-    return window.grid > 1 and window.extent > window.stride
 
 
 def has_blind_window(window: Window) -> bool:
@@ -155,9 +151,9 @@ def _numbered(
 
 def _every_window(shape: Shape, axes: tuple[int, ...], spatial: tuple[Window, ...]) -> list[Window]:
     given = dict(zip(axes, spatial, strict=True))
-    return [given.get(axis, Window(size, 1, 1, 1, 0, size)) for axis, size in enumerate(shape)]
+    return [given.get(axis, whole_axis(size)) for axis, size in enumerate(shape)]
 
 
 def _row_major(sizes: Shape, axes: tuple[int, ...], rank: int) -> Shape:
     """The step of each axis when `axes`, of `sizes`, are counted and the others are not."""
-    return with_sizes((0,) * rank, axes, [math.prod(sizes[i + 1 :]) for i in range(len(sizes))])
+    return with_sizes((0,) * rank, axes, packed_strides(sizes))

@@ -39,6 +39,27 @@ def slide(size: int, taps: int, stride: int, dilation: int, padding: tuple[int, 
     return Window(size, taps, stride, dilation, before, grid)
 
 
+def whole_axis(size: int) -> Window:
+    """An axis that passes through: a window of one tap at every position."""
+    return Window(size, 1, 1, 1, 0, size)
+
+
+def term_steps(window: Window) -> tuple[int, int]:
+    """From one term of an element to the next: how many taps on, and how many windows back."""
+    common = math.gcd(window.stride, window.dilation)
+    return window.stride // common, window.dilation // common
+
+
+def most_terms(window: Window) -> int:
+    """How many windows can cover one position."""
+    taps_on, windows_back = term_steps(window)
+    return min(ceil_div(window.taps, taps_on), ceil_div(window.grid, windows_back))
+
+
+def overlap(windows: tuple[Window, ...]) -> bool:
+    return math.prod(map(most_terms, windows)) > 1
+
+
 class Sweep(NamedTuple):
     """An image seen as ``[outer, *(window.size for window in windows), inner]``."""
 
@@ -57,6 +78,6 @@ def sweep(shape: Shape, axes: tuple[int, ...], windows: tuple[Window, ...]) -> S
     for previous, axis, window in zip(axes, axes[1:], windows[1:], strict=False):
         between = math.prod(shape[previous + 1 : axis])
         if between != 1:
-            merged.append(Window(between, 1, 1, 1, 0, between))
+            merged.append(whole_axis(between))
         merged.append(window)
     return Sweep(math.prod(shape[: axes[0]]), tuple(merged), math.prod(shape[axes[-1] + 1 :]))

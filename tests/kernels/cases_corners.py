@@ -1,6 +1,7 @@
 """Calls that reach every element type and formula of the four-corner blend.
 
 The 64-bit index needs 2**31 elements, so tests/compat/test_tflite_resize.py runs its last blocks.
+Dry runs in test_long_indices.py compile it.
 """
 
 import cuops

@@ -1,6 +1,7 @@
 """Calls that reach every word size of take and repeat.
 
 The 64-bit index needs 2**31 elements, so tests/test_nearest.py runs its last blocks.
+Dry runs in test_long_indices.py compile it.
 """
 
 import cuops

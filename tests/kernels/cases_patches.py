@@ -1,6 +1,7 @@
 """Calls that reach every kernel and word size of extracting and folding.
 
 The 64-bit index needs 2**31 elements, so tests/test_patches_large.py runs its last blocks.
+Dry runs in test_long_indices.py compile it.
 """
 
 import math

@@ -72,6 +72,11 @@ def test_a_result_too_large_fails_before_any_planning(call, size, tiny):
         call(tiny, size)
 
 
+def test_an_empty_result_whose_strides_pass_64_bits_fails_alike(tiny):
+    with pytest.raises(MemoryError, match=r"a result of shape \(1, 0, 0, "):
+        cuops.extract_patches(tiny, (LIMIT - 1, LIMIT - 1))
+
+
 @every_op_taking("axes")
 def test_an_input_axis_of_2_to_the_31_is_refused(op):
     shape = (LIMIT, *op.inner[1:])

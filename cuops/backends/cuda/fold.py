@@ -4,14 +4,15 @@ import math
 from typing import Any
 
 from cuops.backends.cuda import sources
+from cuops.backends.cuda.covers import sliding_axis
 from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
 from cuops.backends.cuda.patch_words import in_words
 from cuops.backends.cuda.rows import long_divisor, power_of_two
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE, sum_element
-from cuops.plans.patches import Axis, FoldPatches, axes_of, most_terms, term_steps, whole_axis
-from cuops.plans.windows import Sweep, sweep
+from cuops.plans.patches import Axis, FoldPatches, axes_of
+from cuops.plans.windows import Sweep, most_terms, sweep, term_steps, whole_axis
 
 _FILE = "fold.cu"
 _SUM_BYTES = 32  # for each row that a thread holds in registers
@@ -86,20 +87,10 @@ def _term_step(axis: Axis) -> int:
 
 
 def _axis_record(axis: Axis, loop: int) -> dict[str, Any]:
-    window = axis.window
-    taps_on, windows_back = term_steps(window)
     return {
-        "size": long_divisor(window.size),
-        "stride": long_divisor(window.stride),
-        "dilation": long_divisor(window.dilation),
-        "taps_on": long_divisor(taps_on),
-        "windows_back": long_divisor(windows_back),
-        "common": long_divisor(window.stride // taps_on),
+        "window": sliding_axis(axis.window),
+        "size": long_divisor(axis.window.size),
         "grid_step": axis.grid_step,
         "tap_step": axis.tap_step,
-        "inverse": pow(-taps_on, -1, windows_back),
-        "before": window.before,
-        "grid": window.grid,
-        "taps": window.taps,
         "loop": loop,
     }

@@ -11,10 +11,10 @@ from cuops.backends.cuda.kernels import WIDEST_ACCESS, kernel, launch
 from cuops.backends.cuda.patch_words import SHORT_AXIS, in_words, span
 from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.base import AXIS_LIMIT, ceil_div
+from cuops.plans.base import AXIS_LIMIT, ceil_div, packed_strides
 from cuops.plans.elements import STORAGE
-from cuops.plans.patches import ExtractPatches, packed_strides, whole_axis
-from cuops.plans.windows import Sweep, Window, sweep
+from cuops.plans.patches import ExtractPatches
+from cuops.plans.windows import Sweep, Window, sweep, whole_axis
 
 _FILE = "patches.cu"
 _NARROW_BYTES = 4  # up to here, working out each word's source costs more than moving it

@@ -5,18 +5,20 @@ import math
 from typing import Any, NamedTuple
 
 from cuops.backends.cuda import sources
+from cuops.backends.cuda.covers import sliding_axis
 from cuops.backends.cuda.kernels import WIDEST_ACCESS
+from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout
-from cuops.plans.base import AXIS_LIMIT, ceil_div
+from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE
 from cuops.plans.pooling import Axis, Pooling, Unpooling
-from cuops.plans.windows import Window
+from cuops.plans.windows import Window, whole_axis
 
 HEADER = "pool_windows.cuh"
 
 _ROW_AXES = (1, 2, 4)  # the counts that are compiled
 _PAIR_CHANNELS = (1, 3)  # those that no pack divides
-_UNIT = Axis(Window(1, 1, 1, 1, 0, 1), 0, 0)
+_UNIT = Axis(whole_axis(1), 0, 0)
 
 
 class Rows(NamedTuple):
@@ -68,7 +70,7 @@ def as_rows(plan: Pooling | Unpooling) -> Rows:
 def _merged(axes: tuple[Axis, ...]) -> Axis:
     """Adjacent axes that are not spatial, as one."""
     size = math.prod(axis.window.size for axis in axes)
-    return Axis(Window(size, 1, 1, 1, 0, size), axes[-1].step if axes else 0, 0)
+    return Axis(whole_axis(size), axes[-1].step if axes else 0, 0)
 
 
 def pack_length(rows: Rows, values: Layout, *others: Layout) -> int:
@@ -112,13 +114,11 @@ def split_pairs(rows: Rows, owned: str) -> Split:
 
 def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
     inner = image_pitch = grid_pitch = rows.inner.window.size
-    fields: list[dict[str, int]] = []
-    for window, step, tap_step in reversed((*rows.rows, rows.column)):
-        pitches = {"image_pitch": image_pitch, "grid_pitch": grid_pitch}
-        numbers = {"extent": window.extent, "step": step, "tap_step": tap_step}
-        fields.insert(0, window._asdict() | pitches | numbers)
-        image_pitch *= window.size
-        grid_pitch *= window.grid
+    fields: list[dict[str, Any]] = []
+    for axis in reversed((*rows.rows, rows.column)):
+        fields.insert(0, _axis_record(axis, image_pitch, grid_pitch))
+        image_pitch *= axis.window.size
+        grid_pitch *= axis.window.grid
     lengths = [getattr(axis.window, owned) for axis in rows.rows]
     threads = rows.outer.window.size * math.prod(lengths) * lanes
     shape = sources.record(
@@ -126,10 +126,10 @@ def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
         "PoolShape",
         rows=fields[:-1],
         column=fields[-1],
-        owned=list(map(_length, lengths)),
-        lanes=_length(lanes),
-        pixel_packs=_length(inner // length),
-        period=_length(rows.period),
+        owned=list(map(long_divisor, lengths)),
+        lanes=long_divisor(lanes),
+        pixel_packs=long_divisor(inner // length),
+        period=long_divisor(rows.period),
         threads=threads,
         row_packs=getattr(rows.column.window, owned) * inner // length,
         image_pitch=image_pitch,
@@ -140,5 +140,15 @@ def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
     return Split(threads, shape)
 
 
-def _length(value: int) -> dict[str, int]:
-    return {"value": value, "divisor": min(value, AXIS_LIMIT)}
+def _axis_record(axis: Axis, image_pitch: int, grid_pitch: int) -> dict[str, Any]:
+    code_step = axis.window.dilation * axis.step + axis.tap_step
+    return {
+        "window": sliding_axis(axis.window),
+        # It is out of a divisor's range only where no window has a second tap inside the image.
+        "code_step": long_divisor(code_step if 0 < code_step < 2**63 else 1),
+        "image_pitch": image_pitch,
+        "grid_pitch": grid_pitch,
+        "step": axis.step,
+        "tap_step": axis.tap_step,
+        "size": axis.window.size,
+    }

@@ -13,22 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
-from cuops.plans.base import Shape, ceil_div
-from cuops.plans.patches import Axis, packed_strides
-from cuops.plans.windows import Window
+from cuops.backends.numpy.window_parts import Part
+from cuops.plans.patches import Axis
 
 _LONG_LOOP = 16  # NumPy's cost for each inner loop outweighs the work of a shorter one
 _LONG_RUN = 256  # bytes
 _FEW_ELEMENTS = 3
 _WORD_BYTES = (1, 2, 4, 8)
 _LEAST_CALL = 2048  # items that are worth a NumPy call of their own
-
-
-class Part(NamedTuple):
-    """One axis of a piece."""
-
-    windows: range
-    taps: range
 
 
 class Loop(NamedTuple):
@@ -68,60 +60,6 @@ def _opaque(size: int) -> np.dtype[Any]:
     return np.dtype(f"u{size}" if size in _WORD_BYTES else f"V{size}")
 
 
-def bands(shape: Shape, cells: int) -> list[tuple[range, ...]]:
-    """Boxes of at most `cells` cells that tile `shape`, each contiguous in row-major order."""
-    cuts = []
-    for size, step in zip(shape, packed_strides(shape), strict=True):
-        length = ceil_div(size, ceil_div(size, max(cells // step, 1)))
-        cuts.append([range(at, min(at + length, size)) for at in range(0, size, length)])
-    return list(itertools.product(*cuts))
-
-
-def _reaching(start: int, step: int, low: int, high: int, among: range) -> range:
-    """Those i in `among` for which ``low <= start + i * step < high``."""
-    first = min(max(ceil_div(low - start, step), among.start), among.stop)
-    return range(first, max(min(ceil_div(high - start, step), among.stop), first))
-
-
-def windows_inside(window: Window, among: range, taps: range) -> range:
-    """The windows in which all of `taps` are inside the image."""
-    low, high = -taps[0] * window.dilation, window.size - taps[-1] * window.dilation
-    return _reaching(-window.before, window.stride, low, high, among)
-
-
-def windows_touching(window: Window, among: range, taps: range) -> range:
-    """The windows in which the stretch of `taps` meets the image."""
-    low, high = -taps[-1] * window.dilation, window.size - taps[0] * window.dilation
-    return _reaching(-window.before, window.stride, low, high, among)
-
-
-def by_window(window: Window, windows: Sequence[int], taps: range) -> list[Part]:
-    """A part for each of `windows`, with those of `taps` that are inside the image."""
-    parts = []
-    for index in windows:
-        start = index * window.stride - window.before
-        inside = _reaching(start, window.dilation, 0, window.size, taps)
-        parts += [Part(range(index, index + 1), inside)] * bool(inside)
-    return parts
-
-
-def by_tap(window: Window, windows: range, taps: range) -> list[Part]:
-    """A part for each of `taps`, with those of `windows` in which it is inside the image."""
-    singles = (range(tap, tap + 1) for tap in taps)
-    parts = (Part(windows_inside(window, windows, tap), tap) for tap in singles)
-    return [part for part in parts if part.windows]
-
-
-def clipped(window: Window, windows: range, taps: range) -> list[Part]:
-    """Few parts that hold, once each, all of `windows` by `taps` that is inside the image."""
-    touching = windows_touching(window, windows, taps)
-    inside = windows_inside(window, touching, taps)
-    parts = [Part(inside, taps)] * bool(inside)
-    for border in (range(touching.start, inside.start), range(inside.stop, touching.stop)):
-        parts += (by_window if len(border) <= len(taps) else by_tap)(window, border, taps)
-    return parts
-
-
 def pieces(axes: Sequence[Axis], parts: Sequence[list[Part]]) -> Iterator[Piece]:
     """A piece for each choice of one part on every axis, in row-major order."""
     placed = [[_place(axis, p) for p in some] for axis, some in zip(axes, parts, strict=True)]
@@ -137,7 +75,7 @@ def _place(axis: Axis, part: Part) -> Piece:
         Loop(len(part.taps), window.dilation * axis.image_step, axis.tap_step),
     )
     return Piece(
-        (index * window.stride - window.before + tap * window.dilation) * axis.image_step,
+        part.first_position(window) * axis.image_step,
         index * axis.grid_step + tap * axis.tap_step,
         [loop for loop in loops if loop.length > 1],
     )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
@@ -10,13 +10,22 @@ import numpy as np
 from cuops.backends.numpy import patch_pieces as cut
 from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.convert import narrow, widen
-from cuops.backends.numpy.patch_pieces import Part, Piece
+from cuops.backends.numpy.patch_pieces import Piece
+from cuops.backends.numpy.pieces import Box, boxes, slices
 from cuops.backends.numpy.threads import for_each
+from cuops.backends.numpy.window_parts import (
+    Part,
+    by_window,
+    clipped,
+    cropped,
+    windows_inside,
+    windows_touching,
+)
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE, sum_element
-from cuops.plans.patches import Axis, ExtractPatches, FoldPatches, axes_of, most_terms, term_steps
-from cuops.plans.windows import Window, sweep
+from cuops.plans.patches import Axis, ExtractPatches, FoldPatches, axes_of
+from cuops.plans.windows import Window, most_terms, sweep, term_steps
 
 _BAND_BYTES = 2 << 20  # of patches
 _LEAST_RUN = 1 << 12  # channels are not split finer
@@ -25,7 +34,6 @@ _MOST_SUMS = 1 << 18
 _KEPT_PIECES = 2048  # a program cuts any more afresh in each call
 _PIECE_BYTES = 512
 
-Band = tuple[range, ...]
 Slices = tuple[slice, ...]
 T = TypeVar("T")
 
@@ -38,11 +46,11 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
     grid = tuple(axis.window.grid for axis in axes)
     taps = math.prod(window.taps for window in swept.windows)
     cells = max(_BAND_BYTES // (taps * dtype.itemsize), min(swept.inner, _LEAST_RUN))
-    bands = cut.bands(grid, cells)
+    bands = boxes(grid, cells)
 
-    def cut_band(band: Band) -> tuple[list[Piece], list[Slices]]:
+    def cut_band(band: Box) -> tuple[list[Piece], list[Slices]]:
         windows = [axis.window for axis in axes]
-        parts = [cut.clipped(w, some, range(w.taps)) for w, some in zip(windows, band, strict=True)]
+        parts = [clipped(w, some, range(w.taps)) for w, some in zip(windows, band, strict=True)]
         return list(cut.pieces(axes, parts)), _borders(windows, band)
 
     work_of, table_bytes = _kept(cut_band, bands)
@@ -50,7 +58,7 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
     def run(x: HostArray, out: HostArray) -> None:
         image, patches = packed(x), out.reshape(*grid[:-1], taps, swept.inner)
 
-        def copy_band(band: Band) -> None:
+        def copy_band(band: Box) -> None:
             pieces, borders = work_of(band)
             for border in borders:
                 patches[border] = fill
@@ -62,26 +70,22 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
     return Program(run, table_bytes)
 
 
-def _slices(band: Sequence[range]) -> Slices:
-    return tuple(slice(some.start, some.stop) for some in band)
-
-
-def _borders(windows: list[Window], band: Band) -> list[Slices]:
+def _borders(windows: list[Window], band: Box) -> list[Slices]:
     """The slabs of a band of ``[*grid, taps, inner]`` whose patches reach into the padding."""
     borders = []
     for axis, (window, some) in enumerate(zip(windows, band, strict=True)):
-        inside = cut.windows_inside(window, some, range(window.taps))
+        inside = windows_inside(window, some, range(window.taps))
         for border in filter(
             None, (range(some.start, inside.start), range(inside.stop, some.stop))
         ):
-            *grid, inner = _slices((*band[:axis], border, *band[axis + 1 :]))
+            *grid, inner = slices((*band[:axis], border, *band[axis + 1 :]))
             borders.append((*grid, slice(None), inner))
     return borders
 
 
 def _kept(
-    cut_band: Callable[[Band], tuple[list[Piece], T]], bands: list[Band]
-) -> tuple[Callable[[Band], tuple[list[Piece], T]], int]:
+    cut_band: Callable[[Box], tuple[list[Piece], T]], bands: list[Box]
+) -> tuple[Callable[[Box], tuple[list[Piece], T]], int]:
     """`cut_band` with its first results remembered, and the bytes that they take."""
     kept, count = {}, 0
     for band in bands:
@@ -99,15 +103,15 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     terms = max(math.prod(map(most_terms, plan.windows)), 1)
     cells = _BAND_BYTES // (terms * STORAGE[source.element].itemsize)
     moves = plan.only_moves(source.element, target.element)
-    bands = cut.bands(shape, cells if moves else min(max(cells, _LEAST_SUMS), _MOST_SUMS))
+    bands = boxes(shape, cells if moves else min(max(cells, _LEAST_SUMS), _MOST_SUMS))
     work_of, table_bytes = _kept(functools.partial(_cut_image_band, axes), bands)
 
     def run(x: HostArray, out: HostArray) -> None:
         patches, image = packed(x), out.reshape(shape)
 
-        def fold_band(band: Band) -> None:
+        def fold_band(band: Box) -> None:
             pieces, coverage = work_of(band)
-            part = image[_slices(band)]
+            part = image[slices(band)]
             if moves:
                 _place(pieces, patches, part)
             else:
@@ -122,12 +126,9 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
 Coverage = list[tuple[Window, list[Part]]]
 
 
-def _cut_image_band(axes: list[Axis], band: Band) -> tuple[list[Piece], Coverage]:
+def _cut_image_band(axes: list[Axis], band: Box) -> tuple[list[Piece], Coverage]:
     """The pieces that fall on a band of the image, counted from the band's start."""
-    windows = [
-        axis.window._replace(size=len(some), before=axis.window.before + some.start)
-        for axis, some in zip(axes, band, strict=True)
-    ]
+    windows = [cropped(axis.window, some) for axis, some in zip(axes, band, strict=True)]
     parts = list(map(_disjoint_parts, windows))
     shifted = [axis._replace(window=window) for axis, window in zip(axes, windows, strict=True)]
     return list(cut.pieces(shifted, parts)), list(zip(windows, parts, strict=True))
@@ -136,12 +137,12 @@ def _cut_image_band(axes: list[Axis], band: Band) -> tuple[list[Piece], Coverage
 def _disjoint_parts(window: Window) -> list[Part]:
     """Parts that name no position twice, and between them give each its taps in ascending order."""
     taps = range(window.taps)
-    windows = cut.windows_touching(window, range(window.grid), taps)
+    windows = windows_touching(window, range(window.grid), taps)
     together = term_steps(window)[0]
     if len(windows) <= ceil_div(window.taps, together):
-        return cut.by_window(window, windows[::-1], taps)
+        return by_window(window, windows[::-1], taps)
     groups = (taps[first : first + together] for first in taps[::together])
-    return [part for group in groups for part in cut.clipped(window, windows, group)]
+    return [part for group in groups for part in clipped(window, windows, group)]
 
 
 def _place(pieces: list[Piece], patches: HostArray, image: HostArray) -> None:

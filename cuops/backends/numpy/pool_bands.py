@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.pieces import cuts, slices
+from cuops.backends.numpy.window_parts import by_tap, by_window, cropped, reaching, windows_touching
 from cuops.backends.protocol import Program
-from cuops.plans.base import ceil_div
+from cuops.plans.base import Shape
 from cuops.plans.pooling import Axis
 from cuops.plans.windows import Window
 
@@ -70,12 +72,12 @@ Task = tuple[Band, ...]
 def grid_tasks(axes: Sequence[Axis]) -> list[Task]:
     """Bands that share out the windows, each with the part of the image that its windows read."""
     budget = BAND_ELEMENTS // math.prod(min(a.window.stride, a.window.size) or 1 for a in axes)
-    return _tasks(axes, [axis.window.grid for axis in axes], budget, _of_windows)
+    return _tasks(axes, tuple(axis.window.grid for axis in axes), budget, _of_windows)
 
 
 def image_tasks(axes: Sequence[Axis]) -> list[Task]:
     """Bands that share out the image, each with the windows that reach into it."""
-    return _tasks(axes, [axis.window.size for axis in axes], BAND_ELEMENTS, _of_elements)
+    return _tasks(axes, tuple(axis.window.size for axis in axes), BAND_ELEMENTS, _of_elements)
 
 
 def banded_program(run: Callable[..., None], tasks: list[Task]) -> Program:
@@ -85,7 +87,7 @@ def banded_program(run: Callable[..., None], tasks: list[Task]) -> Program:
 
 def _tasks(
     axes: Sequence[Axis],
-    sizes: list[int],
+    sizes: Shape,
     budget: int,
     ranges: Callable[[Window, range], tuple[range, range]],
 ) -> list[Task]:
@@ -93,16 +95,16 @@ def _tasks(
         return []
     by_channel = sizes[-1] <= _FEW_CHANNELS and axes[-1].window.taps == 1
     steps = functools.cache(_steps)  # most stretches of an axis differ only in where they are
-    cuts = []
-    for number, (axis, size) in enumerate(zip(axes, sizes, strict=True)):
-        length = max(budget // math.prod(sizes[number + 1 :]), 1)
-        length = 1 if by_channel and number == len(axes) - 1 else length
-        length = ceil_div(size, ceil_div(size, length))
-        parts = [ranges(axis.window, range(size)[i : i + length]) for i in range(0, size, length)]
-        cuts.append([_stretch(axis, number, len(axes), *part, steps) for part in parts])
+    shares = cuts(sizes, budget)
+    if by_channel:
+        shares[-1] = [range(channel, channel + 1) for channel in range(sizes[-1])]
+    along_axes = [
+        [_stretch(axis, number, len(axes), *ranges(axis.window, share), steps) for share in own]
+        for number, (axis, own) in enumerate(zip(axes, shares, strict=True))
+    ]
     bands = [
         Band(tuple(s.grid for s in stretches), tuple(s.image for s in stretches), stretches)
-        for stretches in itertools.product(*cuts)
+        for stretches in itertools.product(*along_axes)
     ]
     # The channels of a pixel share a cache line, so they stay on one thread.
     together = sizes[-1] if by_channel else 1
@@ -115,14 +117,7 @@ def _of_windows(window: Window, grid: range) -> tuple[range, range]:
 
 
 def _of_elements(window: Window, image: range) -> tuple[range, range]:
-    reach = len(image) + window.extent - 1
-    first_end = window.extent - 1 - window.before - image.start
-    return _inside(first_end, window.stride, window.grid, reach), image
-
-
-def _inside(start: int, step: int, count: int, size: int) -> range:
-    """Those i under `count` for which ``0 <= start + i * step < size``."""
-    return range(count)[max(ceil_div(-start, step), 0) : max(ceil_div(size - start, step), 0)]
+    return windows_touching(cropped(window, image), range(window.grid), range(window.taps)), image
 
 
 def _stretch(
@@ -130,40 +125,34 @@ def _stretch(
 ) -> _Stretch:
     window = axis.window
     first = grid.start * window.stride - window.before
-    cropped = window._replace(size=len(image), before=image.start - first, grid=len(grid))
+    own = window._replace(size=len(image), before=image.start - first, grid=len(grid))
     bases = _spaced(first * axis.step, window.stride * axis.step, len(grid)) if axis.step else None
     code_step = window.dilation * axis.step + axis.tap_step
-    return _Stretch(_slice(grid), _slice(image), bases, steps(cropped, code_step, number, rank))
+    grid_slice, image_slice = slices([grid, image])
+    return _Stretch(grid_slice, image_slice, bases, steps(own, code_step, number, rank))
 
 
 def _steps(window: Window, code_step: int, number: int, rank: int) -> tuple[Step, ...]:
     """One step for each tap or for each window, whichever are fewer."""
     size, taps, stride, dilation, before, grid = window
     sweep = (grid - 1) * stride
-    reached = _inside(sweep - before, dilation, taps, size + sweep) if grid else range(0)
+    reached = reaching(sweep - before, dilation, 0, size + sweep, range(taps)) if grid else range(0)
     steps = []
     if len(reached) <= max(grid, _FEW_TAPS):
-        for tap in reversed(reached):
-            start = tap * dilation - before
-            if windows := _inside(start, stride, grid, size):
-                image = _spaced(start + windows.start * stride, stride, len(windows))
-                steps.append(Step((_slice(windows),), (_slice(image),), tap * code_step, ()))
+        for part in by_tap(window, range(grid), reached[::-1]):
+            image = _spaced(part.first_position(window), stride, len(part.windows))
+            code = part.taps.start * code_step
+            steps.append(Step(slices([part.windows]), slices([image]), code, ()))
         return tuple(steps)
-    for o in range(grid):
-        start = o * stride - before
-        if own := _inside(start, dilation, taps, size):
-            image = _spaced(start + own.start * dilation, dilation, len(own))
-            codes = _along(own, rank - 1 - number) * code_step
-            steps.append(Step((slice(o, o + 1),), (_slice(image),), codes, (number,)))
+    for part in by_window(window, range(grid), range(taps)):
+        image = _spaced(part.first_position(window), dilation, len(part.taps))
+        codes = _along(part.taps, rank - 1 - number) * code_step
+        steps.append(Step(slices([part.windows]), slices([image]), codes, (number,)))
     return tuple(steps)
 
 
 def _spaced(start: int, step: int, count: int) -> range:
     return range(start, start + count * step, step)
-
-
-def _slice(numbers: range) -> slice:
-    return slice(numbers.start, numbers.stop, numbers.step)
 
 
 def _along(numbers: range, axes_behind: int) -> HostArray:

@@ -11,26 +11,24 @@ from cuops.plans.pooling import INFINITY_BITS, Pooling
 
 def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> Program:
     tasks = grid_tasks(plan.axes)
-    infinity = INFINITY_BITS.get(source.element)
-    kind = "u" if source.element.startswith(("uint", "bool")) else "i"
+    element = source.element
+    kind = "u" if element.startswith(("uint", "bool")) else "i"
 
     def run(x: HostArray, maxima: HostArray, places: HostArray) -> None:
         x, maxima = bits_of(x, kind), bits_of(maxima, kind)
 
         def work(task: Task) -> None:
             for band in task:
-                _pool(band, packed(x[band.image]), infinity, maxima[band.grid], places[band.grid])
+                _pool(band, packed(x[band.image]), element, maxima[band.grid], places[band.grid])
 
         for_each(work, tasks)
 
     return banded_program(run, tasks)
 
 
-def _pool(
-    band: Band, bits: HostArray, infinity: int | None, maxima: HostArray, places: HostArray
-) -> None:
+def _pool(band: Band, bits: HostArray, element: str, maxima: HostArray, places: HostArray) -> None:
     steps = list(band.steps())
-    keys, reversible = (bits, True) if infinity is None else _float_keys(bits, infinity)
+    keys, reversible = _keys(bits, element)
     best = np.full(maxima.shape, np.iinfo(keys.dtype).min, keys.dtype)
     for step in steps:
         _raise_to(best, step, keys[step.image])
@@ -48,8 +46,17 @@ def _pool(
         np.add(bases, codes, out=places, dtype=np.int64, casting="unsafe")
 
 
+def _keys(bits: HostArray, element: str) -> tuple[HostArray, bool]:
+    """Integers in the elements' order, and whether they tell the bits."""
+    if element in INFINITY_BITS:
+        return _float_keys(bits, INFINITY_BITS[element])
+    if element == "bool" and bits.max() > 1:  # a view of bytes, all true but zero
+        return (bits != 0).view(np.uint8), False
+    return bits, True
+
+
 def _float_keys(bits: HostArray, infinity: int) -> tuple[HostArray, bool]:
-    """Integers in the floats' order, and whether they tell the bits: no NaN and no -0.
+    """The keys tell the bits if there is no NaN and no -0.
 
     Comparing floats would be slow for 16 bits, and wrong where a library flushes subnormals.
     """

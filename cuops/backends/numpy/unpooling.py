@@ -18,8 +18,8 @@ from cuops.backends.numpy.pool_bands import (
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import FLOATS, REAL_PART, sum_element
-from cuops.plans.pooling import Unpooling, overlaps
-from cuops.plans.windows import Window
+from cuops.plans.pooling import Unpooling
+from cuops.plans.windows import Window, overlap
 
 _Matches = Iterator[tuple[Step, HostArray]]
 
@@ -28,15 +28,15 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
     tasks = image_tasks(plan.axes)
     checks = grid_tasks(plan.axes) if plan.check else []
     element = REAL_PART.get(source.element, source.element)
-    windows = [axis.window for axis in plan.axes]
-    overlap, tiled = any(map(overlaps, windows)), all(map(_tiles, windows))
+    windows = tuple(axis.window for axis in plan.axes)
+    shared, tiled = overlap(windows), all(map(_tiles, windows))
 
     def fill(band: Band, values: HostArray, indices: HostArray, out: HostArray) -> None:
         matches = _matches(band, indices, index.element)
         if plan.sums:
             _add(matches, values[band.grid], out[band.image], element)
         else:
-            _move(matches, values[band.grid], out[band.image], overlap, tiled)
+            _move(matches, values[band.grid], out[band.image], shared, tiled)
 
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
         if checks:
@@ -73,12 +73,12 @@ def _matches(band: Band, indices: HostArray, element: str) -> _Matches:
         yield step, codes[step.grid] == step.code
 
 
-def _move(matches: _Matches, values: HostArray, out: HostArray, overlap: bool, tiled: bool) -> None:
+def _move(matches: _Matches, values: HostArray, out: HostArray, shared: bool, tiled: bool) -> None:
     values, out = packed(bits_of(values)), bits_of(out)
     if not tiled:
         out[...] = 0
     for step, named in matches:
-        if overlap:
+        if shared:
             np.copyto(out[step.image], values[step.grid], where=named)
         else:
             out[step.image] = values[step.grid] * named
