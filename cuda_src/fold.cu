@@ -170,7 +170,7 @@ fold_patches(const In* __restrict__ source, Out* __restrict__ target, const Fold
             Pack<Out, VEC> result;
 #pragma unroll
             for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(sums[r][i]);
-            store_pack(target + (share.target + (top + r) * shape.columns) * VEC, result);
+            store_global(target + (share.target + (top + r) * shape.columns) * VEC, result);
         }
     }
 }

@@ -156,7 +156,7 @@ extract_tiles(const void* __restrict__ source, void* __restrict__ target,
         Pack<T, GROUP> words;
 #pragma unroll
         for (int i = 0; i < GROUP; ++i) words[i] = *reinterpret_cast<const T*>(box + places[i]);
-        store_pack(out + head + at, words);
+        store_global(out + head + at, words);
     }
     const int loose = int(threadIdx.x) < head ? threadIdx.x : threadIdx.x + body;
     if (loose < length) out[loose] = *reinterpret_cast<const T*>(box + table[loose]);

@@ -140,7 +140,7 @@ template <int N, int COUNT, class T> INLINE Pack<T, N * COUNT> load_run(const T*
 template <int N, int RUN, class T> INLINE void store_run(T* at, const Pack<T, RUN>& run) {
     const auto packs = bit_cast<Pack<Pack<T, N>, RUN / N>>(run);
 #pragma unroll
-    for (int i = 0; i < RUN / N; ++i) store_pack(at + i * N, packs[i]);
+    for (int i = 0; i < RUN / N; ++i) store_global(at + i * N, packs[i]);
 }
 
 // What the column and the channel add to the code of the left tap of a lane's i-th pooled element.

@@ -89,8 +89,8 @@ max_pool(const void* __restrict__ image, void* __restrict__ values, void* __rest
             const u64 channel_code = (slots[i].channel + v) * shape.inner_step;
             codes[v] = leaders[i][v].code + taps[i].code + channel_code;
         }
-        store_pack(static_cast<Bits*>(values) + slots[i].offset, maxima);
-        store_pack(static_cast<Index*>(indices) + slots[i].offset, codes);
+        store_global(static_cast<Bits*>(values) + slots[i].offset, maxima);
+        store_global(static_cast<Index*>(indices) + slots[i].offset, codes);
     }
 }
 

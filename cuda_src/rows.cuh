@@ -40,9 +40,7 @@ template <class T, int N, class Index> struct RowWindow {
     INLINE void store(T* row_start, const Pack<T, N>& values) const {
         T* at = row_start + first_column;
         if (N == 1 || (first_column >= 0 && first_column + N <= columns)) {
-            // The compiler would split a plain store, to share its parts with the loop below.
-            using Wide = Word<sizeof values>;
-            __stwb(reinterpret_cast<Wide*>(at), bit_cast<Wide>(values));
+            store_global(at, values);
             return;
         }
 #pragma unroll

@@ -98,7 +98,7 @@ max_unpool(const void* __restrict__ values, const void* __restrict__ indices,
             if constexpr (SUM) results[w] = narrow<T>(totals[i][w]);
             else results[w] = totals[i][w];
         }
-        store_pack(static_cast<T*>(out) + slots[i].offset * PARTS, results);
+        store_global(static_cast<T*>(out) + slots[i].offset * PARTS, results);
     }
 }
 
