@@ -14,7 +14,7 @@ endif
 PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-peers lint bench
+.PHONY: demo test test-peers agreement lint bench
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -29,6 +29,9 @@ test: $(addprefix .venv/installed-,test $(TEST_PINS))
 
 test-peers: $(addprefix .venv-peers/installed-,peers $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers
+
+agreement: .venv-peers/installed-peers
+	.venv-peers/bin/python -m tests.agreement
 
 lint: .venv/installed-lint
 	.venv/bin/ruff check .

@@ -27,7 +27,9 @@ template <class Sum, class T> INLINE Sum widen(T value) {
 
 // Integers round to nearest, ties to even, and saturate; NaN gives 0.
 template <class T, class Sum> INLINE T narrow(Sum value) {
-    if constexpr (same_type<T, __nv_bfloat16>) {
+    if constexpr (same_type<Sum, int>) {  // whole weights: the sum has been brought into range
+        return T(value);
+    } else if constexpr (same_type<T, __nv_bfloat16>) {
         return T(float(value));
     } else if constexpr (is_float<T>) {
         return T(value);
@@ -48,6 +50,7 @@ template <class T, class Sum> INLINE T narrow(Sum value) {
 
 // sum + weight * value, except that a NaN or an infinity does not pass through a zero weight.
 template <class In, class Sum> INLINE Sum add_tap(Sum sum, Sum weight, Sum value) {
-    if constexpr (is_float<In>) return weight != 0 ? fma(weight, value, sum) : sum;
+    if constexpr (same_type<Sum, int>) return sum + weight * value;
+    else if constexpr (is_float<In>) return weight != 0 ? fma(weight, value, sum) : sum;
     else return fma(weight, value, sum);
 }

@@ -1,6 +1,6 @@
 // Resample the middle axis of a packed [outer, input, inner] array, for any spans and elements:
 //
-//   target[o, i, c] = sum over t < taps of weight[i, t] * source[o, starts[i] + t, c]
+//   target[o, i, c] = bias[i] + sum over t < taps of weight[i, t] * source[o, starts[i] + t, c]
 //
 // This is the fallback behind the fused kernels. Every output is written once, so the target needs
 // no clearing and repeats bit for bit. The gradient is the same kernel on transposed spans.
@@ -17,6 +17,7 @@ struct AxisShape {
     i64 inner;
     Divisor box_inner, box_outputs;  // box_inner counts packs
     int box_size, first_output, output_size, taps;
+    Rounding rounding;
 };
 
 struct AxisPlace {
@@ -37,19 +38,22 @@ INLINE AxisPlace locate(int position, int pack, const int* starts, const AxisSha
 template <class In, class Out, class Sum, int PACK>
 __global__ void __launch_bounds__(AXIS_THREADS)
 gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ starts,
-            const Sum* __restrict__ weights, const AxisShape shape) {
+            const Sum* __restrict__ weights, const Sum* __restrict__ biases, const AxisShape shape) {
     const u32 position = blockIdx.x * AXIS_THREADS + threadIdx.x;
     if (position >= u32(shape.box_size)) return;
     const AxisPlace place = locate(position, PACK, starts, shape);
     source += place.source;
     weights += place.output;
-    Sum sums[PACK] = {};
+    Sum sums[PACK];
+#pragma unroll
+    for (int i = 0; i < PACK; ++i) sums[i] = biases ? biases[place.output] : 0;
 #pragma unroll 4
     for (int tap = 0; tap < shape.taps; ++tap, source += shape.inner, weights += shape.output_size) {
         const Pack<Sum, PACK> values = load_sums<Sum, PACK>(source);
 #pragma unroll
         for (int i = 0; i < PACK; ++i) sums[i] = add_tap<In>(sums[i], *weights, values[i]);
     }
+    finish<Out, PACK>(sums, shape.rounding);
     store_global(target + place.target, narrow_pack<Out, PACK>(sums));
 }
 
@@ -59,18 +63,19 @@ gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* 
 template <class In, class Out, class Sum>
 __global__ void __launch_bounds__(AXIS_THREADS)
 gather_long_spans(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ starts,
-                  const Sum* __restrict__ weights, const AxisShape shape) {
+                  const Sum* __restrict__ weights, const Sum* __restrict__ biases, const AxisShape shape) {
     const u32 position = blockIdx.x * (AXIS_THREADS / WARP) + threadIdx.x / WARP;
     if (position >= u32(shape.box_size)) return;
     const AxisPlace place = locate(position, 1, starts, shape);
     source += place.source;
     weights += i64(place.output) * shape.taps;
     const int lane = threadIdx.x % WARP;
-    Sum sum = 0;
+    Sum sum = biases && lane == 0 ? biases[place.output] : 0;
 #pragma unroll 4
     for (int tap = lane; tap < shape.taps; tap += WARP)
         sum = add_tap<In>(sum, weights[tap], widen<Sum>(source[tap * shape.inner]));
 #pragma unroll
     for (int distance = WARP / 2; distance; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
+    finish<Out, 1>(&sum, shape.rounding);
     if (lane == 0) target[place.target] = narrow<Out>(sum);
 }

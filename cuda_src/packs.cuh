@@ -6,6 +6,32 @@
 constexpr float MANTISSA_SHIFT = 8388608.0f;
 constexpr u32 MANTISSA_SHIFT_BITS = 0x4B000000;
 
+// How a plan rounds. With whole weights, Sum is int and has this many fraction bits to drop.
+struct Rounding {
+    int between_shift;  // after the first pass of a fused kernel; 0 keeps the sum as it is
+    int final_shift;
+    int ties_away;  // for float sums
+};
+
+INLINE int to_byte(int sum, int shift) { return min(max((sum + (1 << shift >> 1)) >> shift, 0), 255); }
+
+template <class Sum> INLINE Sum between_passes(Sum sum, const Rounding& rounding) {
+    if constexpr (same_type<Sum, int>) return rounding.between_shift ? to_byte(sum, rounding.between_shift) : sum;
+    else return sum;
+}
+
+// Prepares N sums for `narrow` into Out.
+template <class Out, int N, class Sum> INLINE void finish(Sum* sums, const Rounding& rounding) {
+    if constexpr (same_type<Sum, int> && same_type<Out, u8>) {
+#pragma unroll
+        for (int i = 0; i < N; ++i) sums[i] = to_byte(sums[i], rounding.final_shift);
+    } else if constexpr (is_float<Sum> && !is_float<Out>) {
+        if (!rounding.ties_away) return;
+#pragma unroll
+        for (int i = 0; i < N; ++i) sums[i] = trunc(sums[i] + copysign(Sum(0.5), sums[i]));
+    }
+}
+
 template <class Sum, class T, int N>
 INLINE Pack<Sum, N> widen_word(const Word<sizeof(T) * N>& word) {
     Pack<Sum, N> sums;
@@ -13,6 +39,8 @@ INLINE Pack<Sum, N> widen_word(const Word<sizeof(T) * N>& word) {
     for (int i = 0; i < N; ++i) {
         if constexpr (same_type<T, u8> && same_type<Sum, float>)
             sums[i] = __uint_as_float(__byte_perm(word, MANTISSA_SHIFT_BITS, 0x7440 + i)) - MANTISSA_SHIFT;
+        else if constexpr (same_type<T, u8> && same_type<Sum, int>)
+            sums[i] = __byte_perm(word, 0, 0x4440 + i);
         else
             sums[i] = widen<Sum>(bit_cast<Pack<T, N>>(word)[i]);
     }
@@ -33,11 +61,14 @@ template <class Sum, int N, class T> INLINE Pack<Sum, N> load_sums(const T* at) 
 }
 
 template <class T, int N, class Sum> INLINE Pack<T, N> narrow_pack(const Sum* sums) {
-    if constexpr (same_type<T, u8> && same_type<Sum, float> && N == 4) {
+    if constexpr (same_type<T, u8> && sizeof(Sum) == 4 && N == 4) {
         u32 bytes[4];
 #pragma unroll
-        for (int i = 0; i < 4; ++i)  // fmaxf drops a NaN, and the addition rounds ties to even
-            bytes[i] = __float_as_uint(fminf(fmaxf(sums[i], 0.0f), 255.0f) + MANTISSA_SHIFT);
+        for (int i = 0; i < 4; ++i) {
+            if constexpr (same_type<Sum, int>) bytes[i] = sums[i];
+            // fmaxf drops a NaN, and the addition rounds ties to even.
+            else bytes[i] = __float_as_uint(fminf(fmaxf(sums[i], 0.0f), 255.0f) + MANTISSA_SHIFT);
+        }
         const u32 low = __byte_perm(bytes[0], bytes[1], 0x40), high = __byte_perm(bytes[2], bytes[3], 0x40);
         return bit_cast<Pack<T, N>>(__byte_perm(low, high, 0x5410));
     } else {
@@ -49,8 +80,8 @@ template <class T, int N, class Sum> INLINE Pack<T, N> narrow_pack(const Sum* su
 }
 
 // Stores the first `count` of four sums: as one word if `aligned`, else one by one, `spacing` apart.
-template <class T>
-INLINE void store_four(T* at, const float* sums, int count, bool aligned, int spacing = 1) {
+template <class T, class Sum>
+INLINE void store_four(T* at, const Sum* sums, int count, bool aligned, int spacing = 1) {
     const Pack<T, 4> items = narrow_pack<T, 4>(sums);
     if (aligned && count >= 4) {
         store_global(at, items);

@@ -7,6 +7,8 @@
 // - Row pass: a thread makes 4 elements of the 4 rows of a group, from one window of input rows.
 //   It never sees channels, its weights are the same across a warp, and it stores whole words.
 //
+// Sum is float, or int for bytes under whole weights.
+//
 // The plan guarantees that every window lies inside the input, and that blockDim.x is a power of two.
 #include "packs.cuh"
 
@@ -20,6 +22,7 @@ struct EnlargeShape {
     int tile_shift;  // log2 of the elements in a tile's row
     int strip_groups, column_taps, row_taps;
     int aligned_target;
+    Rounding rounding;
 };
 
 // Where the i-th of a lane's 4 elements lies in the tile: adjacent if they can be stored as a word,
@@ -28,9 +31,9 @@ INLINE int tile_element(int lane, int i, const EnlargeShape& shape) {
     return shape.aligned_target ? 4 * lane + i : lane + i * int(blockDim.x);
 }
 
-template <class In>
-INLINE void column_pass(const In* source, int row_count, int first_element, float* rows, const int* starts,
-                        const float* weights, const EnlargeShape& shape) {
+template <class In, class Sum>
+INLINE void column_pass(const In* source, int row_count, int first_element, Sum* rows, const int* starts,
+                        const Sum* weights, const EnlargeShape& shape) {
     const int thread = threadIdx.y * blockDim.x + threadIdx.x;
     const int place = thread & ((1 << shape.tile_shift) - 1);
     // Elements past the row's end repeat the last one, so that the row pass reads only written memory.
@@ -41,30 +44,30 @@ INLINE void column_pass(const In* source, int row_count, int first_element, floa
     const int row_step = (ENLARGE_THREADS >> shape.tile_shift) * GROUP_ROWS;
     for (int row = (thread >> shape.tile_shift) * GROUP_ROWS; row < row_count; row += row_step) {
         const In* lines[GROUP_ROWS];
-        float sums[GROUP_ROWS] = {};
+        Sum sums[GROUP_ROWS] = {};
 #pragma unroll
         for (int i = 0; i < GROUP_ROWS; ++i) lines[i] = source + i64(min(row + i, row_count - 1)) * shape.source_pitch;
 #pragma unroll 2
         for (int tap = 0; tap < shape.column_taps; ++tap) {
-            const float weight = weights[tap * shape.target_width];
+            const Sum weight = weights[tap * shape.target_width];
 #pragma unroll
             for (int i = 0; i < GROUP_ROWS; ++i)
-                sums[i] = add_tap<In>(sums[i], weight, load_sums<float, 1>(lines[i] + tap * channels)[0]);
+                sums[i] = add_tap<In>(sums[i], weight, load_sums<Sum, 1>(lines[i] + tap * channels)[0]);
         }
 #pragma unroll
-        for (int i = 0; i < GROUP_ROWS; ++i) rows[((row + i) << shape.tile_shift) + place] = sums[i];
+        for (int i = 0; i < GROUP_ROWS; ++i) rows[((row + i) << shape.tile_shift) + place] = between_passes(sums[i], shape.rounding);
     }
 }
 
 // `strip_rows` holds each strip's first input row and how many it needs; `row_weights` is [group, tap, row].
-template <class In, class Out>
+template <class In, class Out, class Sum>
 __global__ void __launch_bounds__(ENLARGE_THREADS)
 resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ column_starts,
-               const float* __restrict__ column_weights, const int* __restrict__ strip_rows,
-               const int* __restrict__ group_starts, const float* __restrict__ row_weights,
+               const Sum* __restrict__ column_weights, const int* __restrict__ strip_rows,
+               const int* __restrict__ group_starts, const Sum* __restrict__ row_weights,
                const EnlargeShape shape) {
     extern __shared__ float4 memory[];
-    float* rows = reinterpret_cast<float*>(memory);
+    Sum* rows = reinterpret_cast<Sum*>(memory);
     int image = blockIdx.x;
     const int first_element = peel(image, shape.tiles) << shape.tile_shift, strip = peel(image, shape.strips);
     const Pack<int, 2> inputs = load_pack<2>(strip_rows + 2 * strip);
@@ -79,22 +82,24 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
     target += image * shape.target_image + first_element + tile_element(threadIdx.x, 0, shape);
     const int end_group = min((strip + 1) * shape.strip_groups, (shape.target_height - 1) / GROUP_ROWS + 1);
     for (int group = strip * shape.strip_groups + threadIdx.y; group < end_group; group += blockDim.y) {
-        const float* window = rows + ((group_starts[group] - inputs[0]) << shape.tile_shift) + 4 * threadIdx.x;
-        const float* weights = row_weights + i64(group) * shape.row_taps * GROUP_ROWS;
-        float sums[GROUP_ROWS][4] = {};
+        const Sum* window = rows + ((group_starts[group] - inputs[0]) << shape.tile_shift) + 4 * threadIdx.x;
+        const Sum* weights = row_weights + i64(group) * shape.row_taps * GROUP_ROWS;
+        Sum sums[GROUP_ROWS][4] = {};
 #pragma unroll 2
         for (int tap = 0; tap < shape.row_taps; ++tap) {
-            const Pack<float, 4> values = load_pack<4>(window + (tap << shape.tile_shift));
-            const Pack<float, GROUP_ROWS> weight = load_pack<GROUP_ROWS>(weights + tap * GROUP_ROWS);
+            const Pack<Sum, 4> values = load_pack<4>(window + (tap << shape.tile_shift));
+            const Pack<Sum, GROUP_ROWS> weight = load_pack<GROUP_ROWS>(weights + tap * GROUP_ROWS);
 #pragma unroll
             for (int row = 0; row < GROUP_ROWS; ++row)
 #pragma unroll
                 for (int i = 0; i < 4; ++i) sums[row][i] = add_tap<In>(sums[row][i], weight[row], values[i]);
         }
 #pragma unroll
-        for (int row = 0; row < GROUP_ROWS; ++row)
+        for (int row = 0; row < GROUP_ROWS; ++row) {
+            finish<Out, 4>(sums[row], shape.rounding);
             if (const int target_row = group * GROUP_ROWS + row; target_row < shape.target_height)
                 store_four(target + i64(target_row) * shape.target_pitch, sums[row], count,
                            shape.aligned_target, shape.aligned_target ? 1 : blockDim.x);
+        }
     }
 }

@@ -10,6 +10,7 @@
 //   so no scale causes a bank conflict.
 //
 // CHANNELS is 1 to 4, or 0 for more: then a tile holds one slab of 8 or 16 channels of its pixels.
+// Sum is float, or int for bytes under whole weights.
 // RUN is 4 if every row and slab is aligned to 4 elements, else 1.
 //
 // The plan guarantees that a batch is a multiple of LOOKAHEAD steps, that tiles and column windows
@@ -29,22 +30,23 @@ struct ShrinkShape {
     int slab_shift;  // log2 of the channels in a slab
     int tile_groups, strip_batches, quads;
     int aligned_target;
+    Rounding rounding;
 };
 
-template <int SLOTS> struct alignas(16) Step {
+template <class Sum, int SLOTS> struct alignas(16) Step {
     int row_ahead;  // the input row of the step LOOKAHEAD later
     int finished;   // the row of the batch that slot 0 completes, or -1
-    float weight[SLOTS];
+    Sum weight[SLOTS];
 };
 
 // One thread's share of the row pass.
-template <class In, int SLOTS, int RUN> struct RowPass {
+template <class In, class Sum, int SLOTS, int RUN> struct RowPass {
     static constexpr int RUNS = THREAD_ELEMENTS / RUN;
 
     const In* source;      // at this thread's first element in row 0
     int pitch, run_pitch;  // in the source
     Word<sizeof(In) * RUN> loaded[LOOKAHEAD][RUNS];
-    float sums[SLOTS][THREAD_ELEMENTS];
+    Sum sums[SLOTS][THREAD_ELEMENTS];
 
     // Runs past the row's end keep their zeros, which padded windows read.
     INLINE void load(int stage, int row, int live_runs) {
@@ -55,20 +57,23 @@ template <class In, int SLOTS, int RUN> struct RowPass {
                 loaded[stage][run] = *reinterpret_cast<const Word<sizeof(In) * RUN>*>(at + run * run_pitch);
     }
 
-    INLINE void add(int stage, const Step<SLOTS>& step, float* rows, int row_pitch) {
-        Pack<float, RUN> values[RUNS];
+    INLINE void add(int stage, const Step<Sum, SLOTS>& step, Sum* rows, int row_pitch,
+                    const Rounding& rounding) {
+        Pack<Sum, RUN> values[RUNS];
 #pragma unroll
-        for (int run = 0; run < RUNS; ++run) values[run] = widen_word<float, In, RUN>(loaded[stage][run]);
+        for (int run = 0; run < RUNS; ++run) values[run] = widen_word<Sum, In, RUN>(loaded[stage][run]);
 #pragma unroll
         for (int slot = 0; slot < SLOTS; ++slot)
 #pragma unroll
             for (int i = 0; i < THREAD_ELEMENTS; ++i)
                 sums[slot][i] = add_tap<In>(sums[slot][i], step.weight[slot], values[i / RUN][i % RUN]);
         if (step.finished < 0) return;
-        float* row = rows + step.finished * row_pitch + threadIdx.x * RUN;
+#pragma unroll
+        for (int i = 0; i < THREAD_ELEMENTS; ++i) sums[0][i] = between_passes(sums[0][i], rounding);
+        Sum* row = rows + step.finished * row_pitch + threadIdx.x * RUN;
 #pragma unroll
         for (int run = 0; run < RUNS; ++run)
-            store_pack(row + run * blockDim.x * RUN, narrow_pack<float, RUN>(sums[0] + run * RUN));
+            store_pack(row + run * blockDim.x * RUN, narrow_pack<Sum, RUN>(sums[0] + run * RUN));
 #pragma unroll
         for (int i = 0; i < THREAD_ELEMENTS; ++i) {
 #pragma unroll
@@ -78,12 +83,12 @@ template <class In, int SLOTS, int RUN> struct RowPass {
     }
 };
 
-// Adds four taps of LANES channels, which are LANES words of four floats.
-template <class In, int LANES>
-INLINE void add_quad(float* sums, const float* window, int stride, const Pack<float, 4>& weight) {
+// Adds four taps of LANES channels, which are LANES words of four sums.
+template <class In, int LANES, class Sum>
+INLINE void add_quad(Sum* sums, const Sum* window, int stride, const Pack<Sum, 4>& weight) {
 #pragma unroll
     for (int word = 0; word < LANES; ++word) {
-        const Pack<float, 4> values = load_pack<4>(window + word * (LANES == 4 ? stride : 4));
+        const Pack<Sum, 4> values = load_pack<4>(window + word * (LANES == 4 ? stride : 4));
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
             const int tap = (4 * word + i) / LANES, lane = (4 * word + i) % LANES;
@@ -94,11 +99,11 @@ INLINE void add_quad(float* sums, const float* window, int stride, const Pack<fl
 
 // Four adjacent output pixels of LANES channels. `row` holds pixels `stride` apart, from `origin` on;
 // `weights` is [quad, pixel, tap].
-template <class In, int LANES>
-INLINE Pack<float, 4 * LANES> filter_columns(const float* row, int stride, int origin, const int* starts,
-                                             const float* weights, int quads) {
+template <class In, int LANES, class Sum>
+INLINE Pack<Sum, 4 * LANES> filter_columns(const Sum* row, int stride, int origin, const int* starts,
+                                             const Sum* weights, int quads) {
     const Pack<int, 4> first = load_pack<4>(starts);
-    Pack<float, 4 * LANES> sums = {};
+    Pack<Sum, 4 * LANES> sums = {};
     // Two pixels at a time: the loads of all four would crowd the row pass's sums out of the registers.
 #pragma unroll
     for (int pair = 0; pair < 4; pair += 2) {
@@ -114,9 +119,9 @@ INLINE Pack<float, 4 * LANES> filter_columns(const float* row, int stride, int o
 }
 
 // `row` is the finished row in shared memory, and `target` its place in the output.
-template <class In, int CHANNELS, class Out>
-INLINE void column_pass(const float* row, Out* target, int tile, int origin, int first_channel,
-                        const int* starts, const float* weights, const ShrinkShape& shape) {
+template <class In, int CHANNELS, class Out, class Sum>
+INLINE void column_pass(const Sum* row, Out* target, int tile, int origin, int first_channel,
+                        const int* starts, const Sum* weights, const ShrinkShape& shape) {
     constexpr int LANES = CHANNELS ? CHANNELS : 4;
     const int channels = CHANNELS ? CHANNELS : shape.channels;
     const int stride = CHANNELS ? CHANNELS : 1 << shape.slab_shift;
@@ -128,8 +133,9 @@ INLINE void column_pass(const float* row, Out* target, int tile, int origin, int
         const int pixels = shape.target_width - 4 * group, channel = first_channel + part;
         if (pixels <= 0) break;
         if (channel >= channels) continue;
-        const auto sums = filter_columns<In, LANES>(row + part, stride, origin, starts + 4 * group,
+        auto sums = filter_columns<In, LANES>(row + part, stride, origin, starts + 4 * group,
                                                     weights + i64(group) * shape.quads * 16, shape.quads);
+        finish<Out, 4 * LANES>(&sums[0], shape.rounding);
         Out* at = target + 4 * group * channels + channel;
 #pragma unroll
         for (int word = 0; word < LANES; ++word) {
@@ -146,17 +152,17 @@ template <class In, int SLOTS, int CHANNELS, int RUN> constexpr int resident_blo
     return held <= 40 ? 4 : held <= 80 ? 3 : 2;
 }
 
-template <class In, class Out, int SLOTS, int CHANNELS, int RUN>
+template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN>
 __global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, SLOTS, CHANNELS, RUN>())
-resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<SLOTS>* __restrict__ steps,
+resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<Sum, SLOTS>* __restrict__ steps,
               const int* __restrict__ strip_begins, const int* __restrict__ batch_ends,
               const int* __restrict__ tile_origins, const int* __restrict__ column_starts,
-              const float* __restrict__ column_weights, const ShrinkShape shape) {
+              const Sum* __restrict__ column_weights, const ShrinkShape shape) {
     extern __shared__ float4 memory[];
     const int threads = blockDim.x, thread = threadIdx.x;
     const int row_pitch = threads * THREAD_ELEMENTS + ROW_PADDING;
-    float* rows = reinterpret_cast<float*>(memory);
-    Step<SLOTS>* staged = reinterpret_cast<Step<SLOTS>*>(rows + BATCH_ROWS * row_pitch);
+    Sum* rows = reinterpret_cast<Sum*>(memory);
+    Step<Sum, SLOTS>* staged = reinterpret_cast<Step<Sum, SLOTS>*>(rows + BATCH_ROWS * row_pitch);
 
     int image = blockIdx.x;
     const int first_channel = CHANNELS ? 0 : peel(image, shape.slabs) << shape.slab_shift;
@@ -166,7 +172,7 @@ resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Ste
     const int end_batch = min(first_batch + shape.strip_batches, (shape.target_height - 1) / BATCH_ROWS + 1);
     const int begin = strip_begins[strip], step_count = batch_ends[end_batch - 1] - begin;
 
-    RowPass<In, SLOTS, RUN> pass = {};
+    RowPass<In, Sum, SLOTS, RUN> pass = {};
     const int slab_mask = (1 << shape.slab_shift) - 1, element = thread * RUN;
     const int channel = CHANNELS ? 0 : first_channel + (element & slab_mask);
     const int first = origin * channels + (CHANNELS ? element : (element >> shape.slab_shift) * channels + channel);
@@ -191,8 +197,8 @@ resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Ste
             const int runs_ahead = step + LOOKAHEAD < step_count ? live_runs : 0;
 #pragma unroll
             for (int stage = 0; stage < LOOKAHEAD; ++stage) {
-                const Step<SLOTS> current = staged[step + stage];
-                pass.add(stage, current, rows, row_pitch);
+                const Step<Sum, SLOTS> current = staged[step + stage];
+                pass.add(stage, current, rows, row_pitch, shape.rounding);
                 pass.load(stage, current.row_ahead, runs_ahead);
             }
         }

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
 from cuops.plans.base import Plan, Request
-from cuops.plans.elements import REAL_PART, STORAGE
-from cuops.plans.primitives import Take
+from cuops.plans.elements import REAL_PART
+from cuops.plans.primitives import Chain, Take
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
@@ -79,6 +80,12 @@ if hasattr(os, "register_at_fork"):
 
 
 def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Program:
+    if isinstance(plan, Chain):
+        source, target = layouts
+        middle = temporary_layout(target.shape, plan.middle)
+        first = prepare(backend, plan.first, (source, middle))
+        second = prepare(backend, plan.second, (middle, target))
+        return in_turn(backend.empty, (first, second), (middle,))
     if plan.primitive in _REAL_PRIMITIVES and layouts[-1].element in REAL_PART:
         source, target = layouts
         into_complex = _on_both_parts if source.element in REAL_PART else _on_real_part
@@ -102,17 +109,12 @@ def _on_both_parts(backend: Backend, plan: Plan, source: Layout, target: Layout)
 
 
 def _on_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
-    middle = Layout(target.shape, REAL_PART[target.element], 16)
+    middle = temporary_layout(target.shape, REAL_PART[target.element])
     real = prepare(backend, plan, (source, middle))
     add_zeros = backend.take(
         Take((len(target.shape),), (np.array([0, -1], np.int32),)),
         middle._replace(shape=(*target.shape, 1)),
         _parts_layout(target),
     )
-
-    def run(x: Buffer, out: Buffer) -> None:
-        result = backend.empty(middle.shape, STORAGE[middle.element])
-        real.run(x, result)
-        add_zeros.run(result[..., None], _parts(out))
-
-    return Program(run, real.table_bytes)
+    widen = Program(lambda x, out: add_zeros.run(x[..., None], _parts(out)))
+    return in_turn(backend.empty, (real, widen), (middle,))

@@ -8,9 +8,10 @@ import numpy as np
 
 from cuops.plans.base import Shape
 from cuops.plans.corners import Corners
+from cuops.plans.gather import Gather
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.pooling import Pooling, Unpooling
-from cuops.plans.primitives import Gather, Repeat, Take
+from cuops.plans.primitives import Repeat, Take
 
 #: The backend's own kind of array, with its element's storage dtype.
 Buffer = Any

@@ -11,19 +11,22 @@ from cuops.ops.arguments import (
     given_count,
     in_array_order,
     is_sequence,
+    one_of,
     reals,
     wholes,
 )
 from cuops.ops.sampling import (
     Methods,
     method_names,
-    only_nearest,
     resample_request,
     resampled_axes,
     resampled_element,
 )
 from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.conventions.libraries import LIBRARIES
 from cuops.plans.conventions.native import Resize
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.resample import Rule
 from cuops.run import run
 
 
@@ -35,6 +38,7 @@ def resize(
     method: Methods | None = None,
     antialias: bool | None = None,
     align_corners: bool = False,
+    like: str | None = None,
     axes: Axes = None,
     dtype: Any = None,
     out: Array | None = None,
@@ -53,6 +57,10 @@ def resize(
             ``"area"``; or one of these for each axis.
         antialias: Whether the filter widens when shrinking. On by default.
         align_corners: Put the first and last output centres on the first and last input centres.
+        like: A library whose coordinates, kernel, edge rule and rounding to follow: ``"pillow"``,
+            ``"pillow-12"``, ``"opencv"``, ``"torch"``, ``"tensorflow"``, ``"tflite"``, ``"jax"``,
+            ``"scipy"`` or ``"scikit-image"``. `method` and `antialias` then take that library's
+            names and defaults, and what it lacks is refused. `size` stays ``(height, width)``.
         axes: The spatial axes. Needed unless they are all of the axes, or come just before a last
             axis of at most 4 channels. Always pass it for channels-first data.
         dtype: The result's dtype, by default that of `x`. Values are never rescaled.
@@ -71,10 +79,14 @@ def resize(
     x = as_array("x", x)
     count = given_count(size=size, scale=scale, method=method)
     axes, source = resampled_axes("x", x.shape, axes, count)
-    target = _target_size(source, size, scale)
-    rule = _rule(axes, method, antialias, align_corners)
-    picks = only_nearest(rule.methods)
-    result = resampled_element("x", element_of("x", x), dtype, picks=picks, rounds=True)
+    if like is not None and scale is not None:
+        raise ValueError(
+            f"scale must be None under like={like!r}, since each library rounds it its own way, "
+            f"got {scale!r}; pass size, or call the library's drop-in in cuops.compat"
+        )
+    target, element = _target_size(source, size, scale), element_of("x", x)
+    rule = _rule(like, method, antialias, align_corners, x.shape, axes, element)
+    result = resampled_element("x", element, dtype, picks=rule.picks, rounds=True)
     return run(resample_request(rule, axes, source, target, result), x, out=out)
 
 
@@ -85,6 +97,7 @@ def resize_grad(
     method: Methods | None = None,
     antialias: bool | None = None,
     align_corners: bool = False,
+    like: str | None = None,
     axes: Axes = None,
     out: Array | None = None,
 ) -> Array:
@@ -93,7 +106,8 @@ def resize_grad(
     Args:
         grad: The gradient with respect to the resized array.
         input_size: The length of each spatial axis before the resize.
-        method, antialias, align_corners, axes: As given to `resize`.
+        method, antialias, align_corners, like, axes: As given to `resize`. Under `like`, this is
+            the gradient of the library's resize of floats, without any clipping.
         out: An array to fill and return.
 
     Returns:
@@ -107,8 +121,9 @@ def resize_grad(
     count = given_count(input_size=input_size, method=method)
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = wholes("input_size", input_size, len(axes))
-    rule = _rule(axes, method, antialias, align_corners)
-    result = resampled_element("grad", element_of("grad", grad), None, picks=False, rounds=True)
+    element = element_of("grad", grad)
+    rule = _rule(like, method, antialias, align_corners, grad.shape, axes, element)
+    result = resampled_element("grad", element, None, picks=False, rounds=True)
     request = resample_request(rule, axes, source, target, result, transposed=True)
     return run(request, grad, out=out)
 
@@ -132,13 +147,35 @@ def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape
 
 
 def _rule(
-    axes: tuple[int, ...], method: Methods | None, antialias: bool | None, align_corners: bool
+    like: str | None,
+    method: Methods | None,
+    antialias: bool | None,
+    align_corners: bool,
+    shape: Shape,
+    axes: tuple[int, ...],
+    element: str,
+) -> Rule:
+    align_corners = flag("align_corners", align_corners)
+    antialias = None if antialias is None else flag("antialias", antialias)
+    if like is None:
+        return _own_rule(axes, method, antialias is not False, align_corners)
+    like = one_of("like", like, LIBRARIES)
+    if not (method is None or isinstance(method, str)):
+        error = ValueError if is_sequence(method) else TypeError
+        raise error(f"method must be one name for all axes under like={like!r}, got {method!r}")
+    name = None if method is None else method.lower()
+    ascending = tuple(sorted(axes))
+    return LIBRARIES[like](
+        Settings(like, name, antialias, align_corners, shape, ascending, element)
+    )
+
+
+def _own_rule(
+    axes: tuple[int, ...], method: Methods | None, antialias: bool, align_corners: bool
 ) -> Resize:
     methods = method_names("linear" if method is None else method, len(axes))
-    align_corners = flag("align_corners", align_corners)
     if align_corners and ("nearest" in methods or "area" in methods):
         raise ValueError(
             f"align_corners takes a method that interpolates, such as 'linear', got {method!r}"
         )
-    antialias = antialias is None or flag("antialias", antialias)
     return Resize(in_array_order(axes, methods), antialias, align_corners)

@@ -38,10 +38,6 @@ def resampled_axes(
     return found, sizes
 
 
-def only_nearest(methods: Sequence[str]) -> bool:
-    return methods.count("nearest") == len(methods)
-
-
 def resampled_element(name: str, element: str, dtype: Any, *, picks: bool, rounds: bool) -> str:
     """The result's element, if the op only `picks` inputs, and if it `rounds` integers back."""
     if picks and (dtype is None or named_element("dtype", dtype) == element):

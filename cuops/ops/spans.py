@@ -20,7 +20,6 @@ from cuops.ops.sampling import (
     Methods,
     method_name,
     method_names,
-    only_nearest,
     resample_request,
     resampled_axes,
     resampled_element,
@@ -146,8 +145,7 @@ def scale_and_translate(
     axes, source = resampled_axes("x", x.shape, axes, count)
     target = wholes("size", size, len(axes))
     rule = _rule(axes, scale, translation, method, antialias)
-    picks = only_nearest(rule.methods)
-    result = resampled_element("x", element_of("x", x), dtype, picks=picks, rounds=False)
+    result = resampled_element("x", element_of("x", x), dtype, picks=rule.picks, rounds=False)
     return run(resample_request(rule, axes, source, target, result), x, out=out)
 
 
@@ -182,8 +180,8 @@ def scale_and_translate_grad(
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = wholes("input_size", input_size, len(axes))
     rule = _rule(axes, scale, translation, method, antialias)
-    rounds = only_nearest(rule.methods)
-    result = resampled_element("grad", element_of("grad", grad), None, picks=False, rounds=rounds)
+    element = element_of("grad", grad)
+    result = resampled_element("grad", element, None, picks=False, rounds=rule.picks)
     request = resample_request(rule, axes, source, target, result, transposed=True)
     return run(request, grad, out=out)
 

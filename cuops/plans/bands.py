@@ -14,6 +14,7 @@ class Band(NamedTuple):
     starts: NDArray[np.int32]
     weights: NDArray[Any]  # [output, tap]
     input_size: int
+    biases: NDArray[Any] | None = None  # added to each output
 
     @property
     def output_size(self) -> int:
@@ -31,7 +32,8 @@ class Band(NamedTuple):
 
     def part(self, outputs: slice, low: int, high: int) -> "Band":
         """Some outputs' spans over the inputs from `low` to `high`, which must hold them."""
-        return Band(self.starts[outputs] - low, self.weights[outputs], high - low)
+        biases = None if self.biases is None else self.biases[outputs]
+        return Band(self.starts[outputs] - low, self.weights[outputs], high - low, biases)
 
     def blocks(self, outputs: int, origins: NDArray[Any], width: int) -> NDArray[Any]:
         """Dense ``[block, output, input]`` weights, block b's from input ``origins[b]`` on.
@@ -45,10 +47,10 @@ class Band(NamedTuple):
         return dense.reshape(len(origins), outputs, width)
 
 
-def band_of(spans: Spans, element: str) -> Band:
-    """The same map as `spans`, with weights of this element."""
+def band_of(spans: Spans, element: str, unit: int = 1) -> Band:
+    """The same map as `spans`, with weights of this element in which `unit` stands for 1."""
     taps = min(spans.span_size, spans.input_size)
-    weights = spans.weights[:, :taps].astype(element)
+    weights = (spans.weights[:, :taps] * unit).astype(element, copy=False)
     starts = np.minimum(spans.starts, spans.input_size - taps)
     moved = np.flatnonzero(starts != spans.starts)
     weights[moved] = shifted_rows(weights[moved], spans.starts[moved] - starts[moved], taps)

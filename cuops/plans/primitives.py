@@ -1,4 +1,4 @@
-"""The plans that resampling comes down to. Their `axes` ascend."""
+"""The plans of resampling that only move values, and a plan of two steps. `axes` ascend."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,33 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.plans.base import Shape
-from cuops.plans.elements import sum_element
-from cuops.plans.spans import Spans
-
-#: Rounding errors pile up along a sum, and past this many taps float32's would show.
-LONGEST_FLOAT32_SUM = 512
-
-
-@dataclass(frozen=True)
-class Gather:
-    """Weighted sums along each of `axes`, rounded once into the target's element."""
-
-    primitive: ClassVar[str] = "gather"
-
-    axes: tuple[int, ...]
-    spans: tuple[Spans, ...]
-
-    def sums(self, source: str, target: str) -> str:
-        """The element in which to add, between arrays of these two elements."""
-        return sum_element(source, target) if all(map(_suits_float32, self.spans)) else "float64"
-
-
-def _suits_float32(spans: Spans) -> bool:
-    if spans.span_size > LONGEST_FLOAT32_SUM:
-        return False
-    sizes, limits = np.abs(spans.weights), np.finfo(np.float32)
-    return bool(sizes.max() <= limits.max and sizes.min(initial=1, where=sizes > 0) >= limits.tiny)
+from cuops.plans.base import Plan, Shape
 
 
 @dataclass(frozen=True)
@@ -67,3 +41,14 @@ class Repeat:
 
     axes: tuple[int, ...]
     factors: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Chain:
+    """`first` into a temporary of the target's shape and the element `middle`, then `second`."""
+
+    primitive: ClassVar[str] = "chain"
+
+    first: Plan
+    middle: str
+    second: Plan

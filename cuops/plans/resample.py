@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuops.plans.base import Plan, Shape, with_sizes
-from cuops.plans.primitives import Gather, Take
-from cuops.plans.spans import Spans
+from cuops.plans.gather import OWN_ARITHMETIC, Arithmetic, Gather
+from cuops.plans.primitives import Chain, Take
+from cuops.plans.spans import Spans, identity_spans
 
 
 class Rule(ABC):
@@ -25,6 +26,15 @@ class Rule(ABC):
     ) -> Plan:
         """The forward op, from `element` to `result`. A rule that rounds its own way overrides."""
         return spans_plan(axes, self.spans(source, target), element, result)
+
+    @property
+    def picks(self) -> bool:
+        """Whether every output is a copy of one input, so that bool needs no `dtype`."""
+        return False
+
+    def rounds(self, element: str) -> bool:
+        """Whether a result of another element is the library's own result, converted."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -51,18 +61,29 @@ class Resample:
         return ((with_sizes(shape, self.axes, sizes), self.result),)
 
     def plan(self, shape: Shape, element: str) -> Plan:
-        if not self.transposed:
-            return self.rule.plan(self.axes, self.source, self.target, element, self.result)
-        spans = tuple(axis.transpose() for axis in self.rule.spans(self.source, self.target))
-        return spans_plan(self.axes, spans, element, self.result)
+        rule, axes, source, target = self.rule, self.axes, self.source, self.target
+        if self.transposed:
+            spans = tuple(axis.transpose() for axis in rule.spans(source, target))
+            return spans_plan(axes, spans, element, self.result)
+        if self.result == element or not rule.rounds(element):
+            return rule.plan(axes, source, target, element, self.result)
+        convert = Gather(axes[:1], (identity_spans(target[0]),))
+        return Chain(rule.plan(axes, source, target, element, element), element, convert)
 
 
-def spans_plan(axes: tuple[int, ...], spans: tuple[Spans, ...], element: str, result: str) -> Plan:
+def spans_plan(
+    axes: tuple[int, ...],
+    spans: tuple[Spans, ...],
+    element: str,
+    result: str,
+    arithmetic: Arithmetic = OWN_ARITHMETIC,
+) -> Plan:
     """A take, which keeps every bit, if the spans only pick inputs; else a gather."""
-    if element == result and all(map(_only_picks, spans)):
+    fills = arithmetic.fill and not all(axis.weights.all() for axis in spans)
+    if element == result and all(map(_only_picks, spans)) and not fills:
         return Take(axes, tuple(np.where(s.weights[:, 0], s.starts, np.int32(-1)) for s in spans))
     changing = [index for index, axis in enumerate(spans) if not _is_identity(axis)] or [0]
-    return Gather(tuple(axes[i] for i in changing), tuple(spans[i] for i in changing))
+    return Gather(tuple(axes[i] for i in changing), tuple(spans[i] for i in changing), arithmetic)
 
 
 def _only_picks(spans: Spans) -> bool:

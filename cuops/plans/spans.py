@@ -149,6 +149,11 @@ def picking_spans(inputs: NDArray[Any], input_size: int) -> Spans:
     return unchecked_spans(np.clip(inputs, 0, input_size - 1), inside[:, None], input_size)
 
 
+def identity_spans(size: int) -> Spans:
+    check_table(size, 1)
+    return picking_spans(np.arange(size), size)
+
+
 def entries(spans: Spans) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
     """The output, input and weight of every tap whose weight is not zero, in row-major order."""
     used = spans._weights != 0

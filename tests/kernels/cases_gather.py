@@ -13,11 +13,12 @@ VARIANTS = {
     "resize_shrink": [
         _NARROW | {"Bool"},
         _NARROW,
+        {"float"},
         {"2", "4", "6", "10"},
         {"0", "1", "2", "3", "4"},
         {"1", "4"},
     ],
-    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW],
+    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW, {"float"}],
 }
 
 

@@ -19,17 +19,34 @@ def widen_into(out: HostArray, x: HostArray, element: str) -> HostArray:
     return out
 
 
-def narrow(values: HostArray, out: HostArray, element: str) -> None:
+def narrow(values: HostArray, out: HostArray, element: str, *, ties_away: bool = False) -> None:
     """Round float `values` into `out`, overwriting them. Integers saturate, and NaN gives 0."""
     if element in INTEGERS:
-        _saturate(np.rint(values, out=values), out)
+        _saturate(_nudged(values, element) if ties_away else np.rint(values, out=values), out)
     elif element == "bfloat16":
         np.copyto(out, _bfloat16_bits(values), casting="unsafe")
     else:
         np.copyto(out, values, casting="same_kind")
 
 
+def round_in_place(values: HostArray, element: str, *, ties_away: bool) -> None:
+    """Give finite `values` what a store in the integer `element` would leave of them."""
+    limits = np.iinfo(element)
+    if ties_away:
+        np.trunc(_nudged(values, element), out=values)
+    else:
+        np.rint(values, out=values)
+    values.clip(limits.min, limits.max, out=values)
+
+
+def _nudged(values: HostArray, element: str) -> HostArray:
+    """Add a half away from zero, so that dropping the fraction rounds."""
+    values += 0.5 if element.startswith("u") else np.copysign(0.5, values, dtype=values.dtype)
+    return values
+
+
 def _saturate(values: HostArray, out: HostArray) -> None:
+    """Store `values` without their fractions."""
     limits = np.iinfo(out.dtype)
     if out.itemsize > 2:  # the cast takes NaN to 0 for narrower types only
         values[np.isnan(values)] = 0

@@ -13,9 +13,17 @@ from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, tri
 
 
 @dataclass(frozen=True)
-class Resize(Rule):
+class _Native(Rule):
     methods: tuple[str, ...]
     antialias: bool
+
+    @property
+    def picks(self) -> bool:
+        return self.methods.count("nearest") == len(self.methods)
+
+
+@dataclass(frozen=True)
+class Resize(_Native):
     align_corners: bool
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
@@ -30,9 +38,7 @@ class Resize(Rule):
 
 
 @dataclass(frozen=True)
-class ScaleAndTranslate(Rule):
-    methods: tuple[str, ...]
-    antialias: bool
+class ScaleAndTranslate(_Native):
     scales: tuple[float, ...]
     translations: tuple[float, ...]
 

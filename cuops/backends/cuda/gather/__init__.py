@@ -1,82 +1,91 @@
 """Gather spans: the two inner axes in one fused launch where that works, the rest one by one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.cuda.arrays import empty
-from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.gather.axis import gather_axis
 from cuops.backends.cuda.gather.enlarge import enlarge
 from cuops.backends.cuda.gather.images import Images
 from cuops.backends.cuda.gather.shrink import shrink
-from cuops.backends.cuda.kernels import WIDEST_ACCESS
+from cuops.backends.cuda.gather.stage import Rounding, Stage
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.bands import Band, band_of
+from cuops.plans.bands import Band
 from cuops.plans.base import with_sizes
-from cuops.plans.elements import STORAGE
-from cuops.plans.primitives import Gather
+from cuops.plans.gather import Arithmetic, Gather
+
+Groups = Sequence[tuple[int, ...]]  # the axes of each launch
 
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program:
-    sums = plan.sums(source.element, target.element)
-    bands = {axis: band_of(spans, sums) for axis, spans in zip(plan.axes, plan.spans, strict=True)}
-    alone = [(axis,) for axis in plan.axes]
-    fusable = sums == "float32" and len(alone) > 1
-    if fusable and math.prod(source.shape[plan.axes[-2] + 1 : plan.axes[-1]]) == 1:
-        fused = _chain([*alone[:-2], plan.axes[-2:]], bands, source, target, sums)
-        if fused is not None:
+    elements = source.element, target.element
+    bands = plan.bands("int32" if plan.fits_int32(*elements) else plan.sums(*elements))
+    alone = [(axis,) for axis in bands]
+    if _may_fuse(plan, bands, source):
+        groups = [*[(axis,) for axis in plan.axes[:-2]], plan.axes[-2:]]
+        if fused := _launches(_stages(groups, bands, plan.arithmetic, source, target), plan):
             return fused
-    program = _chain(alone, bands, source, target, sums)
+    program = _launches(_stages(alone, bands, plan.arithmetic, source, target), plan)
     assert program is not None  # one axis always has a kernel
     return program
 
 
-def _chain(
-    stages: Sequence[tuple[int, ...]],
-    bands: dict[int, Band],
-    source: Layout,
-    target: Layout,
-    sums: str,
-) -> Program | None:
-    """A launch for each stage's axes, the strongest shrink first; None if a pair cannot fuse."""
-    # Among shrinks of about one strength the outer axis goes first, since its loads are wider.
-    stages = sorted(
-        stages, key=lambda axes: _growth([bands[a] for a in axes]) * 2 ** (axes[0] == max(bands))
-    )
-    layouts = [source]
-    for axes in stages[:-1]:
-        shape = with_sizes(layouts[-1].shape, axes, [bands[axis].output_size for axis in axes])
-        layouts.append(Layout(shape, sums, WIDEST_ACCESS))
+def _may_fuse(plan: Gather, bands: dict[int, Band], source: Layout) -> bool:
+    if len(bands) < 2 or math.prod(source.shape[plan.axes[-2] + 1 : plan.axes[-1]]) != 1:
+        return False
+    rows, columns = bands[plan.axes[-2]], bands[plan.axes[-1]]
+    if rows.biases is not None or columns.biases is not None:
+        return False
+    if plan.arithmetic.stored_passes:
+        return rows.weights.dtype == "int32" and len(bands) == 2
+    return rows.weights.dtype != "float64"
+
+
+def _stages(
+    groups: Groups, bands: dict[int, Band], arithmetic: Arithmetic, source: Layout, target: Layout
+) -> list[Stage]:
+    stored, bits = bool(arithmetic.stored_passes), arithmetic.weight_bits
+    if not stored:
+        groups = sorted(groups, key=lambda axes: _lateness(axes, bands))
+    between = target.element if stored else bands[groups[0][0]].weights.dtype.name
+    stages = []
+    for axes in groups:
+        is_last = axes == groups[-1]
+        shape = with_sizes(source.shape, axes, [bands[axis].output_size for axis in axes])
+        result = target if is_last else temporary_layout(shape, between)
+        final_shift = bits if stored else bits * len(bands) * is_last
+        rounding = Rounding(bits * stored, final_shift, arithmetic.ties_away)
+        stages.append(Stage({axis: bands[axis] for axis in axes}, source, result, rounding))
+        source = result
+    return stages
+
+
+def _lateness(axes: tuple[int, ...], bands: dict[int, Band]) -> float:
+    """The strongest shrink goes first. Among near equals the outer axis does: it loads wider."""
+    growth = math.prod(bands[axis].output_size / bands[axis].input_size for axis in axes)
+    return 2 * growth if axes[0] == max(bands) else growth
+
+
+def _launches(stages: Sequence[Stage], plan: Gather) -> Program | None:
+    """None if no fused kernel can take a pair of axes."""
     programs = []
-    for axes, before, after in zip(stages, layouts, [*layouts[1:], target], strict=True):
-        if len(axes) == 1:
-            programs.append(gather_axis(bands[axes[0]], axes[0], before, after))
-        elif fused := _fused(Images.of(axes, bands, before, after)):
-            programs.append(fused)
-        else:
+    for stage in stages:
+        program = gather_axis(stage) if len(stage.bands) == 1 else _fused(Images.of(stage), plan)
+        if program is None:
             return None
-    return programs[0] if len(programs) == 1 else _in_turn(programs, layouts[1:])
+        programs.append(program)
+    return in_turn(empty, programs, [stage.target for stage in stages[:-1]])
 
 
-def _growth(bands: Sequence[Band]) -> float:
-    return math.prod(band.output_size / band.input_size for band in bands)
-
-
-def _fused(images: Images) -> Program | None:
+def _fused(images: Images, plan: Gather) -> Program | None:
     if not images.rows_fit_32_bits:
         return None
-    if _growth([images.rows]) <= 1:
-        return shrink(images) or enlarge(images)
-    return enlarge(images) or shrink(images)
-
-
-def _in_turn(programs: Sequence[Program], middles: Sequence[Layout]) -> Program:
-    def run(x: DeviceArray, out: DeviceArray) -> None:
-        # The memory pool is ordered by stream, so a middle may be dropped while it is being read.
-        for program, layout in zip(programs, middles, strict=False):
-            middle = empty(layout.shape, STORAGE[layout.element])
-            program.run(x, middle)
-            x = middle
-        programs[-1].run(x, out)
-
-    return Program(run, sum(program.table_bytes for program in programs))
+    kernels: Sequence[Callable[[Images], Program | None]]
+    if order := plan.arithmetic.stored_passes:
+        kernels = [shrink] if order[0] == plan.axes[0] else [enlarge]
+    elif images.rows.output_size <= images.rows.input_size:
+        kernels = [shrink, enlarge]
+    else:
+        kernels = [enlarge, shrink]
+    return next(filter(None, (prepare(images) for prepare in kernels)), None)

@@ -8,29 +8,29 @@ import numpy as np
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.driver import DeviceArray
-from cuops.backends.cuda.gather.images import holds_fours
-from cuops.backends.cuda.kernels import C_TYPES, fills_device, kernel, launch
-from cuops.backends.protocol import Layout, Program
-from cuops.plans.bands import Band
+from cuops.backends.cuda.gather.stage import Stage, holds_fours
+from cuops.backends.cuda.kernels import fills_device, kernel, launch
+from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, Shape, ceil_div
 
 _FILE = "gather_axis.cu"
 _LONG_SPAN = 64
 
 
-def gather_axis(band: Band, axis: int, source: Layout, target: Layout) -> Program:
+def gather_axis(stage: Stage) -> Program:
+    ((axis, band),), source, target = stage.bands.items(), stage.source, stage.target
     outer, inner = math.prod(source.shape[:axis]), math.prod(source.shape[axis + 1 :])
     threads, warp = sources.constant(_FILE, "AXIS_THREADS"), sources.constant(_FILE, "WARP")
-    types = [C_TYPES[name] for name in (source.element, target.element, band.weights.dtype.name)]
     few_threads = not fills_device(outer * band.output_size * inner // warp)
     if band.taps > _LONG_SPAN and (inner < warp or few_threads):
         pack, per_block, weights = 1, threads // warp, band.weights
-        function = kernel(_FILE, "gather_long_spans", *types)
+        function = kernel(_FILE, "gather_long_spans", *stage.c_types)
     else:
         pack = 4 if holds_fours(source, inner) and holds_fours(target, inner) else 1
         per_block, weights = threads, band.weights.T
-        function = kernel(_FILE, "gather_axis", *types, pack)
-    tables = driver.upload(band.starts), driver.upload(np.ascontiguousarray(weights))
+        function = kernel(_FILE, "gather_axis", *stage.c_types, pack)
+    biases = None if band.biases is None else driver.upload(band.biases)
+    tables = driver.upload(band.starts), driver.upload(np.ascontiguousarray(weights)), biases
     launches = []
     for (image, output, first_pack), box in _boxes((outer, band.output_size, inner // pack)):
         shape = sources.record(
@@ -47,6 +47,7 @@ def gather_axis(band: Band, axis: int, source: Layout, target: Layout) -> Progra
             first_output=output,
             output_size=band.output_size,
             taps=band.taps,
+            rounding=stage.rounding._asdict(),
         )
         grid = (ceil_div(math.prod(box), per_block),)
         launches.append(launch(function, grid, (threads,), *tables, shape))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from cuops.backends.cuda import driver, sources
-from cuops.backends.cuda.gather.images import Images, holds_fours
+from cuops.backends.cuda.gather.images import Images
+from cuops.backends.cuda.gather.stage import holds_fours
 from cuops.backends.cuda.kernels import fills_device, kernel, launch
 from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div
@@ -60,8 +61,8 @@ def enlarge(images: Images) -> Program | None:
         strip_groups=strip_groups,
         column_taps=columns.taps,
         row_taps=row_taps,
-        aligned_target=holds_fours(images.target, images.target_pitch),
+        aligned_target=holds_fours(images.stage.target, images.target_pitch),
     )
-    function = kernel(_FILE, "resize_enlarge", *images.c_types)
+    function = kernel(_FILE, "resize_enlarge", *images.stage.c_types)
     uploaded = [driver.upload(np.ascontiguousarray(table)) for table in tables]
     return launch(function, (blocks,), block, *uploaded, shape, shared_bytes=shared_bytes)

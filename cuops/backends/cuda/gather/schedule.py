@@ -61,7 +61,7 @@ def schedule(band: Band, batch_rows: int, lookahead: int) -> Schedule | None:
     steps[:, 0] = np.maximum.accumulate(read_rows)[lookahead:]
     steps[:, 1] = -1
     steps[finishing, 1] = np.arange(len(last)) % batch_rows
-    steps.view(np.float32)[reading[positions], 2 + slot] = band.weights[outputs, taps]
+    steps.view(band.weights.dtype)[reading[positions], 2 + slot] = band.weights[outputs, taps]
     first_steps = finishing.copy()
     np.minimum.at(first_steps, outputs, reading[positions])
     return Schedule(slots, steps, first_steps, batch_ends)

@@ -1,14 +1,15 @@
 """Launch the fused kernel that streams rows first."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cuops.backends.cuda import driver, sources
-from cuops.backends.cuda.gather.images import Images, holds_fours
+from cuops.backends.cuda.gather.images import Images
 from cuops.backends.cuda.gather.schedule import Schedule, schedule
+from cuops.backends.cuda.gather.stage import holds_fours
 from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch
 from cuops.backends.protocol import Program
 from cuops.plans.bands import Band
@@ -23,7 +24,7 @@ class _Windows(NamedTuple):
     """Each output pixel's window of whole quads of taps, for whole groups of pixels."""
 
     starts: NDArray[np.int32]
-    weights: NDArray[np.float32]  # [group, quad, pixel, tap]
+    weights: NDArray[Any]  # [group, quad, pixel, tap]
 
 
 class _Tiles(NamedTuple):
@@ -70,10 +71,12 @@ def shrink(images: Images) -> Program | None:
         tile_groups=tiles.groups,
         strip_batches=strips.batches,
         quads=windows.weights.shape[1],
-        aligned_target=holds_fours(images.target, images.target_pitch if flat else channels),
+        aligned_target=holds_fours(images.stage.target, images.target_pitch if flat else channels),
     )
-    run = 4 if holds_fours(images.source, images.source_pitch if flat else channels) else 1
-    function = kernel(_FILE, "resize_shrink", *images.c_types, rows.slots, channels * flat, run)
+    run = 4 if holds_fours(images.stage.source, images.source_pitch if flat else channels) else 1
+    function = kernel(
+        _FILE, "resize_shrink", *images.stage.c_types, rows.slots, channels * flat, run
+    )
     steps = (rows.steps, strips.begins.astype(np.int32), rows.batch_ends.astype(np.int32))
     tables = [driver.upload(table) for table in (*steps, tiles.origins, *windows)]
     return launch(

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.gather import blocks, tiles
 from cuops.backends.numpy.gather.passes import Elements, Pass, run_tile
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.bands import Band, band_of
+from cuops.plans.bands import Band
 from cuops.plans.base import Shape, with_sizes
 from cuops.plans.elements import STORAGE
-from cuops.plans.primitives import Gather
+from cuops.plans.gather import Gather
 
 
 class _Tile(NamedTuple):
@@ -25,43 +26,37 @@ class _Tile(NamedTuple):
 
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program:
-    sums = plan.sums(source.element, target.element)
-    bands = {axis: band_of(spans, sums) for axis, spans in zip(plan.axes, plan.spans, strict=True)}
-    order = sorted(bands, key=lambda axis: blocks.urgency(bands[axis], source.shape[axis + 1 :]))
-    return _program({axis: bands[axis] for axis in order}, source, target, sums)
+    sums, stored = plan.sums(source.element, target.element), bool(plan.arithmetic.stored_passes)
+    bands = plan.bands(sums)
+    if not stored:
+        order = sorted(bands, key=lambda a: blocks.urgency(bands[a], source.shape[a + 1 :]))
+        bands = {axis: bands[axis] for axis in order}
+    elements = Elements(source.element, sums, target.element, stored, plan.arithmetic.ties_away)
+    return _program(bands, source.shape, elements)
 
 
-def _program(bands: dict[int, Band], source: Layout, target: Layout, sums: str) -> Program:
+def _program(bands: dict[int, Band], shape: Shape, elements: Elements) -> Program:
     """The passes in the order of `bands`."""
-    extents, fits = tiles.tile_extents(
-        source.shape, bands, STORAGE[sums].itemsize, converts=source.element != sums
-    )
+    itemsize, converts = STORAGE[elements.sums].itemsize, elements.source != elements.sums
+    extents, fits = tiles.tile_extents(shape, bands, itemsize, converts=converts)
     if not fits and len(bands) > 1:
-        return _first_pass_apart(bands, source, target, sums)
-    work, table_bytes = _tiles(bands, source.shape, extents)
-    elements = Elements(source.element, sums, target.element)
+        return _first_pass_apart(bands, shape, elements)
+    work, table_bytes = _tiles(bands, shape, extents)
 
     def run(x: HostArray, out: HostArray) -> None:
-        for_each(
-            lambda tile: run_tile(tile.passes, elements, x[tile.source], out[tile.target]), work
-        )
+        for_each(lambda t: run_tile(t.passes, elements, x[t.source], out[t.target]), work)
 
     return Program(run, table_bytes)
 
 
-def _first_pass_apart(bands: dict[int, Band], source: Layout, target: Layout, sums: str) -> Program:
+def _first_pass_apart(bands: dict[int, Band], shape: Shape, elements: Elements) -> Program:
     """For shrinks so strong that one output's window overflows a tile. The middle is small."""
     (axis, band), *others = bands.items()
-    middle = Layout(with_sizes(source.shape, [axis], [band.output_size]), sums, 1)
-    first = _program({axis: band}, source, middle, sums)
-    rest = _program(dict(others), middle, target, sums)
-
-    def run(x: HostArray, out: HostArray) -> None:
-        between = np.empty(middle.shape, sums)
-        first.run(x, between)
-        rest.run(between, out)
-
-    return Program(run, first.table_bytes + rest.table_bytes)
+    between = elements.target if elements.stored else elements.sums
+    middle = temporary_layout(with_sizes(shape, [axis], [band.output_size]), between)
+    first = _program({axis: band}, shape, elements._replace(target=between))
+    rest = _program(dict(others), middle.shape, elements._replace(source=between))
+    return in_turn(np.empty, (first, rest), (middle,))
 
 
 def _tiles(bands: dict[int, Band], shape: Shape, extents: Shape) -> tuple[list[_Tile], int]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cuops.backends.numpy.arrays import HostArray
-from cuops.backends.numpy.convert import narrow, widen_into
+from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
 from cuops.backends.numpy.gather.blocks import Product, multiply
 from cuops.backends.numpy.gather.taps import gather_taps
 from cuops.backends.numpy.scratch import temporary
@@ -26,6 +26,8 @@ class Elements(NamedTuple):
     source: str
     sums: str
     target: str
+    stored: bool  # every pass rounds as if into the target
+    ties_away: bool
 
 
 def run_tile(passes: Sequence[Pass], elements: Elements, x: HostArray, out: HostArray) -> None:
@@ -36,7 +38,7 @@ def run_tile(passes: Sequence[Pass], elements: Elements, x: HostArray, out: Host
         result = _run_passes(exact, elements, x, out if in_place else None)
         assert result is not None
     if not in_place:
-        narrow(result, out, elements.target)
+        narrow(result, out, elements.target, ties_away=elements.ties_away)
 
 
 def _run_passes(
@@ -44,7 +46,9 @@ def _run_passes(
 ) -> HostArray | None:
     """The sums, or None if a dense block's zeros may have met a NaN or an infinity."""
     element = elements.source
-    doubtful = element in FLOATS and any(one.products for one in passes)
+    doubtful = any(one.products for one in passes) and (
+        element in FLOATS or any(one.band.biases is not None for one in passes)
+    )
     for one in passes:
         is_last = one is passes[-1]
         if is_last and doubtful and element == elements.sums and 2 * x.size < math.prod(one.shape):
@@ -54,6 +58,10 @@ def _run_passes(
             doubtful = False
         x = _apply(one, x, element, elements.sums, out if is_last else None)
         element = elements.sums
+        if one.band.biases is not None:
+            x += one.band.biases.reshape(-1, *[1] * (x.ndim - 1 - one.axis))
+        if elements.stored and not is_last:
+            round_in_place(x, elements.target, ties_away=elements.ties_away)
     return None if doubtful and math.isnan(x.max()) else x
 
 

@@ -1,0 +1,34 @@
+"""The job of one launch of a gather."""
+
+from typing import NamedTuple
+
+from cuops.backends.cuda.kernels import C_TYPES
+from cuops.backends.protocol import Layout
+from cuops.plans.bands import Band
+from cuops.plans.elements import STORAGE
+
+
+class Rounding(NamedTuple):
+    """The struct of this name in packs.cuh."""
+
+    between_shift: int
+    final_shift: int
+    ties_away: int
+
+
+class Stage(NamedTuple):
+    bands: dict[int, Band]  # by axis
+    source: Layout
+    target: Layout
+    rounding: Rounding
+
+    @property
+    def c_types(self) -> tuple[str, ...]:
+        """Those of the source, the target and the sums."""
+        sums = next(iter(self.bands.values())).weights.dtype.name
+        return tuple(C_TYPES[name] for name in (self.source.element, self.target.element, sums))
+
+
+def holds_fours(layout: Layout, pitch: int) -> bool:
+    """Whether runs of 4 elements, at multiples of `pitch` elements, are aligned words."""
+    return pitch % 4 == 0 and layout.alignment % min(4 * STORAGE[layout.element].itemsize, 16) == 0

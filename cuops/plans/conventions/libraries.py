@@ -1,0 +1,8 @@
+"""The values of `like=`. A new library is a module with a function `like`, and a row here."""
+
+from collections.abc import Callable
+
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.resample import Rule
+
+LIBRARIES: dict[str, Callable[[Settings], Rule]] = {}

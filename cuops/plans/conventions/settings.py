@@ -1,0 +1,68 @@
+"""What a call with `like=` asks of a library, and how to refuse what the library lacks."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple, TypeVar
+
+from cuops.plans.base import Shape
+from cuops.plans.elements import INTEGERS
+from cuops.plans.filters import METHOD_ALIASES
+
+T = TypeVar("T")
+
+
+class Settings(NamedTuple):
+    like: str
+    method: str | None  # in lower case
+    antialias: bool | None
+    align_corners: bool
+    shape: Shape  # of the array; read only the axes that are not spatial
+    axes: tuple[int, ...]  # ascending
+    element: str
+
+    def method_among(self, methods: Mapping[str, T], default: str) -> T:
+        """Look the method up by the library's name for it, or by one of our other spellings."""
+        name = (default if self.method is None else self.method).replace("_", "-")
+        for spelling in (name, METHOD_ALIASES.get(name, name)):
+            if spelling in methods:
+                return methods[spelling]
+        raise self._refusal("method", f"one of {', '.join(map(repr, methods))}", self.method)
+
+    def require_axes(self, *counts: int) -> None:
+        if len(self.axes) not in counts:
+            wanted = f"{' or '.join(map(str, counts))} axes, as must size,"
+            raise self._refusal("axes", wanted, self.axes)
+
+    def require_antialias(self, value: bool) -> None:
+        """The library has no choice of `antialias` for this method."""
+        if self.antialias not in (None, value):
+            raise self._refusal("antialias", f"{value} or None for this method", self.antialias)
+
+    def refuse_align_corners(self) -> None:
+        if self.align_corners:
+            raise self._refusal("align_corners", "False for this method", True)
+
+    def require_integers(self, integers: Collection[str]) -> None:
+        """Floats of any width are taken, but only the integers that the library can round."""
+        if self.element in INTEGERS and self.element not in integers:
+            raise TypeError(
+                f"x must hold floats{''.join(f' or {name}' for name in integers)} for this method "
+                f"under like={self.like!r}, got {self.element}"
+            )
+
+    @property
+    def batch_axes(self) -> int:
+        """How many leading axes count images.
+
+        The channels follow the spatial axes, or else lie just before them.
+        """
+        has_last_channels = self.axes[-1] + 1 < len(self.shape)
+        return self.axes[0] if has_last_channels else max(self.axes[0] - 1, 0)
+
+    @property
+    def channels(self) -> int:
+        others = range(self.batch_axes, len(self.shape))
+        return math.prod([self.shape[axis] for axis in others if axis not in self.axes])
+
+    def _refusal(self, name: str, wanted: str, value: object) -> ValueError:
+        return ValueError(f"{name} must be {wanted} under like={self.like!r}, got {value!r}")
