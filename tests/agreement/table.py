@@ -93,9 +93,7 @@ class Tally:
     def check(self):
         bar = self.row.bar
         assert self.values
-        assert self.largest_error <= bar.most, (
-            f"{self.row.method}: {self.largest_error:.3g} at seed {self.worst_seed}, over {bar.name}"
-        )
+        assert self.largest_error <= bar.most, f"{self.row.method}, seed {self.worst_seed}"
 
 
 def _largest_difference(got, want):

@@ -115,7 +115,11 @@ def without_barrier(file, line, code):
     [
         ("gather_axis.cu", "gather_axis<float, float, float, 4>", ("LDG.E.128", "STG.E.128")),
         ("resize_enlarge.cu", "resize_enlarge<float, float, float>", ("LDS.128", "STG.E.128")),
-        ("resize_shrink.cu", "resize_shrink<float, float, float, 4, 3, 4>", ("LDG.E.128", "STG.E.128")),
+        (
+            "resize_shrink.cu",
+            "resize_shrink<float, float, float, 4, 3, 4>",
+            ("LDG.E.128", "STG.E.128"),
+        ),
     ],
 )
 def test_floats_move_in_wide_words(needs_emulator, file, name, wanted):
