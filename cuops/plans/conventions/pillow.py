@@ -1,0 +1,158 @@
+"""Pillow's `Image.resize`, with every channel on its own: no alpha is premultiplied."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from cuops.plans.base import Plan, Shape
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.conventions.taps import fixed_point, normalised
+from cuops.plans.filters import FILTERS, Floats
+from cuops.plans.gather import Arithmetic
+from cuops.plans.resample import Rule, spans_plan
+from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
+
+Edges: TypeAlias = tuple[float, float]  # of a box along one axis
+
+_INTEGERS = ("uint8", "uint16", "int32")  # modes L and RGB, I;16, and I
+_WEIGHT_BITS = 22
+
+
+def _hamming(x: Floats) -> Floats:
+    window = float(np.float32(0.54)) + float(np.float32(0.46)) * np.cos(np.pi * x)
+    return np.where(x == 0, 1, np.where(x < 1, np.sinc(x) * window, 0))
+
+
+def _magic_kernel_sharp_2013(x: Floats) -> Floats:
+    pieces = [17 / 16 - 7 / 4 * x**2, (1 - x) * (7 / 4 - x), -1 / 8 * (x - 5 / 2) ** 2]
+    return np.select([x < 0.5, x < 1.5, x < 2.5], pieces)
+
+
+def _magic_kernel_sharp_2021(x: Floats) -> Floats:
+    pieces = [
+        577 / 576 - 239 / 144 * x**2,
+        35 / 36 * (x - 1) * (x - 239 / 140),
+        1 / 6 * (x - 2) * (65 / 24 - x),
+        1 / 36 * (x - 3) * (x - 15 / 4),
+        -1 / 288 * (x - 9 / 2) ** 2,
+    ]
+    return np.select([x < 0.5, x < 1.5, x < 2.5, x < 3.5, x < 4.5], pieces)
+
+
+def _even(radius: float, weigh: Callable[[Floats], Floats]) -> "_Kernel":
+    return radius, lambda offsets: weigh(np.abs(offsets))
+
+
+_Kernel: TypeAlias = tuple[float, Callable[[Floats], Floats]]  # a radius; weights of signed offsets
+_KERNELS: dict[str, _Kernel] = {
+    "box": (0.5, lambda offsets: ((offsets > -0.5) & (offsets <= 0.5)).astype(np.float64)),
+    "linear": _even(*FILTERS["linear"]),
+    "hamming": _even(1, _hamming),
+    "cubic": _even(*FILTERS["cubic"]),
+    "lanczos3": _even(*FILTERS["lanczos3"]),
+    "mks2013": _even(2.5, _magic_kernel_sharp_2013),
+    "mks2021": _even(4.5, _magic_kernel_sharp_2021),
+}
+_METHODS = {
+    12: {name: name for name in ("nearest", "box", "linear", "hamming", "cubic", "lanczos3")},
+    13: {name: name for name in ("nearest", *_KERNELS)},
+}
+
+
+def filter_spans(size: int, outputs: int, method: str, step: float, start: float = 0) -> Spans:
+    """Pillow's float64 weights, for outputs that are `step` inputs wide from the edge `start` on."""
+    radius, weigh = _KERNELS[method]
+    stretch = max(step, 1)
+    reach = radius * stretch
+    span_size = min(2 * math.ceil(reach) + 1, size)
+    check_table(outputs, span_size)
+    starts, weights = np.empty(outputs, np.int32), np.empty((outputs, span_size))
+    for rows in row_chunks(weights):
+        centres = start + (np.arange(rows.start, rows.stop) + 0.5) * step
+        starts[rows] = np.clip(centres - reach + 0.5, 0, size - 1)
+        ends = np.minimum(np.trunc(centres + reach + 0.5), size)
+        taps = starts[rows, None] + np.arange(span_size)
+        raw = weigh((taps - centres[:, None] + 0.5) * (1 / stretch))
+        weights[rows] = normalised(np.where(taps < ends[:, None], raw, 0))
+    return trimmed_spans(starts, weights, size)
+
+
+@dataclass(frozen=True)
+class Resize(Rule):
+    """Along two axes, of which the first is the height."""
+
+    method: str
+    release: int
+    #: ``((top, bottom), (left, right))``, inside the image. Pillow rounds them to float32.
+    box: tuple[Edges, Edges] | None = None
+
+    @property
+    def picks(self) -> bool:
+        return self.method == "nearest"
+
+    def rounds(self, element: str) -> bool:
+        return element in _INTEGERS and not self.picks
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return self.spans_for("float32", source, target)
+
+    def spans_for(self, element: str, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        """The spans that Pillow applies to an image of this element."""
+        edges = np.array(self.box or [(0, size) for size in source], np.float32)
+        starts, lengths = edges[:, 0].tolist(), (edges[:, 1] - edges[:, 0]).tolist()
+        axes = list(zip(source, target, starts, lengths, strict=True))
+        crops = all(start.is_integer() and length == m for _, m, start, length in axes)
+        return tuple(self._axis(*axis, element, crops) for axis in axes)
+
+    def _axis(
+        self, n: int, m: int, start: float, length: float, element: str, crops: bool
+    ) -> Spans:
+        check_table(m, 1)
+        if crops or (n == m and start == 0 and length == np.float32(n)):
+            return picking_spans(np.arange(m) + int(start), n)
+        step = length / m
+        if not self.picks:
+            spans = filter_spans(n, m, self.method, step, start)
+            return fixed_point(spans, _WEIGHT_BITS) if element == "uint8" else spans
+        if element == "uint16":
+            positions = (np.arange(m) + 0.5) * step + start
+        else:  # the rounding errors of a running sum decide ties
+            positions = np.append(start + step / 2, np.full(m - 1, step)).cumsum()
+        return picking_spans(np.minimum(positions.astype(np.int64), n - 1), n)
+
+    def height_first(self, source: Shape, target: Shape) -> bool:
+        (height, width), (new_height, new_width) = source, target
+        if self.release == 12:
+            return new_height < height and height > 100 * width
+        return height - new_height > max(2 * (width - new_width), 0)
+
+    def plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        spans = self.spans_for(element, source, target)
+        if not self.rounds(element):
+            return spans_plan(axes, spans, element, result)
+        arithmetic = Arithmetic(
+            ties_away=True,
+            precise=element != "uint8",
+            weight_bits=_WEIGHT_BITS * (element == "uint8"),
+            stored_passes=axes if self.height_first(source, target) else axes[::-1],
+        )
+        return spans_plan(axes, spans, element, result, arithmetic)
+
+
+def like(settings: Settings, release: int = 13) -> Resize:
+    method = settings.method_among(_METHODS[release], "cubic")
+    settings.require_axes(2)
+    settings.require_antialias(method != "nearest")
+    settings.refuse_align_corners()
+    if method != "nearest":
+        settings.require_integers(_INTEGERS)
+    return Resize(method, release)
+
+
+def like_12(settings: Settings) -> Resize:
+    return like(settings, 12)
