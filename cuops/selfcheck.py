@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cuops
-from cuops.compat import mxnet, tf, tflite
+from cuops.compat import jax, mxnet, tf, tflite
 
 #: Float32 sums of values under 1 agree this well, whatever their order.
 ROUNDING = 1e-5
@@ -54,6 +54,16 @@ CHECKS = (
     Check(tf.scale_and_translate, lambda x: (x, (23, 51), _SCALE, _SHIFT), ROUNDING),
     Check(tf.scale_and_translate_grad, lambda x: (x, x, _SCALE, _SHIFT), ROUNDING),
     Check(tf.extract_patches, lambda x: (x, *_SLIDE)),
+    Check(tf.resize, lambda x: (x, (23, 51), "lanczos3"), ROUNDING),
+    Check(tf.resize_bilinear, lambda x: (x, (23, 51)), ROUNDING),
+    Check(tf.resize_bicubic, lambda x: (x, (23, 51)), ROUNDING),
+    Check(tf.resize_nearest_neighbor, lambda x: (x, (23, 51))),
+    Check(tf.resize_area, lambda x: (x, (23, 51)), ROUNDING),
+    Check(jax.resize, lambda x: (x, (2, 23, 51, 3), "cubic"), ROUNDING),
+    Check(
+        jax.scale_and_translate, lambda x: (x, x.shape, (1, 2), _SCALE, _SHIFT, "area"), ROUNDING
+    ),
+    Check(tflite.resize_nearest_neighbor, lambda x: (_bytes(x), (23, 51))),
     Check(tflite.resize_bilinear, lambda x: (_bytes(x), (23, 51))),
     Check(tflite.max_unpooling, lambda x: (x, _window_indices(x), (2, 2), (2, 2))),
     Check(mxnet.upsampling_nearest, lambda x: (x, 2)),

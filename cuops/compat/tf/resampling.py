@@ -3,12 +3,10 @@
 from cuops.arrays import Array
 from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
 from cuops.ops.arguments import Ints, Reals, flag, one_of, reals, wholes
-from cuops.plans.conventions.tensorflow import KERNEL_FILTERS, ScaleAndTranslate
-from cuops.plans.elements import FLOATS
+from cuops.plans.conventions.tensorflow import IMAGE_ELEMENTS, KERNEL_FILTERS, ScaleAndTranslate
 from cuops.plans.resample import Resample
 from cuops.run import run
 
-_IMAGE_ELEMENTS = ("int8", "int16", "int32", "int64", "uint8", "uint16", *FLOATS)
 _FLOAT32_UNDERFLOW = 2.0**-150  # the largest number that rounds to 0
 
 
@@ -45,7 +43,7 @@ def scale_and_translate(
         >>> scale_and_translate(row, (1, 6), (1, 2), (0, 0), "triangle").ravel()
         array([0., 1., 3., 5., 7., 8.], dtype=float32)
     """
-    images = image_batch("images", images, _IMAGE_ELEMENTS)
+    images = image_batch("images", images, IMAGE_ELEMENTS)
     target = wholes("size", pair("size", size), 2)
     rule = _rule(scale, translation, kernel_type, antialias)
     return run(Resample(rule, HEIGHT_AND_WIDTH, images.shape[1:3], target, "float32"), images)
@@ -78,7 +76,7 @@ def scale_and_translate_grad(
         array([2., 2., 2.], dtype=float32)
     """
     grads = image_batch("grads", grads, ["float32"])
-    source = image_batch("original_image", original_image, _IMAGE_ELEMENTS).shape[1:3]
+    source = image_batch("original_image", original_image, IMAGE_ELEMENTS).shape[1:3]
     rule = _rule(scale, translation, kernel_type, antialias)
     request = Resample(rule, HEIGHT_AND_WIDTH, source, grads.shape[1:3], "float32", transposed=True)
     return run(request, grads)

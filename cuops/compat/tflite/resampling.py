@@ -1,9 +1,11 @@
-"""LiteRT's RESIZE_BILINEAR."""
+"""LiteRT's RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR."""
 
 from cuops.arrays import Array, element_of
 from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
 from cuops.ops.arguments import Ints, flag, one_of, wholes
-from cuops.plans.conventions.tflite import QUANTIZED, VARIANTS, ResizeBilinear
+from cuops.plans.conventions.tensorflow_ops import Nearest
+from cuops.plans.conventions.tflite import QUANTIZED, VARIANTS, ByteNearest, ResizeBilinear
+from cuops.plans.elements import ELEMENTS
 from cuops.plans.resample import Resample
 from cuops.run import run
 
@@ -49,4 +51,32 @@ def resize_bilinear(
     )
     if rule.align_corners and rule.half_pixel_centers:
         raise ValueError("align_corners and half_pixel_centers exclude each other, got both True")
+    return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element_of("x", x)), x)
+
+
+def resize_nearest_neighbor(
+    x: Array, size: Ints, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Array:
+    """Pick the pixels that LiteRT's (TFLite's) optimised kernel picks.
+
+    With neither flag, it places 8-bit data in fixed point, and can pick other pixels than for
+    wider types.
+
+    Args:
+        x: Shape ``(batch, height, width, channels)``, of any dtype.
+        size: The result's height and width.
+        align_corners: Step by ``(in - 1) / (out - 1)``, and round to the nearest pixel.
+        half_pixel_centers: Add half a pixel to each output's position. Both flags may be set.
+
+    Returns:
+        An array of the same dtype, with shape ``(batch, *size, channels)``.
+
+    Example:
+        >>> resize_nearest_neighbor([[[[1], [2], [3], [4]]]], (1, 2)).ravel()
+        array([1, 3])
+    """
+    x = image_batch("x", x, ELEMENTS)
+    target = wholes("size", pair("size", size), 2)
+    flags = flag("align_corners", align_corners), flag("half_pixel_centers", half_pixel_centers)
+    rule = ByteNearest() if x.itemsize == 1 and not any(flags) else Nearest(*flags)
     return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element_of("x", x)), x)

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
-from cuops.plans.conventions import pillow
+from cuops.plans.conventions import jax, opencv, pillow, tensorflow, tflite
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.resample import Rule
 
 LIBRARIES: dict[str, Callable[[Settings], Rule]] = {
+    "opencv": opencv.like,
     "pillow": pillow.like,
     "pillow-12": pillow.like_12,
+    "tensorflow": tensorflow.like,
+    "tflite": tflite.like,
+    "jax": jax.like,
 }

@@ -1,4 +1,4 @@
-"""TensorFlow's ScaleAndTranslate."""
+"""TensorFlow's ScaleAndTranslate, and the op that `tf.image.resize` picks for each method."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.plans.base import Shape
-from cuops.plans.filters import FILTERS
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.conventions.tensorflow_ops import Area, Bicubic, Bilinear, Nearest
+from cuops.plans.elements import FLOATS
+from cuops.plans.filters import FILTERS, METHOD_ALIASES
 from cuops.plans.resample import Rule
 from cuops.plans.spans import Spans, check_table, trimmed_spans
 
@@ -23,7 +26,49 @@ KERNEL_FILTERS = {
     "mitchellcubic": "mitchell",
 }
 
+#: The methods of `tf.image.resize`.
+METHODS = (
+    *("bilinear", "nearest", "bicubic", "area"),
+    *("lanczos3", "lanczos5", "gaussian", "mitchellcubic"),
+)
+
+_INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16")
+IMAGE_ELEMENTS = (*_INTEGERS, *FLOATS)
+
+_SPELLINGS = {METHOD_ALIASES.get(method, method): method for method in METHODS}
 _HALF = np.float32(0.5)
+
+
+def like(settings: Settings) -> Rule:
+    method = settings.method_among(_SPELLINGS, "linear")
+    settings.require_axes(2)
+    settings.refuse_align_corners()
+    if method != "nearest":
+        settings.require_integers(_INTEGERS)
+    return resize_rule(method, bool(settings.antialias))
+
+
+def resize_rule(method: str, antialias: bool) -> Rule:
+    if method == "nearest":
+        return Nearest(False, True)
+    if method == "area":
+        return Area(False, False)
+    if method == "bilinear":
+        return _ScaleToSize("triangle", True) if antialias else Bilinear(False, True)
+    if method == "bicubic":
+        return _ScaleToSize("keyscubic", True) if antialias else Bicubic(False, True)
+    return _ScaleToSize(method, antialias)
+
+
+@dataclass(frozen=True)
+class _ScaleToSize(Rule):
+    kernel_type: str
+    antialias: bool
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        scales = tuple((np.array(target, np.float32) / np.array(source, np.float32)).tolist())
+        rule = ScaleAndTranslate(scales, (0, 0), self.kernel_type, self.antialias)
+        return rule.spans(source, target)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The three kernels of LiteRT's (TFLite's) RESIZE_BILINEAR."""
+"""LiteRT's (TFLite's) RESIZE_NEAREST_NEIGHBOR, and the three kernels of its RESIZE_BILINEAR."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.plans.base import Plan, Shape
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.conventions.tensorflow_ops import Nearest
 from cuops.plans.corners import Corners, Formula, TapPairs
 from cuops.plans.resample import Rule
-from cuops.plans.spans import Spans, check_table, trimmed_spans
+from cuops.plans.spans import Spans, check_table, picking_spans, trimmed_spans
 
 VARIANTS = ("optimized", "reference", "xnnpack")
 
@@ -18,7 +20,36 @@ QUANTIZED = ("uint8", "int8", "int16")
 
 _BUILTIN_BITS = 10
 _XNNPACK_BITS = 11
+_NEAREST_BITS = 16
 _HALF = np.float32(0.5)
+
+
+def like(settings: Settings) -> Rule:
+    picks = settings.method_among({"linear": False, "nearest": True}, "linear")
+    settings.require_axes(2)
+    settings.require_antialias(False)
+    flags = settings.align_corners, not settings.align_corners
+    if picks:
+        return Nearest(*flags)
+    settings.require_integers(QUANTIZED)
+    return ResizeBilinear(*flags, "optimized")
+
+
+@dataclass(frozen=True)
+class ByteNearest(Rule):
+    """The optimised kernel for 8-bit data with neither flag. The rest is as in TensorFlow."""
+
+    @property
+    def picks(self) -> bool:
+        return True
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return tuple(map(self._axis, source, target))
+
+    def _axis(self, size: int, outputs: int) -> Spans:
+        check_table(outputs, 1)
+        step = (size << _NEAREST_BITS) // outputs + 1
+        return picking_spans(np.minimum(np.arange(outputs) * step >> _NEAREST_BITS, size - 1), size)
 
 
 @dataclass(frozen=True)
@@ -46,6 +77,9 @@ class ResizeBilinear(Rule):
             return Corners(axes, rows, columns, formula)
         rows, columns = map(self._builtin_fixed_taps, source, target)
         return Corners(axes, rows, columns, "exact_half_away", _BUILTIN_BITS)
+
+    def rounds(self, element: str) -> bool:
+        return element in QUANTIZED
 
     def _step(self, size: int, outputs: int) -> tuple[int, int]:
         """The distance between samples, as a fraction."""
