@@ -8,17 +8,17 @@ _NARROW = {"u8", "i8", "u16", "i16", "__half", "__nv_bfloat16", "float"}
 _ALL = _NARROW | {"int", "u32", "i64", "u64", "double"}
 
 VARIANTS = {
-    "gather_axis": [_ALL | {"Bool"}, _ALL, {"float", "double"}, {"1", "4"}],
-    "gather_long_spans": [_ALL | {"Bool"}, _ALL, {"float", "double"}],
+    "gather_axis": [_ALL | {"Bool"}, _ALL, {"float", "double", "int"}, {"1", "4"}],
+    "gather_long_spans": [_ALL | {"Bool"}, _ALL, {"float", "double", "int"}],
     "resize_shrink": [
         _NARROW | {"Bool"},
         _NARROW,
-        {"float"},
+        {"float", "int"},
         {"2", "4", "6", "10"},
         {"0", "1", "2", "3", "4"},
         {"1", "4"},
     ],
-    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW, {"float"}],
+    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW, {"float", "int"}],
 }
 
 
@@ -39,6 +39,8 @@ def _resize(shape, size, source="f4", method="cubic", axes=(1, 2), offset=0, **o
     # Sums agree within rounding, which can tip the last place of a narrow result.
     last_place = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(result.name, 2e-6)
     tolerance = 1 if result.kind in "iu" else last_place * (255 if source == "u1" else 1)
+    if "like" in options:  # whole weights
+        tolerance = 0
     name = f"{source}{list(shape)}+{offset}-{method}-{list(size)}{options or ''}"
     return Case(name.replace(" ", ""), call, tolerance)
 
@@ -68,6 +70,11 @@ CASES = [
     _resize((9, 7, 5, 1), (70, 13)),
     _resize((1, 9, 11, 20), (21, 30), "f2"),
     _resize((1, 9, 300, 3), (21, 30)),
+    # Whole weights and int sums: rows first, enlarging, one axis, and long spans.
+    _resize((2, 150, 60, 3), (31, 52), "u1", like="pillow"),
+    _resize((2, 37, 50, 3), (101, 135), "u1", like="pillow"),
+    _resize((2, 37, 52, 3), (20, 52), "u1", like="pillow"),
+    _resize((2, 5, 300, 3), (5, 7), "u1", like="pillow"),
     # A volume, and an image too strongly shrunk to fuse.
     _resize((20, 22, 24), (9, 10, 11), axes=(0, 1, 2)),
     _resize((1, 400, 900, 3), (4, 4), "u1", "linear"),

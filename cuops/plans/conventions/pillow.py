@@ -63,7 +63,7 @@ _METHODS = {
 
 
 def filter_spans(size: int, outputs: int, method: str, step: float, start: float = 0) -> Spans:
-    """Pillow's float64 weights, for outputs that are `step` inputs wide from the edge `start` on."""
+    """Pillow's float64 weights, for outputs `step` inputs wide, from the edge `start` on."""
     radius, weigh = _KERNELS[method]
     stretch = max(step, 1)
     reach = radius * stretch

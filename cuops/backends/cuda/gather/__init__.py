@@ -9,6 +9,7 @@ from cuops.backends.cuda.gather.axis import gather_axis
 from cuops.backends.cuda.gather.enlarge import enlarge
 from cuops.backends.cuda.gather.images import Images
 from cuops.backends.cuda.gather.shrink import shrink
+from cuops.backends.cuda.gather.shrink_bytes import shrink_bytes
 from cuops.backends.cuda.gather.stage import Rounding, Stage
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.bands import Band
@@ -82,10 +83,11 @@ def _fused(images: Images, plan: Gather) -> Program | None:
     if not images.rows_fit_32_bits:
         return None
     kernels: Sequence[Callable[[Images], Program | None]]
-    if order := plan.arithmetic.stored_passes:
-        kernels = [shrink] if order[0] == plan.axes[0] else [enlarge]
+    order = plan.arithmetic.stored_passes
+    if order and order[0] == plan.axes[0]:
+        kernels = [shrink]
     elif images.rows.output_size <= images.rows.input_size:
-        kernels = [shrink, enlarge]
+        kernels = [shrink_bytes if order else shrink, enlarge]
     else:
-        kernels = [enlarge, shrink]
+        kernels = [enlarge, shrink_bytes if order else shrink]
     return next(filter(None, (prepare(images) for prepare in kernels)), None)

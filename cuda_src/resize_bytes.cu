@@ -1,0 +1,223 @@
+// Resample the rows and columns of packed [image, row, column, channel] bytes in one launch, under
+// whole weights: columns first, and rounded to bytes between the passes, as in Pillow.
+//
+// A quad is four adjacent taps of one channel, in one word. Weights are split into three bytes, so
+// three dp4a add a quad. A block owns a tile of output columns and a strip of output rows, and
+// walks down the input in chunks of 32 rows.
+// - Staging: a warp reads along rows in aligned words, whatever the pitch and the pointer, and sorts
+//   each four pixels into a quad for every channel.
+// - Column pass: a warp makes one output pixel, and its lanes take the rows. So weights are the same
+//   across the warp, and an odd pitch keeps the banks distinct. The bytes go to a ring of quads of rows.
+// - Row pass, for the output rows that the ring now completes: a thread makes 4 adjacent elements.
+//
+// CHANNELS is 1 to 4. The plan guarantees that weights fit 24 bits and sums 32, that windows start
+// on ascending quads, that a tile is a multiple of 4 pixels and at most 4 elements for each thread,
+// and that the ring holds a chunk beside all but one quad of a window.
+#include "packs.cuh"
+#include "ptx.cuh"
+
+constexpr int BYTES_THREADS = 256;
+constexpr int CHUNK_ROWS = 32;
+constexpr int BYTES_WARPS = BYTES_THREADS / WARP;
+constexpr int WARP_ROWS = CHUNK_ROWS / BYTES_WARPS;
+static_assert(CHUNK_ROWS == WARP);
+
+struct BytesShape {
+    i64 source_image, target_image, source_bytes;
+    Divisor tiles, strips;
+    Divisor tile_words;  // in a row of the output
+    int height, source_pitch, channels, target_height, target_width;
+    int tile_pixels, strip_rows;
+    int column_quads, row_quads;  // in a window
+    int staged_pitch;             // in quads of pixels; odd
+    int ring_pitch;               // in words; 4 times an odd number
+    int ring_mask;                // of a quad of rows
+    int aligned_target;
+    Rounding rounding;
+};
+
+// A sum in three parts, one for each byte of the weights. Only the highest byte has a sign.
+struct SplitSum {
+    u32 low, middle;
+    int high;
+
+    INLINE void add(u32 quad, const uint4& weights) {
+        low = __dp4a(quad, weights.x, low);
+        middle = __dp4a(quad, weights.y, middle);
+        high = dot_unsigned_signed(quad, weights.z, high);
+    }
+
+    // The parts may wrap, but their total does not.
+    INLINE int byte(int shift) const { return to_byte(int(low + (middle << 8) + (u32(high) << 16)), shift); }
+};
+
+// Four pixels, as they lie in the image or as a quad for each channel.
+template <int CHANNELS> using Quads = Pack<u32, CHANNELS>;
+
+template <int CHANNELS> INLINE Quads<CHANNELS> by_channel(const Quads<CHANNELS>& words) {
+    if constexpr (CHANNELS == 1) {
+        return words;
+    } else if constexpr (CHANNELS == 2) {
+        return {__byte_perm(words[0], words[1], 0x6420), __byte_perm(words[0], words[1], 0x7531)};
+    } else if constexpr (CHANNELS == 3) {
+        return {__byte_perm(__byte_perm(words[0], words[1], 0x0630), words[2], 0x5210),
+                __byte_perm(__byte_perm(words[0], words[1], 0x0741), words[2], 0x6210),
+                __byte_perm(__byte_perm(words[0], words[1], 0x0052), words[2], 0x7410)};
+    } else {
+        const Quads<2> even = by_channel<2>({words[0], words[1]}), odd = by_channel<2>({words[2], words[3]});
+        const Quads<2> first = by_channel<2>({even[0], odd[0]}), second = by_channel<2>({even[1], odd[1]});
+        return {first[0], second[0], first[1], second[1]};
+    }
+}
+
+// Reads up to 3 bytes on either side of the four pixels.
+template <int CHANNELS> INLINE Quads<CHANNELS> load_by_words(const u32* words, int skipped_bits) {
+    Pack<u32, CHANNELS + 1> loaded;
+#pragma unroll
+    for (int i = 0; i < CHANNELS; ++i) loaded[i] = __ldg(words + i);
+    loaded[CHANNELS] = skipped_bits ? __ldg(words + CHANNELS) : 0;
+    Quads<CHANNELS> pixels;
+#pragma unroll
+    for (int i = 0; i < CHANNELS; ++i) pixels[i] = __funnelshift_r(loaded[i], loaded[i + 1], skipped_bits);
+    return pixels;
+}
+
+// For the two ends of the array. Past the end the last byte stands in, under a weight of zero.
+template <int CHANNELS> INLINE Quads<CHANNELS> load_by_bytes(const u8* source, i64 offset, i64 last) {
+    Quads<CHANNELS> pixels = {};
+#pragma unroll 1
+    for (int byte = 0; byte < 4; ++byte)
+#pragma unroll
+        for (int i = 0; i < CHANNELS; ++i) pixels[i] |= u32(source[min(offset + 4 * i + byte, last)]) << 8 * byte;
+    return pixels;
+}
+
+// Three channels are not an aligned unit, so they move word by word.
+template <int CHANNELS> INLINE Quads<CHANNELS> load_staged(const u32* at) {
+    if constexpr (CHANNELS == 3) return {at[0], at[1], at[2]};
+    else return load_pack<CHANNELS>(at);
+}
+
+template <int CHANNELS> INLINE void store_staged(u32* at, const Quads<CHANNELS>& quads) {
+    if constexpr (CHANNELS == 3) at[0] = quads[0], at[1] = quads[1], at[2] = quads[2];
+    else store_pack(at, quads);
+}
+
+// Stages `quads` of each row from the byte `first` on. Rows after `last_row` repeat that one.
+template <int CHANNELS>
+INLINE void stage_chunk(const u8* source, i64 first, int last_row, int quads, u32* staged, const BytesShape& shape) {
+    const int lane = threadIdx.x % WARP, first_row = threadIdx.x / WARP * WARP_ROWS;
+    const int pitch = shape.staged_pitch * CHANNELS;
+    staged += first_row * pitch;
+    const auto row_start = [&](int i) { return first + i64(min(first_row + i, last_row)) * shape.source_pitch; };
+    const i64 end = first + i64(last_row) * shape.source_pitch + 4 * CHANNELS * quads;
+    if (first < i64(-u64(source) & 3) || end + 3 > shape.source_bytes) {
+#pragma unroll 1
+        for (int i = 0; i < WARP_ROWS; ++i)
+#pragma unroll 1
+            for (int word = lane * CHANNELS; word < quads * CHANNELS; word += WARP * CHANNELS)
+                store_staged(staged + i * pitch + word,
+                             by_channel(load_by_bytes<CHANNELS>(source, row_start(i) + 4 * word, shape.source_bytes - 1)));
+        return;
+    }
+    const u32* words[WARP_ROWS];
+    int skipped_bits[WARP_ROWS];
+#pragma unroll
+    for (int i = 0; i < WARP_ROWS; ++i) {
+        const u8* start = source + row_start(i);
+        const int skipped = u64(start) & 3;
+        words[i] = reinterpret_cast<const u32*>(start - skipped);
+        skipped_bits[i] = 8 * skipped;
+    }
+#pragma unroll 1
+    for (int word = lane * CHANNELS; word < quads * CHANNELS; word += WARP * CHANNELS) {
+        Quads<CHANNELS> pixels[WARP_ROWS];
+#pragma unroll
+        for (int i = 0; i < WARP_ROWS; ++i) pixels[i] = load_by_words<CHANNELS>(words[i] + word, skipped_bits[i]);
+#pragma unroll
+        for (int i = 0; i < WARP_ROWS; ++i) store_staged(staged + i * pitch + word, by_channel(pixels[i]));
+    }
+}
+
+// `starts` and `weights` begin at the tile. `ring` is at the byte of this lane's row in element 0.
+template <int CHANNELS>
+INLINE void column_pass(const u32* staged, u8* ring, int pixels, const int* starts, const uint4* weights,
+                        const BytesShape& shape) {
+    staged += (int(threadIdx.x % WARP) * shape.staged_pitch - starts[0]) * CHANNELS;
+#pragma unroll 1
+    for (int pixel = threadIdx.x / WARP; pixel < pixels; pixel += BYTES_WARPS) {
+        const u32* window = staged + starts[pixel] * CHANNELS;
+        const uint4* pixel_weights = weights + pixel * shape.column_quads;
+        SplitSum sums[CHANNELS] = {};
+#pragma unroll 2
+        for (int quad = 0; quad < shape.column_quads; ++quad) {
+            const uint4 weight = __ldg(pixel_weights + quad);
+            const Quads<CHANNELS> values = load_staged<CHANNELS>(window + quad * CHANNELS);
+#pragma unroll
+            for (int i = 0; i < CHANNELS; ++i) sums[i].add(values[i], weight);
+        }
+#pragma unroll
+        for (int i = 0; i < CHANNELS; ++i) ring[4 * (pixel * CHANNELS + i)] = sums[i].byte(shape.rounding.between_shift);
+    }
+}
+
+// Four adjacent elements of one output row. `ring` is at the first of them.
+INLINE Pack<int, 4> filter_rows(const u32* ring, int start, const uint4* weights, const BytesShape& shape) {
+    SplitSum sums[4] = {};
+#pragma unroll 2
+    for (int quad = 0; quad < shape.row_quads; ++quad) {
+        const uint4 weight = __ldg(weights + quad);
+        const Pack<u32, 4> values = load_pack<4>(ring + ((start + quad) & shape.ring_mask) * shape.ring_pitch);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sums[i].add(values[i], weight);
+    }
+    Pack<int, 4> bytes;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) bytes[i] = sums[i].byte(shape.rounding.final_shift);
+    return bytes;
+}
+
+// Starts count quads, and weights are [output, quad]. The column tables are padded to 4 outputs.
+template <int CHANNELS>
+__global__ void __launch_bounds__(BYTES_THREADS, 3)
+resize_bytes(const u8* __restrict__ source, u8* __restrict__ target, const int* __restrict__ column_starts,
+             const uint4* __restrict__ column_weights, const int* __restrict__ row_starts,
+             const uint4* __restrict__ row_weights, const BytesShape shape) {
+    extern __shared__ float4 memory[];
+    u32* staged = reinterpret_cast<u32*>(memory);
+    u32* ring = staged + CHUNK_ROWS * shape.staged_pitch * CHANNELS;
+
+    int image = blockIdx.x;
+    const int first_pixel = peel(image, shape.tiles) * shape.tile_pixels;
+    const int first_row = peel(image, shape.strips) * shape.strip_rows;
+    const int pixels = min(shape.tile_pixels, (shape.target_width - first_pixel + 3) & ~3);
+    const int end_row = min(first_row + shape.strip_rows, shape.target_height);
+    column_starts += first_pixel;
+    column_weights += i64(first_pixel) * shape.column_quads;
+    const int quads = column_starts[pixels - 1] + shape.column_quads - column_starts[0];
+    const i64 origin = image * shape.source_image + 4 * CHANNELS * column_starts[0];
+    const int end_quad = row_starts[end_row - 1] + shape.row_quads;
+    const int last_input = min(4 * end_quad, shape.height) - 1;
+
+    // In the row pass, a thread keeps its elements and takes every `row_step`-th row.
+    const int row_step = quotient(BYTES_THREADS, shape.tile_words), target_pitch = shape.target_width * CHANNELS;
+    int row = threadIdx.x;
+    const int element = 4 * peel(row, shape.tile_words), count = target_pitch - first_pixel * CHANNELS - element;
+    row = row < row_step && count > 0 ? first_row + row : end_row;
+    target += image * shape.target_image + first_pixel * CHANNELS + element;
+
+    for (int quad = row_starts[first_row]; quad < end_quad; quad += CHUNK_ROWS / 4) {
+        const int input = min(4 * quad, last_input), lane = threadIdx.x % WARP;
+        stage_chunk<CHANNELS>(source, origin + i64(input) * shape.source_pitch,
+                              min(last_input - input, CHUNK_ROWS - 1), quads, staged, shape);
+        __syncthreads();
+        u8* bytes = reinterpret_cast<u8*>(ring + ((quad + lane / 4) & shape.ring_mask) * shape.ring_pitch);
+        column_pass<CHANNELS>(staged, bytes + lane % 4, pixels, column_starts, column_weights, shape);
+        __syncthreads();
+        const int last_start = quad + CHUNK_ROWS / 4 - shape.row_quads;
+        for (; row < end_row && row_starts[row] <= last_start; row += row_step) {
+            const auto sums = filter_rows(ring + element, row_starts[row], row_weights + i64(row) * shape.row_quads, shape);
+            store_four(target + i64(row) * target_pitch, &sums[0], count, shape.aligned_target);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+"""Launch the fused kernel for bytes under whole weights, whose columns go first."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.backends.cuda import driver, sources
+from cuops.backends.cuda.gather.images import Images
+from cuops.backends.cuda.gather.stage import holds_fours
+from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch
+from cuops.backends.protocol import Program
+from cuops.plans.bands import Band
+from cuops.plans.base import AXIS_LIMIT, ceil_div
+
+_FILE = "resize_bytes.cu"
+_TILE_PIXELS = (4, 8, 16, 24, 32, 40, 48, 56, 64, 96, 120, 160, 208, 256)
+_STRIP_CHUNKS = (16, 8, 4, 2)
+_ROOMY_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
+_WEIGHT_LIMIT = 2**23  # three bytes, with a sign
+_TALLEST = 2**30  # leaves room for a chunk's overhang in 32-bit rows
+
+
+class _Windows(NamedTuple):
+    """Each output's window of whole quads of taps."""
+
+    starts: NDArray[np.int32]  # in quads, and ascending
+    weights: NDArray[np.uint8]  # [output, quad, byte of the weight, tap]
+
+    @property
+    def quads(self) -> int:
+        return int(self.weights.shape[1])
+
+
+class _Tile(NamedTuple):
+    pixels: int
+    staged_pitch: int
+    ring_pitch: int
+    shared_bytes: int
+    work: int  # about the instructions that a warp spends on one chunk of every tile
+
+
+def _constant(name: str) -> int:
+    return sources.constant(_FILE, name)
+
+
+def shrink_bytes(images: Images) -> Program | None:
+    if images.channels > 4 or max(images.rows.input_size, images.rows.output_size) >= _TALLEST:
+        return None
+    rows, columns = _windows(images.rows, 1), _windows(images.columns, 4)
+    if rows is None or columns is None:
+        return None
+    ring_quads = 1 << (rows.quads + _constant("CHUNK_ROWS") // 4 - 2).bit_length()
+    tiles = (_tile(pixels, columns, images.channels, ring_quads) for pixels in _TILE_PIXELS)
+    tile = min(tiles, key=lambda tile: (max(tile.shared_bytes, _ROOMY_SHARED_BYTES), tile.work))
+    across = ceil_div(images.columns.output_size, tile.pixels)
+    strip_rows = _strip_rows(rows, images.batch * across)
+    strips = ceil_div(images.rows.output_size, strip_rows)
+    blocks = images.batch * across * strips
+    if tile.shared_bytes > SHARED_BYTES or blocks >= AXIS_LIMIT:
+        return None
+
+    shape = sources.record(
+        _FILE,
+        "BytesShape",
+        **images.shape_fields(),
+        source_bytes=images.batch * images.rows.input_size * images.source_pitch,
+        tiles=across,
+        strips=strips,
+        tile_words=tile.pixels * images.channels // 4,
+        height=images.rows.input_size,
+        source_pitch=images.source_pitch,
+        tile_pixels=tile.pixels,
+        strip_rows=strip_rows,
+        column_quads=columns.quads,
+        row_quads=rows.quads,
+        staged_pitch=tile.staged_pitch,
+        ring_pitch=tile.ring_pitch,
+        ring_mask=ring_quads - 1,
+        aligned_target=holds_fours(images.stage.target, images.target_pitch),
+    )
+    function = kernel(_FILE, "resize_bytes", images.channels)
+    tables = [driver.upload(table) for table in (*columns, *rows)]
+    block = (_constant("BYTES_THREADS"),)
+    return launch(function, (blocks,), block, *tables, shape, shared_bytes=tile.shared_bytes)
+
+
+def _windows(band: Band, multiple: int) -> _Windows | None:
+    """For a `multiple` of outputs. None if a weight or a window is too large for the kernel."""
+    starts = np.minimum.accumulate(band.starts[::-1])[::-1] // 4
+    quads = ceil_div(int((band.starts - 4 * starts).max()) + band.taps, 4)
+    if np.abs(band.weights).max() >= _WEIGHT_LIMIT or 16 * quads > SHARED_BYTES:
+        return None
+    missing = -band.output_size % multiple
+    weights = np.pad(band.blocks(1, 4 * starts, 4 * quads)[:, 0], ((0, missing), (0, 0)))
+    split = weights.astype("<i4").view(np.uint8).reshape(-1, quads, 4, 4).swapaxes(2, 3)
+    return _Windows(np.pad(starts, (0, missing), mode="edge"), np.ascontiguousarray(split))
+
+
+def _tile(pixels: int, columns: _Windows, channels: int, ring_quads: int) -> _Tile:
+    warp, starts = _constant("WARP"), columns.starts
+    pixels = min(pixels, len(starts))
+    firsts = np.arange(0, len(starts), pixels)
+    quads = int((np.maximum.reduceat(starts, firsts) - starts[firsts]).max()) + columns.quads
+    staged_pitch, ring_pitch = quads | 1, pixels * channels | 4
+    words = _constant("CHUNK_ROWS") * staged_pitch * channels + ring_quads * ring_pitch
+    staging = 24 * ceil_div(quads, warp)
+    filtering = (4 * columns.quads + 8) * ceil_div(pixels * warp, _constant("BYTES_THREADS"))
+    work = len(firsts) * ((staging + filtering) * channels + 100)
+    return _Tile(pixels, staged_pitch, ring_pitch, 4 * words, work)
+
+
+def _strip_rows(rows: _Windows, blocks_per_strip: int) -> int:
+    """Long strips reread the fewest rows, and short ones fill the device."""
+    outputs, quads = len(rows.starts), int(rows.starts[-1] - rows.starts[0]) + 1
+    for chunks in _STRIP_CHUNKS:
+        # Fill whole chunks, but reread at most half as many rows again.
+        advance = max(chunks * _constant("CHUNK_ROWS") // 4 - rows.quads, 2 * rows.quads)
+        strip_rows = min(max(advance * outputs // quads, 1), outputs)
+        if fills_device(blocks_per_strip * ceil_div(outputs, strip_rows)):
+            break
+    return strip_rows
