@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cuops.plans.conventions import jax, opencv, pillow, tensorflow, tflite
+from cuops.plans.conventions import jax, opencv, pillow, tensorflow, tflite, torch
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.resample import Rule
 
@@ -12,5 +12,6 @@ LIBRARIES: dict[str, Callable[[Settings], Rule]] = {
     "pillow-12": pillow.like_12,
     "tensorflow": tensorflow.like,
     "tflite": tflite.like,
+    "torch": torch.like,
     "jax": jax.like,
 }

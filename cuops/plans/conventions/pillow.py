@@ -62,7 +62,9 @@ _METHODS = {
 }
 
 
-def filter_spans(size: int, outputs: int, method: str, step: float, start: float = 0) -> Spans:
+def filter_spans(
+    size: int, outputs: int, method: str, step: float, start: float = 0, centres_in: str = "float64"
+) -> Spans:
     """Pillow's float64 weights, for outputs `step` inputs wide, from the edge `start` on."""
     radius, weigh = _KERNELS[method]
     stretch = max(step, 1)
@@ -72,6 +74,7 @@ def filter_spans(size: int, outputs: int, method: str, step: float, start: float
     starts, weights = np.empty(outputs, np.int32), np.empty((outputs, span_size))
     for rows in row_chunks(weights):
         centres = start + (np.arange(rows.start, rows.stop) + 0.5) * step
+        centres = centres.astype(centres_in).astype(np.float64)
         starts[rows] = np.clip(centres - reach + 0.5, 0, size - 1)
         ends = np.minimum(np.trunc(centres + reach + 0.5), size)
         taps = starts[rows, None] + np.arange(span_size)

@@ -1,0 +1,176 @@
+"""`torch.nn.functional.interpolate`, as it runs on the CPU on contiguous input."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.plans.base import Plan, Shape
+from cuops.plans.conventions.pillow import filter_spans
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.conventions.taps import fixed_point, merged_spans
+from cuops.plans.filters import Floats, keys_cubic, triangle
+from cuops.plans.gather import Arithmetic
+from cuops.plans.resample import Rule, spans_plan
+from cuops.plans.spans import Spans, check_table, identity_spans, picking_spans, trimmed_spans
+
+NEAREST = ("nearest", "nearest-exact")
+FILTERED = ("linear", "cubic", "lanczos3")  # those that take uint8 and antialias, along two axes
+
+_METHODS = {name: name for name in (*NEAREST, *FILTERED, "area")}
+_MOST_WEIGHT_BITS = 22
+_SMALL_IMAGE = 128  # up to this height plus width of the result, nearest has a kernel of its own
+
+
+class _Axis(NamedTuple):
+    inputs: int
+    outputs: int
+    factor: float | None
+
+    def step(self, real: str) -> float:
+        """The distance between samples, rounded to the type `real`."""
+        exact = self.inputs / self.outputs if self.factor is None else 1 / self.factor
+        return float(np.array(exact, real))
+
+
+@dataclass(frozen=True)
+class Interpolate(Rule):
+    method: str
+    antialias: bool
+    align_corners: bool
+    element: str  # of the input, which decides how finely positions are rounded
+    #: `scale_factor` for each axis, where it places the samples instead of the ratio of sizes.
+    factors: tuple[float, ...] | None = None
+
+    @property
+    def picks(self) -> bool:
+        return self.method in NEAREST
+
+    def rounds(self, element: str) -> bool:
+        return element == "uint8" and self.method in FILTERED
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        axes = self._axes(source, target)
+        if self.method == "area":
+            return tuple(map(_area_spans, source, target))
+        if not self.picks:
+            return tuple(self._filter(axis)[0] for axis in axes)
+        small = len(target) == 2 and sum(target) <= _SMALL_IMAGE
+        positions = map(self._small_nearest if small else self._nearest, axes)
+        return tuple(map(picking_spans, map(_pixels, positions, source), source))
+
+    def plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        if not self.rounds(element):
+            return super().plan(axes, source, target, element, result)
+        filters = map(self._filter, self._axes(source, target))
+        spans = tuple(fixed_point(floats, _weight_bits(peak)) for floats, peak in filters)
+        width_first = Arithmetic(
+            ties_away=True, weight_bits=_MOST_WEIGHT_BITS, stored_passes=axes[::-1]
+        )
+        return spans_plan(axes, spans, element, result, width_first)
+
+    @property
+    def _real(self) -> str:
+        """The type of positions."""
+        wide = self.element in ("float64", "complex128") or self.rounds(self.element)
+        return "float64" if wide else "float32"
+
+    def _axes(self, source: Shape, target: Shape) -> list[_Axis]:
+        check_table(max(target), 1)
+        return list(map(_Axis, source, target, self.factors or (None,) * len(source)))
+
+    def _step(self, axis: _Axis) -> float:
+        if not self.align_corners:
+            return axis.step(self._real)
+        if axis.outputs == 1:
+            return 0
+        return _Axis(axis.inputs - 1, axis.outputs - 1, None).step(self._real)
+
+    def _positions(self, axis: _Axis) -> Floats:
+        """Where the outputs lie, with the centre of input j at j."""
+        step, outputs = self._step(axis), np.arange(axis.outputs).astype(self._real)
+        if self.align_corners:
+            return outputs * step
+        # A fused multiply-add: with the step in two parts, only the last sum rounds.
+        centres, high = (outputs + 0.5).astype(np.float64), float(np.float32(step))
+        return (high * centres - 0.5 + (step - high) * centres).astype(self._real)
+
+    def _nearest(self, axis: _Axis) -> Floats:
+        if self.method == "nearest":
+            return np.arange(axis.outputs).astype(self._real) * self._step(axis)
+        return np.maximum(self._positions(axis), 0) + 0.5
+
+    def _small_nearest(self, axis: _Axis) -> Floats:
+        outputs = np.arange(axis.outputs, dtype=np.float32)
+        if self.method == "nearest-exact":
+            return (outputs + 0.5) * axis.step("float32")
+        if axis.outputs in (axis.inputs, 2 * axis.inputs):
+            return outputs * (axis.inputs / axis.outputs)
+        return outputs * axis.step("float32")
+
+    def _filter(self, axis: _Axis) -> tuple[Spans, float]:
+        """The spans, and the largest weight that torch meets while it builds them."""
+        n, m, _ = axis
+        float_cubic = self.method == "cubic" and not (self.antialias or self.element == "uint8")
+        if n == m and not float_cubic:
+            return identity_spans(n), 1
+        if self.antialias:
+            spans = filter_spans(n, m, self.method, self._step(axis), centres_in=self._real)
+            return spans, spans.weights.max()
+        inputs, weights = self._taps(axis)
+        return merged_spans(inputs, weights, n), _largest_running_sum(inputs, weights)
+
+    def _taps(self, axis: _Axis) -> tuple[NDArray[np.int64], Floats]:
+        cubic = self.method == "cubic"
+        offsets = np.arange(-1, 3) if cubic else np.arange(2)
+        check_table(axis.outputs, len(offsets))
+        positions = self._positions(axis) if cubic else np.maximum(self._positions(axis), 0)
+        pixels = _pixels(positions, axis.inputs)[:, None]
+        distances = np.abs(offsets - np.clip(positions[:, None] - pixels, 0, 1))
+        weights = keys_cubic(distances, -0.75) if cubic else triangle(distances)
+        return np.clip(pixels + offsets, 0, axis.inputs - 1), weights
+
+
+def _pixels(positions: Floats, size: int) -> NDArray[np.int64]:
+    """torch takes the floor in float32, even of float64 positions."""
+    return np.minimum(np.floor(positions.astype(np.float32)).astype(np.int64), size - 1)
+
+
+def _largest_running_sum(inputs: NDArray[Any], weights: Floats) -> float:
+    """Taps outside the axis are added to the one at its end, from left to right."""
+    sums = weights.copy()
+    for tap in range(1, sums.shape[1]):
+        sums[:, tap] += sums[:, tap - 1] * (inputs[:, tap] == inputs[:, tap - 1])
+    return float(sums.max())
+
+
+def _weight_bits(peak: float) -> int:
+    """As many fraction bits as leave the largest weight in an int16."""
+    full = (bits for bits in range(_MOST_WEIGHT_BITS) if 0.5 + peak * 2 ** (bits + 1) >= 2**15)
+    return next(full, _MOST_WEIGHT_BITS)
+
+
+def _area_spans(n: int, m: int) -> Spans:
+    """The plain mean of every input that an output touches."""
+    edges = np.arange(m + 1) * n
+    starts = edges[:-1] // m
+    counts = -(-edges[1:, None] // m) - starts[:, None]
+    check_table(m, int(counts.max()))
+    return trimmed_spans(starts, (np.arange(counts.max()) < counts) / counts, n)
+
+
+def like(settings: Settings) -> Interpolate:
+    method = settings.method_among(_METHODS, "nearest")
+    settings.require_axes(*((2,) if method in ("cubic", "lanczos3") else (1, 2, 3)))
+    filters_image = method in FILTERED and len(settings.axes) == 2
+    if method == "lanczos3" or not filters_image:
+        settings.require_antialias(method == "lanczos3")
+    if method not in ("linear", "cubic"):
+        settings.refuse_align_corners()
+    if method not in NEAREST:
+        settings.require_integers(("uint8",) if filters_image else ())
+    antialias = bool(settings.antialias) or method == "lanczos3"
+    return Interpolate(method, antialias, settings.align_corners, settings.element)
