@@ -3,7 +3,7 @@
 //   out[n, y, m, x, c] = blend of in[n, {low, high}[y], m, {low, high}[x], c]
 //
 // cuops/plans/corners.py defines the formulas. The host guarantees that every tap is inside the
-// input, and that an exact sum of 8-bit data fits 32 bits.
+// input, and that a sum of 8-bit data fits 32 bits unless the formula is WIDE_HALF_UP.
 //
 // A direct gather: two taps on each axis share too little to pay for shared memory. A thread owns
 // CORNER_WINDOW adjacent elements of several rows (rows.cuh), reads its columns' taps once, has
@@ -17,6 +17,8 @@ constexpr int PIXEL_FIRST = 0;
 constexpr int WEIGHTS_FIRST = 1;
 constexpr int EXACT_HALF_UP = 2;
 constexpr int EXACT_HALF_AWAY = 3;
+constexpr int WIDE_HALF_UP = 4;
+constexpr int TRUNCATED_ROWS = 5;
 
 struct CornerShape {
     Rows rows;
@@ -26,7 +28,7 @@ struct CornerShape {
 };
 
 struct TapPair {
-    int low, high, low_weight, high_weight;  // the weights are float bits, unless the sum is exact
+    int low, high, low_weight, high_weight;  // a float weight comes as its bits
 };
 
 INLINE TapPair load_taps(const int* __restrict__ table, i64 output) {
@@ -51,8 +53,12 @@ INLINE T blend(T a, T b, T c, T d, const TapPair& y, const TapPair& x, int weigh
         sum = __fadd_rn(sum, FORMULA == PIXEL_FIRST ? right : below);
         sum = __fadd_rn(sum, weighted<FORMULA>(d, y.high_weight, x.high_weight));
         return T(__float2int_rz(__fadd_rn(sum, 0.5f)));
+    } else if constexpr (FORMULA == TRUNCATED_ROWS) {
+        const int top = (a * x.low_weight + b * x.high_weight) >> 4;
+        const int bottom = (c * x.low_weight + d * x.high_weight) >> 4;
+        return T((((top * y.low_weight) >> 16) + ((bottom * y.high_weight) >> 16) + 2) >> 2);
     } else {
-        using Sum = Either<sizeof(T) == 1, int, i64>;
+        using Sum = Either<sizeof(T) == 1 && FORMULA != WIDE_HALF_UP, int, i64>;
         const Sum top = Sum(a) * x.low_weight + Sum(b) * x.high_weight;
         const Sum bottom = Sum(c) * x.low_weight + Sum(d) * x.high_weight;
         const Sum sum = top * y.low_weight + bottom * y.high_weight;

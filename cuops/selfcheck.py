@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cuops
-from cuops.compat import jax, mxnet, tf, tflite
+from cuops.compat import cv2, jax, mxnet, scipy, skimage, tf, tflite
 
 #: Float32 sums of values under 1 agree this well, whatever their order.
 ROUNDING = 1e-5
@@ -61,11 +61,15 @@ CHECKS = (
     Check(tf.resize_area, lambda x: (x, (23, 51)), ROUNDING),
     Check(jax.resize, lambda x: (x, (2, 23, 51, 3), "cubic"), ROUNDING),
     Check(
-        jax.scale_and_translate, lambda x: (x, x.shape, (1, 2), _SCALE, _SHIFT, "area"), ROUNDING
+        jax.scale_and_translate, lambda x: (x, x.shape, [1], [0.7], [1.5], "area"), ROUNDING
     ),
     Check(tflite.resize_nearest_neighbor, lambda x: (_bytes(x), (23, 51))),
     Check(tflite.resize_bilinear, lambda x: (_bytes(x), (23, 51))),
     Check(tflite.max_unpooling, lambda x: (x, _window_indices(x), (2, 2), (2, 2))),
+    Check(scipy.zoom, lambda x: (x, (1, 0.7, 1.3, 1)), ROUNDING),
+    Check(skimage.resize, lambda x: (x, (2, 17, 59), 3), ROUNDING),
+    Check(skimage.rescale, lambda x: (x, (1, 0.7, 1.3, 1)), ROUNDING),
+    Check(cv2.resize, lambda x: (_bytes(x[0]), (51, 23))),
     Check(mxnet.upsampling_nearest, lambda x: (x, 2)),
 )
 

@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cuops.compat import jax, mxnet, tf, tflite
+    from cuops.compat import cv2, jax, mxnet, onnx, scipy, skimage, tf, tflite, torch
 
-__all__ = ["jax", "mxnet", "tf", "tflite"]
+__all__ = ["cv2", "jax", "mxnet", "onnx", "scipy", "skimage", "tf", "tflite", "torch"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -14,11 +14,24 @@ from numpy.typing import NDArray
 #:   pixel_first     a*y0*x0 + c*y1*x0 + b*y0*x1 + d*y1*x1
 #:   weights_first   a*(y0*x0) + b*(y0*x1) + c*(y1*x0) + d*(y1*x1)
 #:
-#: These two take 8- and 16-bit integers, and int32 weights that are not negative and add up to
-#: 2**weight_bits (at most 2**11 for 8-bit data). The sum is exact and is rounded once:
+#: These three take 8- and 16-bit integers, and int32 weights that are not negative and add up to
+#: 2**weight_bits (at most 2**16; 2**11 for 8-bit data). The sum is exact and is rounded once:
 #:   exact_half_up   ties toward infinity
 #:   exact_half_away ties away from zero
-Formula = Literal["pixel_first", "weights_first", "exact_half_up", "exact_half_away"]
+#:   wide_half_up    ties toward infinity, with weights of up to 2**16 for 8-bit data too
+#:
+#: This one takes uint8, and int32 weights that add up to 2**11, give or take 1. Each row drops low
+#: bits twice, so that it never needs more than a product of 16-bit numbers:
+#:   truncated_rows  (row(a, b, y0) + row(c, d, y1) + 2) >> 2,
+#:                   where row(p, q, y) = (((p*x0 + q*x1) >> 4) * y) >> 16
+Formula = Literal[
+    "pixel_first",
+    "weights_first",
+    "exact_half_up",
+    "exact_half_away",
+    "wide_half_up",
+    "truncated_rows",
+]
 
 
 class TapPairs(NamedTuple):

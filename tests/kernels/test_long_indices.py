@@ -23,6 +23,11 @@ def blend(dtype, variant):
     return functools.partial(tflite.resize_bilinear, **options), (2**30, 2, 2, 1), dtype
 
 
+def blend_like_opencv(dtype, method):
+    options = {"size": (3, 3), "method": method, "like": "opencv"}
+    return functools.partial(cuops.resize, **options), (2**30, 2, 2, 1), dtype
+
+
 DRY_RUNS = {
     **by_word("extract_words", "u64", 1, cuops.extract_patches, patch=1),
     **by_word("take", "i64", 2, cuops.resize, size=1, method="nearest"),
@@ -31,6 +36,9 @@ DRY_RUNS = {
     "blend_corners<u8, 1, i64>": blend("u1", "optimized"),
     "blend_corners<i8, 2, i64>": blend("i1", "xnnpack"),
     "blend_corners<i16, 3, i64>": blend("i2", "optimized"),
+    "blend_corners<u16, 2, i64>": blend_like_opencv("u2", "linear-exact"),
+    "blend_corners<i8, 4, i64>": blend_like_opencv("i1", "linear-exact"),
+    "blend_corners<u8, 5, i64>": blend_like_opencv("u1", "linear"),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cuops
-from cuops.compat import mxnet, tf, tflite
+from cuops.compat import cv2, mxnet, scipy, skimage, tf, tflite
 from tests.samples import assert_same_bits, noise
 
 HEIGHT, WIDTH = 6, 8
@@ -19,6 +19,7 @@ class Op(NamedTuple):
     arguments: tuple  # those after the arrays
     second: Callable | None = None  # makes a second array from the first
     inner: tuple[int, ...] = (HEIGHT, WIDTH)  # the input's shape between batch and channels
+    batched: bool = True  # else it takes one image
 
     def __call__(self, *arrays, **options):
         return self.function(*arrays, *self.arguments, **options)
@@ -33,6 +34,7 @@ class Op(NamedTuple):
         return keyword in inspect.signature(self.function).parameters
 
     def inputs(self, before=(2,), after=(3,), dtype="f4"):
+        before = before if self.batched else ()
         x = noise((*before, *self.inner, *after), dtype)
         return [x, self.second(x)] if self.second else [x]
 
@@ -64,6 +66,10 @@ OPS = [
     Op(tf.extract_patches, ([1, 3, 2, 1], [1, 1, 1, 1], [1, 1, 1, 1], "VALID")),
     Op(tflite.resize_bilinear, ((4, 11),)),
     Op(tflite.max_unpooling, ((2, 2), (2, 2)), _indices),
+    Op(scipy.zoom, ((1, 0.7, 1.4, 1),)),
+    Op(skimage.resize, ((2, 4, 11),)),
+    Op(skimage.rescale, ((1, 0.7, 1.4, 1),)),
+    Op(cv2.resize, ((11, 4),), batched=False),
     Op(mxnet.upsampling_nearest, (2,)),
 ]
 
@@ -79,6 +85,9 @@ IDENTITIES = [
     Op(cuops.max_pool_with_argmax, (1,)),
     Op(cuops.max_unpool, (1,), lambda x: np.zeros(x.shape, "i4")),
     Op(tflite.resize_bilinear, ((HEIGHT, WIDTH),)),
+    Op(scipy.zoom, (1,)),
+    Op(skimage.rescale, (1,)),
+    Op(cv2.resize, ((WIDTH, HEIGHT),), batched=False),
     Op(mxnet.upsampling_nearest, (1,)),
 ]
 

@@ -5,7 +5,7 @@ import pytest
 
 import cuops
 from tests.rules import layouts
-from tests.rules.ops import assert_same_results, every_op, parts
+from tests.rules.ops import OPS, assert_same_results, each, every_op, parts
 
 every_layout = pytest.mark.parametrize(
     "layout",
@@ -51,7 +51,7 @@ def test_views_of_other_dtypes_do_too(op, layout, dtype):
             check_layout(op, layout, arrays)
 
 
-@every_op
+@each([op for op in OPS if op.batched])
 @pytest.mark.parametrize(("batch", "channels"), [(0, 3), (2, 0), (0, 0)])
 def test_an_empty_batch_or_channel_axis_gives_an_empty_result(op, batch, channels, backend):
     results = op(*op.device_inputs(before=(batch,), after=(channels,)))

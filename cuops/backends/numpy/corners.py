@@ -88,16 +88,35 @@ def _float_sum(plan: Corners, rows: _Rows) -> HostArray:
 
 
 def _exact_sum(plan: Corners, rows: _Rows) -> HostArray:
-    sums = np.int32 if rows.top.itemsize == 1 else np.int64
+    sums = np.int32 if rows.top.itemsize == 1 and plan.formula != "wide_half_up" else np.int64
     between = np.multiply(rows.top, rows.top_weight, dtype=sums)
     between += np.multiply(rows.bottom, rows.bottom_weight, dtype=sums)
-    total = pick(between, rows.columns.low, between.ndim - 1)
-    total *= rows.columns.low_weight
-    total += pick(between, rows.columns.high, between.ndim - 1) * rows.columns.high_weight
+    total = _along_row(between, rows.columns)
     if plan.formula == "exact_half_away":
         total -= total < 0
     total += 1 << (2 * plan.weight_bits - 1)
     total >>= 2 * plan.weight_bits
+    return total
+
+
+def _truncated_sum(plan: Corners, rows: _Rows) -> HostArray:
+    def term(row: HostArray, weight: HostArray) -> HostArray:
+        values = _along_row(row, rows.columns)
+        values >>= 4
+        values *= weight
+        values >>= 16
+        return values
+
+    total = term(rows.top, rows.top_weight)
+    total += term(rows.bottom, rows.bottom_weight)
+    total += 2
+    total >>= 2
+    return total
+
+
+def _along_row(row: HostArray, columns: TapPairs) -> HostArray:
+    total: HostArray = pick(row, columns.low, row.ndim - 1) * columns.low_weight
+    total += pick(row, columns.high, row.ndim - 1) * columns.high_weight
     return total
 
 
@@ -106,4 +125,6 @@ _BLENDS: dict[Formula, Callable[[Corners, _Rows], HostArray]] = {
     "weights_first": _float_sum,
     "exact_half_up": _exact_sum,
     "exact_half_away": _exact_sum,
+    "wide_half_up": _exact_sum,
+    "truncated_rows": _truncated_sum,
 }

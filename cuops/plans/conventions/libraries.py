@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cuops.plans.conventions import jax, opencv, pillow, tensorflow, tflite, torch
+from cuops.plans.conventions import jax, opencv, pillow, scipy, skimage, tensorflow, tflite, torch
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.resample import Rule
 
@@ -14,4 +14,6 @@ LIBRARIES: dict[str, Callable[[Settings], Rule]] = {
     "tflite": tflite.like,
     "torch": torch.like,
     "jax": jax.like,
+    "scipy": scipy.like,
+    "scikit-image": skimage.like,
 }
