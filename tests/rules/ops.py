@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cuops
-from cuops.compat import cv2, mxnet, scipy, skimage, tf, tflite
+from cuops.compat import cv2, jax, mxnet, scipy, skimage, tf, tflite
 from tests.samples import assert_same_bits, noise
 
 HEIGHT, WIDTH = 6, 8
@@ -19,10 +19,15 @@ class Op(NamedTuple):
     arguments: tuple  # those after the arrays
     second: Callable | None = None  # makes a second array from the first
     inner: tuple[int, ...] = (HEIGHT, WIDTH)  # the input's shape between batch and channels
+    whole_shape: bool = False  # the first argument is a size that needs the batch and channels
     batched: bool = True  # else it takes one image
 
     def __call__(self, *arrays, **options):
-        return self.function(*arrays, *self.arguments, **options)
+        arguments = self.arguments
+        if self.whole_shape:
+            shape = _shape_of(arrays[0])
+            arguments = ((*shape[:1], *arguments[0], *shape[-1:]), *arguments[1:])
+        return self.function(*arrays, *arguments, **options)
 
     @property
     def name(self):
@@ -40,6 +45,12 @@ class Op(NamedTuple):
 
     def device_inputs(self, **shape):
         return [cuops.to_device(x) for x in self.inputs(**shape)]
+
+
+def _shape_of(x):
+    if isinstance(x, list):
+        return (len(x), *_shape_of(x[0]))
+    return getattr(x, "shape", ())
 
 
 def _indices(x):
@@ -64,6 +75,14 @@ OPS = [
     Op(tf.scale_and_translate, ((4, 11), *_VIEW)),
     Op(tf.scale_and_translate_grad, _VIEW, np.copy),
     Op(tf.extract_patches, ([1, 3, 2, 1], [1, 1, 1, 1], [1, 1, 1, 1], "VALID")),
+    Op(tf.resize, ((4, 11),)),
+    Op(tf.resize_bilinear, ((4, 11),)),
+    Op(tf.resize_bicubic, ((4, 11),)),
+    Op(tf.resize_nearest_neighbor, ((4, 11),)),
+    Op(tf.resize_area, ((4, 11),)),
+    Op(jax.resize, ((4, 11), "linear"), whole_shape=True),
+    Op(jax.scale_and_translate, ((4, 11), (1, 2), *_VIEW, "linear"), whole_shape=True),
+    Op(tflite.resize_nearest_neighbor, ((4, 11),)),
     Op(tflite.resize_bilinear, ((4, 11),)),
     Op(tflite.max_unpooling, ((2, 2), (2, 2)), _indices),
     Op(scipy.zoom, ((1, 0.7, 1.4, 1),)),
@@ -84,6 +103,8 @@ IDENTITIES = [
     Op(cuops.fold_patches, ((HEIGHT, WIDTH),), inner=(HEIGHT, WIDTH, 1, 1)),
     Op(cuops.max_pool_with_argmax, (1,)),
     Op(cuops.max_unpool, (1,), lambda x: np.zeros(x.shape, "i4")),
+    Op(tf.resize, ((HEIGHT, WIDTH),)),
+    Op(jax.resize, ((HEIGHT, WIDTH), "linear"), whole_shape=True),
     Op(tflite.resize_bilinear, ((HEIGHT, WIDTH),)),
     Op(scipy.zoom, (1,)),
     Op(skimage.rescale, (1,)),

@@ -55,7 +55,7 @@ class _Sampler(Rule):
 
 @dataclass(frozen=True)
 class Resize(_Sampler):
-    """JAX compiles `resize` whole, so its constants are folded and its multiply-adds fused."""
+    """JAX compiles `resize` whole, so its constants are folded and a position rounds once."""
 
     @property
     def picks(self) -> bool:
@@ -72,9 +72,9 @@ class Resize(_Sampler):
             positions = (indices[:, 0] + _HALF) * (np.float32(size) * (1 / np.float32(outputs)))
             return picking_spans(np.minimum(positions.astype(np.int64), size - 1), size)
         step = np.float32(1 / (outputs / size))
-        positions = _fused(indices + _HALF, step, -_HALF)
+        positions = ((indices + _HALF).astype(np.float64) * step - 0.5).astype(np.float32)
         if self.method == "area":
-            return _area_spans(size, positions, indices * step, _fused(indices, step, step))
+            return _area_spans(size, positions, indices * step, indices * step + step)
         return self._filtered(size, positions, step)
 
 
@@ -105,10 +105,6 @@ def _indices(outputs: int) -> Floats:
     """As a column."""
     check_table(outputs, 1)
     return np.arange(outputs).astype(np.float32)[:, None]
-
-
-def _fused(x: Floats, factor: np.float32, addend: np.float32) -> Floats:
-    return (x.astype(np.float64) * factor + addend).astype(np.float32)
 
 
 def _inside(positions: Floats, size: int) -> Floats:
