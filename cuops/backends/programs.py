@@ -9,15 +9,16 @@ import numpy as np
 
 from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
-from cuops.plans.base import Plan, Request
+from cuops.plans.base import Plan, Request, with_sizes
+from cuops.plans.clip import Clipped
 from cuops.plans.elements import REAL_PART
 from cuops.plans.primitives import Chain, Take
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
 
-#: These primitives are linear and know only real numbers.
-_REAL_PRIMITIVES = ("gather", "fold_patches")
+#: These primitives treat both parts of a complex number alike, and know only real numbers.
+_REAL_PRIMITIVES = ("gather", "clipped", "fold_patches")
 
 _Key = tuple[Backend, int, Request, tuple[Layout, ...]]
 
@@ -82,7 +83,7 @@ if hasattr(os, "register_at_fork"):
 def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Program:
     if isinstance(plan, Chain):
         source, target = layouts
-        middle = temporary_layout(target.shape, plan.middle)
+        middle = temporary_layout(with_sizes(target.shape, plan.axes, plan.sizes), plan.middle)
         first = prepare(backend, plan.first, (source, middle))
         second = prepare(backend, plan.second, (middle, target))
         return in_turn(backend.empty, (first, second), (middle,))
@@ -90,8 +91,21 @@ def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Progra
         source, target = layouts
         into_complex = _on_both_parts if source.element in REAL_PART else _on_real_part
         return into_complex(backend, plan, source, target)
+    if isinstance(plan, Clipped):
+        return _clipped(backend, plan, *layouts)
     program: Program = getattr(backend, plan.primitive)(plan, *layouts)
     return program
+
+
+def _clipped(backend: Backend, plan: Clipped, source: Layout, target: Layout) -> Program:
+    resample = prepare(backend, plan.resample, (source, target))
+    clip = backend.clip_to_range(plan.clip, source, target)
+
+    def run(x: Buffer, out: Buffer) -> None:
+        resample.run(x, out)
+        clip.run(x, out)
+
+    return Program(run, resample.table_bytes)
 
 
 def _parts_layout(layout: Layout) -> Layout:

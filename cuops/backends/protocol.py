@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cuops.plans.base import Shape
+from cuops.plans.clip import Clip
 from cuops.plans.corners import Corners
 from cuops.plans.gather import Gather
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.pooling import Pooling, Unpooling
 from cuops.plans.primitives import Repeat, Take
+from cuops.plans.scatter import Scatter
 
 #: The backend's own kind of array, with its element's storage dtype.
 Buffer = Any
@@ -71,6 +73,8 @@ class Backend(Protocol):
 
     def blend_corners(self, plan: Corners, source: Layout, target: Layout) -> Program: ...
 
+    def clip_to_range(self, plan: Clip, source: Layout, target: Layout) -> Program: ...
+
     def gather(self, plan: Gather, source: Layout, target: Layout) -> Program: ...
 
     def repeat(self, plan: Repeat, source: Layout, target: Layout) -> Program: ...
@@ -88,3 +92,5 @@ class Backend(Protocol):
     def max_unpool(
         self, plan: Unpooling, source: Layout, index: Layout, target: Layout
     ) -> Program: ...
+
+    def scatter(self, plan: Scatter, source: Layout, index: Layout, target: Layout) -> Program: ...

@@ -45,10 +45,15 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Chain:
-    """`first` into a temporary of the target's shape and the element `middle`, then `second`."""
+    """`first` into a temporary of the element `middle`, then `second`.
+
+    The temporary has the target's shape, but for `sizes` along `axes`.
+    """
 
     primitive: ClassVar[str] = "chain"
 
     first: Plan
     middle: str
     second: Plan
+    axes: tuple[int, ...] = ()
+    sizes: Shape = ()

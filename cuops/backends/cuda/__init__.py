@@ -11,6 +11,7 @@ from cuops.backends.cuda.arrays import (
     retire_programs,
     to_numpy,
 )
+from cuops.backends.cuda.clip import clip_to_range
 from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.corners import blend_corners
 from cuops.backends.cuda.driver import on_device
@@ -18,6 +19,7 @@ from cuops.backends.cuda.fold import fold_patches
 from cuops.backends.cuda.gather import gather
 from cuops.backends.cuda.patches import extract_patches
 from cuops.backends.cuda.pooling import max_pool
+from cuops.backends.cuda.scatter import scatter
 from cuops.backends.cuda.take import repeat, take
 from cuops.backends.cuda.unpooling import max_unpool
 
@@ -25,6 +27,7 @@ __all__ = [
     "address",
     "alignment",
     "blend_corners",
+    "clip_to_range",
     "copy",
     "device_of",
     "empty",
@@ -39,6 +42,7 @@ __all__ = [
     "readable",
     "repeat",
     "retire_programs",
+    "scatter",
     "take",
     "to_numpy",
 ]

@@ -13,10 +13,12 @@ from cuops.backends.numpy.arrays import (
     retire_programs,
     to_numpy,
 )
+from cuops.backends.numpy.clip import clip_to_range
 from cuops.backends.numpy.corners import blend_corners
 from cuops.backends.numpy.gather import gather
 from cuops.backends.numpy.patches import extract_patches, fold_patches
 from cuops.backends.numpy.pooling import max_pool
+from cuops.backends.numpy.scatter import scatter
 from cuops.backends.numpy.take import repeat, take
 from cuops.backends.numpy.unpooling import max_unpool
 
@@ -24,6 +26,7 @@ __all__ = [
     "address",
     "alignment",
     "blend_corners",
+    "clip_to_range",
     "copy",
     "device_of",
     "empty",
@@ -38,6 +41,7 @@ __all__ = [
     "readable",
     "repeat",
     "retire_programs",
+    "scatter",
     "take",
     "to_numpy",
 ]

@@ -1,0 +1,117 @@
+"""`scipy.ndimage.zoom`, which is also `cupyx.scipy.ndimage.zoom`."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cuops.arrays import Array, dtype_of, element_of, is_cupy, is_numpy, named_element
+from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
+from cuops.ops.arguments import Reals, flag, one_of, reals
+from cuops.plans.base import Shape
+from cuops.plans.conventions.scipy import MODE_EDGES, Zoom
+from cuops.plans.elements import REAL_PART, sum_element
+from cuops.plans.resample import Resample
+from cuops.run import backend_of, check_together, run
+
+__all__ = ["zoom"]
+
+
+def zoom(
+    input: Array,
+    zoom: Reals,
+    output: Any = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+    *,
+    grid_mode: bool = False,
+) -> Array:
+    """Resample every axis with a spline, as SciPy does, without a float copy of the input.
+
+    Where rounding carries SciPy's last sample past the end, it gives `cval` (as from 8 to 26
+    samples). This function gives the last input there.
+
+    Args:
+        input: An array of any rank. bool needs order 0, or a number type as `output`.
+        zoom: A factor, or one for each axis. A length becomes ``round(length * factor)``.
+        output: The result's dtype, or an array to fill. Integers round ties away from zero.
+        order: Of the spline, from 0 (nearest) to 5.
+        mode: What lies past the ends: ``"constant"``, ``"grid-constant"``, ``"nearest"``,
+            ``"mirror"``, ``"reflect"``, ``"grid-mirror"``, ``"wrap"`` or ``"grid-wrap"``.
+        cval: The value past the ends in the two constant modes.
+        prefilter: Whether the spline passes through the inputs. Without it, orders above 1 blur.
+        grid_mode: Align the outer edges of the end pixels, instead of their centres.
+
+    Returns:
+        The same kind of array as `input`, on the same device; `output` if that is an array.
+
+    Example:
+        >>> zoom([0, 4, 8], 5 / 3, order=1)
+        array([0, 2, 4, 6, 8])
+    """
+    x = spline_input("input", input)
+    element, target = element_of("input", x), _zoomed_shape(x.shape, zoom)
+    out = output if is_numpy(output) or is_cupy(output) else None
+    result = _output_element(element, output) if out is None else _array_element(x, out, target)
+    splits = element in REAL_PART and isinstance(cval, complex | np.complexfloating)
+    rule = Zoom(
+        spline_order(order),
+        sum_element(element, result),
+        one_of("mode", mode, MODE_EDGES),
+        outside_value(cval.real if splits else cval),
+        flag("prefilter", prefilter),
+        flag("grid_mode", grid_mode),
+    )
+    if result == "bool" and not (element == "bool" and rule.picks and not rule.fill):
+        raise TypeError(
+            f"output must be a number type, such as 'float32', unless input is bool, order is 0 "
+            f"and cval is 0; got bool for {element} input, order={order!r} and cval={cval!r}"
+        )
+    if rule.grid_mode and rule.mode in ("constant", "wrap"):
+        warnings.warn(f"with grid_mode, mode='grid-{rule.mode}' is usually meant", stacklevel=2)
+    request = Resample(rule, tuple(range(x.ndim)), x.shape, target, result)
+    if element in REAL_PART:
+        imaginary = replace(rule, cval=outside_value(cval.imag if splits else 0))
+        if imaginary.fill != rule.fill:
+            return _by_parts(request, imaginary, x, out)
+    return run(request, x, out=out)
+
+
+def _zoomed_shape(shape: Shape, zoom: Reals) -> Shape:
+    factors = reals("zoom", zoom, len(shape))
+    lengths = [length * factor for length, factor in zip(shape, factors, strict=True)]
+    if getattr(zoom, "dtype", None) == np.float32:  # SciPy's product is too, which decides ties
+        lengths = np.array(lengths, np.float32).tolist()
+    return rounded_lengths("zoom", zoom, lengths, 0)
+
+
+def _output_element(element: str, output: Any) -> str:
+    result = element if output is None else named_element("output", output)
+    if element in REAL_PART and result not in REAL_PART:
+        warnings.warn(f"output={result} becomes complex, since input is", stacklevel=3)
+        return "complex128" if sum_element(result) == "float64" else "complex64"
+    return result
+
+
+def _array_element(x: Array, out: Array, target: Shape) -> str:
+    check_together("output", out, "input", x)
+    if out.shape != target:
+        raise ValueError(f"output must have the result's shape, {target}, got {out.shape}")
+    if x.dtype.kind == "c" and out.dtype.kind != "c":
+        raise TypeError(f"output must be complex, since input is {x.dtype}, got {out.dtype}")
+    return element_of("output", out)
+
+
+def _by_parts(request: Resample, imaginary: Zoom, x: Array, out: Array | None) -> Array:
+    """Each part of a complex array has a `cval` of its own."""
+    if out is None:
+        backend = backend_of(x)
+        with backend.on_device(backend.device_of(x)):
+            out = backend.empty(request.target, dtype_of(request.result))
+    request = replace(request, result=REAL_PART[request.result])
+    run(request, x.real, out=out.real)
+    run(replace(request, rule=imaginary), x.imag, out=out.imag)
+    return out
