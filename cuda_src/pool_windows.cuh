@@ -26,6 +26,7 @@ struct PoolAxis {
     i64 image_pitch, grid_pitch;  // in elements
     u64 step, tap_step;
     int size;
+    int passes;  // every element is its own window; `window` and `size` then describe just one
 };
 
 struct PoolShape {
@@ -43,17 +44,27 @@ INLINE u64 thread_number() { return u64(blockIdx.x) * POOL_THREADS + threadIdx.x
 
 // Where a thread works.
 template <int AXES> struct Place {
-    u64 lane, row, outer, code;
+    u64 lane, row, code = 0;
+    i64 image_offset = 0, grid_offset = 0;
     int coordinate[AXES];
 
     INLINE Place(u64 thread, const PoolShape& shape) {
         lane = peel(thread, shape.lanes);
         row = thread;
 #pragma unroll
-        for (int axis = AXES - 1; axis >= 0; --axis)
-            coordinate[axis] = int(peel(thread, shape.owned[axis]));
-        outer = thread;
-        code = peel(thread, shape.period) * shape.outer_step;
+        for (int axis = AXES - 1; axis >= 0; --axis) {
+            const PoolAxis& along = shape.rows[axis];
+            const u64 position = peel(thread, shape.owned[axis]);
+            // An axis between two spatial ones, never the first, may be too long for an int.
+            const u64 passed = axis > 0 && along.passes ? position : 0;
+            coordinate[axis] = int(position - passed);
+            image_offset += passed * along.image_pitch;
+            grid_offset += passed * along.grid_pitch;
+            code += passed * along.step;
+        }
+        image_offset += thread * shape.image_pitch;
+        grid_offset += thread * shape.grid_pitch;
+        code += peel(thread, shape.period) * shape.outer_step;
     }
 };
 
@@ -115,7 +126,7 @@ INLINE void walk_taps(const PoolShape& shape, const Place<AXES>& place, i64 offs
 
 template <int AXES, class Visit>
 INLINE void for_each_tap_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
-    walk_taps<0>(shape, place, place.outer * shape.image_pitch, place.code, visit);
+    walk_taps<0>(shape, place, place.image_offset, place.code, visit);
 }
 
 // Whether a stored index says `code`. An integer comes as its bits: one that passes `largest` is

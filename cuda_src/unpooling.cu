@@ -33,7 +33,7 @@ INLINE void walk_covers(const PoolShape& shape, const Place<AXES>& place, i64 of
 
 template <int AXES, class Visit>
 INLINE void for_each_cover_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
-    walk_covers<0>(shape, place, place.outer * shape.grid_pitch, place.code, visit);
+    walk_covers<0>(shape, place, place.grid_offset, place.code, visit);
 }
 
 // Any window. An element is PARTS values of T: two if it is complex. Unless SUM, T is only bits.

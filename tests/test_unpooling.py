@@ -234,3 +234,16 @@ def test_indexing_past_2_to_the_31(emulator, shape):
     host_view(values).flat[-1], host_view(indices).flat[-1] = 9, 2 * values.size - 1
     result = max_unpool(values, indices, 2, index="flat", check=False, axes=1)
     assert host_view(result)[-1, -2:].tolist() == [0, 9]
+
+
+@pytest.mark.parametrize("between", [(2**31 + 3,), (2**16, 2**16 + 1)])
+def test_2_to_the_31_elements_between_spatial_axes(emulator, between):
+    import cupy
+
+    emulator.blocks = lambda count: [count - 1]
+    x, options = cupy.empty((1, *between, 2), "u1"), {"index": "flat", "axes": (0, -1)}
+    host_view(x).reshape(-1)[-2:] = 7, 9
+    values, indices = max_pool_with_argmax(x, (1, 2), **options)
+    assert (host_view(values).flat[-1], host_view(indices).flat[-1]) == (9, x.size - 1)
+    result = max_unpool(values, indices, (1, 2), check=False, **options)
+    assert host_view(result).reshape(-1)[-2:].tolist() == [0, 9]

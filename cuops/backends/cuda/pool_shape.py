@@ -115,8 +115,9 @@ def split_pairs(rows: Rows, owned: str) -> Split:
 def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
     inner = image_pitch = grid_pitch = rows.inner.window.size
     fields: list[dict[str, Any]] = []
-    for axis in reversed((*rows.rows, rows.column)):
-        fields.insert(0, _axis_record(axis, image_pitch, grid_pitch))
+    for number, axis in reversed(list(enumerate((*rows.rows, rows.column)))):
+        passes = 0 < number < len(rows.rows) and axis.window == whole_axis(axis.window.size)
+        fields.insert(0, _axis_record(axis, passes, image_pitch, grid_pitch))
         image_pitch *= axis.window.size
         grid_pitch *= axis.window.grid
     lengths = [getattr(axis.window, owned) for axis in rows.rows]
@@ -140,15 +141,17 @@ def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
     return Split(threads, shape)
 
 
-def _axis_record(axis: Axis, image_pitch: int, grid_pitch: int) -> dict[str, Any]:
+def _axis_record(axis: Axis, passes: bool, image_pitch: int, grid_pitch: int) -> dict[str, Any]:
+    window = whole_axis(1) if passes else axis.window
     code_step = axis.window.dilation * axis.step + axis.tap_step
     return {
-        "window": sliding_axis(axis.window),
+        "window": sliding_axis(window),
         # It is out of a divisor's range only where no window has a second tap inside the image.
         "code_step": long_divisor(code_step if 0 < code_step < 2**63 else 1),
         "image_pitch": image_pitch,
         "grid_pitch": grid_pitch,
         "step": axis.step,
         "tap_step": axis.tap_step,
-        "size": axis.window.size,
+        "size": window.size,
+        "passes": passes,
     }
