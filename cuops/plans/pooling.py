@@ -10,6 +10,8 @@ from cuops.plans.base import Shape, ceil_div, packed_strides, with_sizes
 from cuops.plans.windows import Window, overlap, whole_axis
 
 INDEX_CONVENTIONS = ("window", "spatial", "sample", "flat")
+#: As "flat", but the first spatial axis is the fastest. For pooling alone, on the last axes.
+COLUMN_MAJOR = "column-major"
 
 #: The bits of each float's infinity. A NaN's magnitude is greater.
 INFINITY_BITS = {
@@ -146,6 +148,9 @@ def _numbered(
         return tuple(map(Axis, windows, [0] * rank, tap_steps))
     counted = _counted_axes(rank, axes, index)
     steps = _row_major(tuple(windows[axis].size for axis in counted), counted, rank)
+    if index == COLUMN_MAJOR:
+        backwards = tuple(window.size for window in reversed(spatial))
+        steps = with_sizes(steps, reversed(axes), packed_strides(backwards))
     return tuple(map(Axis, windows, steps, [0] * rank))
 
 

@@ -44,6 +44,12 @@ def whole_axis(size: int) -> Window:
     return Window(size, 1, 1, 1, 0, size)
 
 
+def exchanged(window: Window) -> Window:
+    """The same reads with taps and windows trading places, so that patches hold the taps first."""
+    size, taps, stride, dilation, before, grid = window
+    return Window(size, grid, dilation, stride, before, taps)
+
+
 def term_steps(window: Window) -> tuple[int, int]:
     """From one term of an element to the next: how many taps on, and how many windows back."""
     common = math.gcd(window.stride, window.dilation)

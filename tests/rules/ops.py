@@ -1,5 +1,6 @@
 """One small call of every public op, for the rules that hold for them all."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import cuops
-from cuops.compat import cv2, jax, mxnet, scipy, skimage, tf, tflite
+from cuops.compat import cv2, jax, mxnet, onnx, scipy, skimage, tf, tflite, torch
 from tests.samples import assert_same_bits, noise
 
 HEIGHT, WIDTH = 6, 8
@@ -21,13 +22,15 @@ class Op(NamedTuple):
     inner: tuple[int, ...] = (HEIGHT, WIDTH)  # the input's shape between batch and channels
     whole_shape: bool = False  # the first argument is a size that needs the batch and channels
     batched: bool = True  # else it takes one image
+    channels_first: bool = False
+    attributes: tuple = ()  # pairs of a keyword and its value
 
     def __call__(self, *arrays, **options):
         arguments = self.arguments
         if self.whole_shape:
             shape = _shape_of(arrays[0])
             arguments = ((*shape[:1], *arguments[0], *shape[-1:]), *arguments[1:])
-        return self.function(*arrays, *arguments, **options)
+        return self.function(*arrays, *arguments, **dict(self.attributes), **options)
 
     @property
     def name(self):
@@ -35,12 +38,18 @@ class Op(NamedTuple):
         is_native = getattr(cuops, self.function.__name__, None) is self.function
         return ("" if is_native else f"{drop_in}.") + self.function.__name__
 
+    @property
+    def waits(self):
+        """Whether it checks indices, for which it waits for the GPU."""
+        return "max_unpool" in self.name and self.function is not tflite.max_unpooling
+
     def takes(self, keyword):
         return keyword in inspect.signature(self.function).parameters
 
     def inputs(self, before=(2,), after=(3,), dtype="f4"):
         before = before if self.batched else ()
-        x = noise((*before, *self.inner, *after), dtype)
+        image = (*after, *self.inner) if self.channels_first else (*self.inner, *after)
+        x = noise((*before, *image), dtype)
         return [x, self.second(x)] if self.second else [x]
 
     def device_inputs(self, **shape):
@@ -57,6 +66,12 @@ def _indices(x):
     return (noise(x.shape, "u1", seed=1) % 4).astype("i4")
 
 
+def _long_indices(x):
+    return _indices(x).astype("i8")
+
+
+_first = functools.partial(Op, channels_first=True)
+_VOLUME, _KERNEL = (2, HEIGHT, WIDTH), (("kernel_shape", (2, 2)),)
 _SPANS = (cuops.compute_spans(HEIGHT, 4), cuops.compute_spans(WIDTH, 11))
 _VIEW = ((0.75, 1.25), (0.5, -1.0))
 
@@ -90,6 +105,19 @@ OPS = [
     Op(skimage.rescale, ((1, 0.7, 1.4, 1),)),
     Op(cv2.resize, ((11, 4),), batched=False),
     Op(mxnet.upsampling_nearest, (2,)),
+    Op(tf.extract_volume_patches, ([1, 2, 3, 2, 1], [1] * 5, "VALID"), inner=_VOLUME),
+    Op(tf.max_pool_with_argmax, (2, 2, "VALID")),
+    _first(torch.unfold, ((3, 2),)),
+    _first(torch.fold, ((HEIGHT, WIDTH), (1, 3)), inner=(36,)),
+    _first(torch.max_pool1d, (2,), inner=(WIDTH,)),
+    _first(torch.max_pool2d, (2,)),
+    _first(torch.max_pool3d, (2,), inner=_VOLUME),
+    _first(torch.max_unpool1d, (2,), _long_indices, (WIDTH,)),
+    _first(torch.max_unpool2d, (2,), _long_indices),
+    _first(torch.max_unpool3d, (2,), _long_indices, _VOLUME),
+    _first(onnx.max_pool, (), attributes=_KERNEL),
+    _first(onnx.max_unpool, (), _long_indices, attributes=_KERNEL),
+    _first(onnx.col2im, ((HEIGHT, WIDTH), (1, 3)), inner=(36,)),
 ]
 
 #: Calls that change nothing, where returning the input itself would be tempting.

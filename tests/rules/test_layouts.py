@@ -56,5 +56,7 @@ def test_views_of_other_dtypes_do_too(op, layout, dtype):
 def test_an_empty_batch_or_channel_axis_gives_an_empty_result(op, batch, channels, backend):
     results = op(*op.device_inputs(before=(batch,), after=(channels,)))
     for result, full in zip(parts(results), parts(op(*op.inputs())), strict=True):
-        assert result.shape == (batch, *full.shape[1:-1], full.shape[-1] * channels // 3)
+        shape, axis = [batch, *full.shape[1:]], 1 if op.channels_first else -1
+        shape[axis] = shape[axis] * channels // 3
+        assert list(result.shape) == shape
         assert result.dtype == full.dtype

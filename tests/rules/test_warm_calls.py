@@ -26,7 +26,7 @@ def test_emulated_warm_call_neither_uploads_nor_compiles_nor_waits(op, layout, e
     first = op(*arrays)
     cold = costs(emulator)
     second = op(*arrays)
-    assert (costs(emulator) - cold).tolist() == [0, 0, op.takes("check")]
+    assert (costs(emulator) - cold).tolist() == [0, 0, op.waits]
     assert_same_results(second, first)
 
 

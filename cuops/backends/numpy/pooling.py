@@ -6,11 +6,18 @@ from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.pool_bands import Band, Step, Task, banded_program, bits_of, grid_tasks
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.pooling import INFINITY_BITS, Pooling
+from cuops.plans.base import packed_strides
+from cuops.plans.pooling import INFINITY_BITS, Axis, Pooling
 
 
 def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> Program:
-    tasks = grid_tasks(plan.axes)
+    # A tie goes to the least index, so indices in any other order start out row-major.
+    steps = [axis.step for axis in plan.axes if axis.step]
+    renumbers = steps != sorted(steps, reverse=True)
+    flat = zip(plan.axes, packed_strides(source.shape), strict=True)
+    tasks = grid_tasks(
+        [Axis(axis.window, step, 0) for axis, step in flat] if renumbers else plan.axes
+    )
     element = source.element
     kind = "u" if element.startswith(("uint", "bool")) else "i"
 
@@ -20,10 +27,20 @@ def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> 
         def work(task: Task) -> None:
             for band in task:
                 _pool(band, packed(x[band.image]), element, maxima[band.grid], places[band.grid])
+                if renumbers:
+                    _renumber(places[band.grid], plan.axes)
 
         for_each(work, tasks)
 
     return banded_program(run, tasks)
+
+
+def _renumber(places: HostArray, axes: tuple[Axis, ...]) -> None:
+    rest, total = places, 0
+    for axis in reversed(axes):
+        rest, position = np.divmod(rest, axis.window.size)
+        total += position * axis.step
+    places[...] = total
 
 
 def _pool(band: Band, bits: HostArray, element: str, maxima: HostArray, places: HostArray) -> None:

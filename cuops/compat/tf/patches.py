@@ -1,9 +1,12 @@
 """TensorFlow's patch extraction."""
 
-from cuops.arrays import Array, as_array, element_of
-from cuops.ops.arguments import Ints, is_sequence, spatial_axes, wholes
-from cuops.ops.windows import sliding
+import math
+
+from cuops.arrays import Array, element_of
+from cuops.compat.tf.windows import batch_of, spatial, windows_of
+from cuops.ops.arguments import Ints
 from cuops.plans.patches import ExtractPatches
+from cuops.plans.windows import Window
 from cuops.run import run
 
 
@@ -31,29 +34,45 @@ def extract_patches(
         array([[[[0, 1, 4, 5],
                  [2, 3, 6, 7]]]])
     """
-    images = as_array("images", images)
-    if images.ndim != 4:
-        raise ValueError(f"images must have shape (N, H, W, C), got {images.shape}")
-    if not isinstance(padding, str) or padding not in ("VALID", "SAME"):
-        raise ValueError(f"padding must be 'VALID' or 'SAME', got {padding!r}")
-    taps = _spatial("sizes", sizes)
-    slides = sliding(
-        "sizes", taps, _spatial("strides", strides), _spatial("rates", rates), padding, 2
-    )
-    axes = spatial_axes(images.shape, (1, 2), 2)
-    windows = tuple(slide.over(images.shape[a]) for slide, a in zip(slides, axes, strict=True))
-    if padding == "VALID" and any(w.extent >= w.size + 2 * w.stride for w in windows):
-        raise ValueError(
-            f"sizes and rates must give a patch that fits images of shape {images.shape} "
-            f"under 'VALID' padding, got {sizes!r} and {rates!r}"
-        )
-    patches = run(ExtractPatches(axes, windows, element_of("images", images)), images)
-    return patches.reshape(*patches.shape[:3], taps[0] * taps[1] * images.shape[3])
+    images = batch_of("images", images, 2)
+    slide = spatial("sizes", sizes, 2), spatial("strides", strides, 2), spatial("rates", rates, 2)
+    return _patches("images", images, windows_of(images, "sizes and rates", *slide, padding))
 
 
-def _spatial(name: str, value: Ints) -> tuple[int, ...]:
-    """The rows and columns of ``[1, rows, columns, 1]``."""
-    numbers = wholes(name, value, len(value)) if is_sequence(value) else ()  # type: ignore[arg-type]
-    if len(numbers) != 4 or (numbers[0], numbers[3]) != (1, 1):
-        raise ValueError(f"{name} must be [1, rows, columns, 1], got {value!r}")
-    return numbers[1:3]
+def extract_volume_patches(
+    input: Array, ksizes: Ints, strides: Ints, padding: str, name: str | None = None
+) -> Array:
+    """Extract patches as ``tf.extract_volume_patches`` does.
+
+    Args:
+        input: An array of shape ``(N, D, H, W, C)``, of any dtype.
+        ksizes: ``[1, planes, rows, columns, 1]``, the size of a patch.
+        strides: ``[1, planes, rows, columns, 1]``, the distance between patches.
+        padding: ``"VALID"``, or ``"SAME"``, which pads with zeros. Unlike in `extract_patches`,
+            it also centres patches that do not reach across the volume.
+        name: TensorFlow's name for the op. It has no effect.
+
+    Returns:
+        An array of shape ``(N, gd, gh, gw, planes * rows * columns * C)``.
+
+    Example:
+        >>> import numpy as np
+        >>> line = np.arange(8).reshape(1, 1, 1, 8, 1)
+        >>> extract_volume_patches(line, [1, 1, 1, 2, 1], [1, 1, 1, 4, 1], "SAME").tolist()
+        [[[[[1, 2], [5, 6]]]]]
+    """
+    x = batch_of("input", input, 3)
+    slide = spatial("ksizes", ksizes, 3), spatial("strides", strides, 3), 1
+    windows = windows_of(x, "ksizes", *slide, padding)
+    return _patches("input", x, tuple(map(_centred, windows)) if padding == "SAME" else windows)
+
+
+def _centred(window: Window) -> Window:
+    spare = window.size - (window.grid - 1) * window.stride - window.extent
+    return window._replace(before=-(spare // 2)) if spare > 0 else window
+
+
+def _patches(name: str, x: Array, windows: tuple[Window, ...]) -> Array:
+    cut = len(windows) + 1
+    patches = run(ExtractPatches(tuple(range(1, cut)), windows, element_of(name, x)), x)
+    return patches.reshape(*patches.shape[:cut], math.prod(patches.shape[cut:]))

@@ -1,0 +1,74 @@
+// Unpooling by indices that may point anywhere in their plane of the output, in three launches:
+//
+//   claims[x] = 1 + the greatest position s in the plane with indices[s] == x, or 0
+//   out[x] = values[claims[x] - 1], or 0
+//
+// An integer maximum does not depend on the order of the threads, so the result repeats bit for
+// bit. An index out of range is reported and never used as an address, and `out` stays unwritten.
+//
+// The host guarantees that `Claim` holds the number of values in a plane.
+//
+// Bound by memory, most of it the claims: they are written, updated and read.
+#include "long_divisor.cuh"
+
+constexpr int SCATTER_THREADS = 256;
+constexpr int SCATTER_ITEMS = 4;  // of one thread, a block's width apart
+
+struct ScatterShape {
+    LongDivisor source_plane, target_plane;
+    u64 sources, targets;
+};
+
+INLINE u64 item(int i) {
+    return (u64(blockIdx.x) * SCATTER_ITEMS + i) * SCATTER_THREADS + threadIdx.x;
+}
+
+template <class Claim>
+__global__ void __launch_bounds__(SCATTER_THREADS)
+clear_claims(Claim* __restrict__ claims, u64* __restrict__ report, const ScatterShape shape) {
+    if (item(0) == 0) *report = 0;
+#pragma unroll
+    for (int i = 0; i < SCATTER_ITEMS; ++i)
+        if (item(i) < shape.targets) claims[item(i)] = 0;
+}
+
+// Raises `report` to the number of indices from the first bad one to the end.
+template <class Claim>
+__global__ void __launch_bounds__(SCATTER_THREADS)
+claim_targets(const i64* __restrict__ indices, Claim* claims, u64* report,
+              const ScatterShape shape) {
+    u64 named[SCATTER_ITEMS];
+#pragma unroll
+    for (int i = 0; i < SCATTER_ITEMS; ++i) named[i] = indices[min(item(i), shape.sources - 1)];
+#pragma unroll
+    for (int i = 0; i < SCATTER_ITEMS; ++i) {
+        if (item(i) >= shape.sources) break;
+        u64 plane = item(i);
+        const u64 position = peel(plane, shape.source_plane);
+        if (named[i] < shape.target_plane.value)  // as bits, a negative index is too large
+            atomicMax(claims + plane * shape.target_plane.value + named[i], Claim(position + 1));
+        else atomicMax(report, shape.sources - item(i));
+    }
+}
+
+template <int BYTES, class Claim>
+__global__ void __launch_bounds__(SCATTER_THREADS)
+take_claimed(const void* __restrict__ values, const Claim* __restrict__ claims,
+             const u64* __restrict__ report, void* __restrict__ out, const ScatterShape shape) {
+    if (*report) return;
+    Claim claimed[SCATTER_ITEMS];
+    Word<BYTES> words[SCATTER_ITEMS] = {};
+#pragma unroll
+    for (int i = 0; i < SCATTER_ITEMS; ++i)
+        claimed[i] = item(i) < shape.targets ? claims[item(i)] : 0;
+#pragma unroll
+    for (int i = 0; i < SCATTER_ITEMS; ++i) {
+        u64 plane = item(i);
+        peel(plane, shape.target_plane);
+        const u64 at = plane * shape.source_plane.value + claimed[i] - 1;
+        if (claimed[i]) words[i] = static_cast<const Word<BYTES>*>(values)[at];
+    }
+#pragma unroll
+    for (int i = 0; i < SCATTER_ITEMS; ++i)
+        if (item(i) < shape.targets) __stwb(static_cast<Word<BYTES>*>(out) + item(i), words[i]);
+}
