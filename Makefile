@@ -27,10 +27,10 @@ demo: $(addprefix .venv/installed-,demo $(GPU_PINS))
 test: $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST)
 
-test-peers: $(addprefix .venv-peers/installed-,peers $(TEST_PINS))
+test-peers: $(addprefix .venv-peers/installed-,peers pillow-12 $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers
 
-agreement: .venv-peers/installed-peers
+agreement: $(addprefix .venv-peers/installed-,peers pillow-12)
 	.venv-peers/bin/python -m tests.agreement
 
 lint: .venv/installed-lint
@@ -45,6 +45,10 @@ bench: .venv-peers/installed-peers
 	$(PYTHON) -m venv $*
 
 INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check -r requirements/$*.txt && touch $@
+
+# A second release of Pillow needs a folder of its own.
+.venv-peers/installed-pillow-12: export PIP_TARGET := .venv-peers/pillow-12
+.venv-peers/installed-pillow-12: export PIP_UPGRADE := 1
 
 .venv/installed-%: $(PINS) | .venv/bin/pip
 	$(INSTALL)
