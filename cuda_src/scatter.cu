@@ -13,6 +13,7 @@
 
 constexpr int SCATTER_THREADS = 256;
 constexpr int SCATTER_ITEMS = 4;  // of one thread, a block's width apart
+constexpr u64 ALL_GOOD = ~u64(0);
 
 struct ScatterShape {
     LongDivisor source_plane, target_plane;
@@ -26,13 +27,13 @@ INLINE u64 item(int i) {
 template <class Claim>
 __global__ void __launch_bounds__(SCATTER_THREADS)
 clear_claims(Claim* __restrict__ claims, u64* __restrict__ report, const ScatterShape shape) {
-    if (item(0) == 0) *report = 0;
+    if (item(0) == 0) *report = ALL_GOOD;
 #pragma unroll
     for (int i = 0; i < SCATTER_ITEMS; ++i)
         if (item(i) < shape.targets) claims[item(i)] = 0;
 }
 
-// Raises `report` to the number of indices from the first bad one to the end.
+// Lowers `report` to the position of the first bad index.
 template <class Claim>
 __global__ void __launch_bounds__(SCATTER_THREADS)
 claim_targets(const i64* __restrict__ indices, Claim* claims, u64* report,
@@ -47,7 +48,7 @@ claim_targets(const i64* __restrict__ indices, Claim* claims, u64* report,
         const u64 position = peel(plane, shape.source_plane);
         if (named[i] < shape.target_plane.value)  // as bits, a negative index is too large
             atomicMax(claims + plane * shape.target_plane.value + named[i], Claim(position + 1));
-        else atomicMax(report, shape.sources - item(i));
+        else atomicMin(report, item(i));
     }
 }
 
@@ -55,7 +56,7 @@ template <int BYTES, class Claim>
 __global__ void __launch_bounds__(SCATTER_THREADS)
 take_claimed(const void* __restrict__ values, const Claim* __restrict__ claims,
              const u64* __restrict__ report, void* __restrict__ out, const ScatterShape shape) {
-    if (*report) return;
+    if (*report != ALL_GOOD) return;
     Claim claimed[SCATTER_ITEMS];
     Word<BYTES> words[SCATTER_ITEMS] = {};
 #pragma unroll

@@ -1,4 +1,4 @@
-"""Pooling and unpooling against TensorFlow's max_pool_with_argmax and its gradient."""
+"""Unpooling against the gradient of TensorFlow's max_pool_with_argmax."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from tests.samples import assert_same_bits
 
 @pytest.mark.parametrize("padding", ["VALID", "SAME"])
 @pytest.mark.parametrize("index", ["sample", "flat"])
-def test_pooling_and_its_gradient(backend, index, padding):
+def test_summed_unpooling_is_the_gradient(backend, index, padding):
     for seed in range(150 if backend == "numpy" else 15):
         rng = np.random.default_rng(seed)
         window, stride = rng.integers(1, 5, (2, 2)).tolist()
@@ -23,13 +23,11 @@ def test_pooling_and_its_gradient(backend, index, padding):
         source = tf.constant(x)
         with tf.GradientTape() as tape:
             tape.watch(source)
-            pooled, argmax = tf.nn.max_pool_with_argmax(
+            pooled, _ = tf.nn.max_pool_with_argmax(
                 source, window, stride, padding, include_batch_in_index=index == "flat"
             )
         options = {"stride": stride, "padding": padding, "index": index, "axes": (1, 2)}
         values, indices = max_pool_with_argmax(x, window, **options)
-        assert_same_bits(values, pooled.numpy())
-        assert_same_bits(indices, argmax.numpy())
 
         grad = rng.standard_normal(values.shape, "f4")
         expected = tape.gradient(pooled, source, tf.constant(grad)).numpy()

@@ -43,8 +43,7 @@ def scatter(plan: Scatter, source: Layout, index: Layout, target: Layout) -> Pro
         if count:
             claim_targets.run(indices, claims, report)
         take.run(values, claims, report, out)
-        if from_end := int(driver.download(report)[0]):
-            position = count - from_end
+        if (position := int(driver.download(report)[0])) < count:
             bad = driver.download(indices.reshape(-1)[position : position + 1])
             raise plan.bad_index(int(bad[0]), position, index.shape)
 
