@@ -21,6 +21,7 @@ from cuops.ops.arguments import (
 )
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.onnx import COORDINATES, CROP, NEAREST_MODES, WHOLE_AXIS, Resize
+from cuops.plans.elements import INTEGERS
 from cuops.plans.resample import Resample
 from cuops.run import run
 
@@ -122,6 +123,8 @@ def _check_mode(mode: str, element: str, antialias: bool, fill: float) -> None:
         raise TypeError(f"X must hold numbers for mode={mode!r}, got bool")
     if element == "bool" and fill:
         raise ValueError(f"extrapolation_value must be 0 when X is bool, got {fill}")
+    if fill and element in INTEGERS and not np.iinfo(element).min <= fill <= np.iinfo(element).max:
+        raise ValueError(f"extrapolation_value must be in the range of {element}, got {fill}")
 
 
 def _changes(size: int, outputs: int, scale: float | None, region: tuple[float, float]) -> bool:
