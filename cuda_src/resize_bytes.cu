@@ -10,9 +10,9 @@
 //   across the warp, and an odd pitch keeps the banks distinct. The bytes go to a ring of quads of rows.
 // - Row pass, for the output rows that the ring now completes: a thread makes 4 adjacent elements.
 //
-// CHANNELS is 1 to 4. The plan guarantees that weights fit 24 bits and sums 32, that windows start
-// on ascending quads, that a tile is a multiple of 4 pixels and at most 4 elements for each thread,
-// and that the ring holds a chunk beside all but one quad of a window.
+// CHANNELS is 1 to 4. The plan guarantees that weights fit 24 bits, and sums and a chunk's offsets 32,
+// that windows start on ascending quads, that a tile is a multiple of 4 pixels and at most 4 elements
+// for each thread, and that the ring holds a chunk beside all but one quad of a window.
 #include "packs.cuh"
 #include "ptx.cuh"
 
@@ -109,31 +109,34 @@ INLINE void stage_chunk(const u8* source, i64 first, int last_row, int quads, u3
     const int lane = threadIdx.x % WARP, first_row = threadIdx.x / WARP * WARP_ROWS;
     const int pitch = shape.staged_pitch * CHANNELS;
     staged += first_row * pitch;
-    const auto row_start = [&](int i) { return first + i64(min(first_row + i, last_row)) * shape.source_pitch; };
-    const i64 end = first + i64(last_row) * shape.source_pitch + 4 * CHANNELS * quads;
+    const auto row_start = [&](int i) { return min(first_row + i, last_row) * shape.source_pitch; };
+    const i64 end = first + (last_row * shape.source_pitch + 4 * CHANNELS * quads);
     if (first < i64(-u64(source) & 3) || end + 3 > shape.source_bytes) {
 #pragma unroll 1
         for (int i = 0; i < WARP_ROWS; ++i)
 #pragma unroll 1
-            for (int word = lane * CHANNELS; word < quads * CHANNELS; word += WARP * CHANNELS)
-                store_staged(staged + i * pitch + word,
-                             by_channel(load_by_bytes<CHANNELS>(source, row_start(i) + 4 * word, shape.source_bytes - 1)));
+            for (int word = lane * CHANNELS; word < quads * CHANNELS; word += WARP * CHANNELS) {
+                const auto pixels = load_by_bytes<CHANNELS>(source, first + row_start(i) + 4 * word, shape.source_bytes - 1);
+                store_staged(staged + i * pitch + word, by_channel(pixels));
+            }
         return;
     }
     const u32* words[WARP_ROWS];
     int skipped_bits[WARP_ROWS];
 #pragma unroll
     for (int i = 0; i < WARP_ROWS; ++i) {
-        const u8* start = source + row_start(i);
-        const int skipped = u64(start) & 3;
-        words[i] = reinterpret_cast<const u32*>(start - skipped);
-        skipped_bits[i] = 8 * skipped;
+        const u64 start = u64(source + first) + u32(row_start(i) + 4 * CHANNELS * lane);
+        words[i] = reinterpret_cast<const u32*>(start & ~u64(3));
+        skipped_bits[i] = 8 * (start & 3);
     }
 #pragma unroll 1
     for (int word = lane * CHANNELS; word < quads * CHANNELS; word += WARP * CHANNELS) {
         Quads<CHANNELS> pixels[WARP_ROWS];
 #pragma unroll
-        for (int i = 0; i < WARP_ROWS; ++i) pixels[i] = load_by_words<CHANNELS>(words[i] + word, skipped_bits[i]);
+        for (int i = 0; i < WARP_ROWS; ++i) {
+            pixels[i] = load_by_words<CHANNELS>(words[i], skipped_bits[i]);
+            words[i] += WARP * CHANNELS;
+        }
 #pragma unroll
         for (int i = 0; i < WARP_ROWS; ++i) store_staged(staged + i * pitch + word, by_channel(pixels[i]));
     }
@@ -150,9 +153,9 @@ INLINE void column_pass(const u32* staged, u8* ring, int pixels, const int* star
         const uint4* pixel_weights = weights + pixel * shape.column_quads;
         SplitSum sums[CHANNELS] = {};
 #pragma unroll 2
-        for (int quad = 0; quad < shape.column_quads; ++quad) {
-            const uint4 weight = __ldg(pixel_weights + quad);
-            const Quads<CHANNELS> values = load_staged<CHANNELS>(window + quad * CHANNELS);
+        for (int quad = 0; quad < shape.column_quads; ++quad, window += CHANNELS) {
+            const uint4 weight = __ldg(pixel_weights++);
+            const Quads<CHANNELS> values = load_staged<CHANNELS>(window);
 #pragma unroll
             for (int i = 0; i < CHANNELS; ++i) sums[i].add(values[i], weight);
         }
@@ -166,7 +169,7 @@ INLINE Pack<int, 4> filter_rows(const u32* ring, int start, const uint4* weights
     SplitSum sums[4] = {};
 #pragma unroll 2
     for (int quad = 0; quad < shape.row_quads; ++quad) {
-        const uint4 weight = __ldg(weights + quad);
+        const uint4 weight = __ldg(weights++);
         const Pack<u32, 4> values = load_pack<4>(ring + ((start + quad) & shape.ring_mask) * shape.ring_pitch);
 #pragma unroll
         for (int i = 0; i < 4; ++i) sums[i].add(values[i], weight);

@@ -28,7 +28,7 @@ def _hamming(x: Floats) -> Floats:
 
 def _magic_kernel_sharp_2013(x: Floats) -> Floats:
     pieces = [17 / 16 - 7 / 4 * x**2, (1 - x) * (7 / 4 - x), -1 / 8 * (x - 5 / 2) ** 2]
-    return np.select([x < 0.5, x < 1.5, x < 2.5], pieces)
+    return np.asarray(np.select([x < 0.5, x < 1.5, x < 2.5], pieces))
 
 
 def _magic_kernel_sharp_2021(x: Floats) -> Floats:
@@ -39,7 +39,7 @@ def _magic_kernel_sharp_2021(x: Floats) -> Floats:
         1 / 36 * (x - 3) * (x - 15 / 4),
         -1 / 288 * (x - 9 / 2) ** 2,
     ]
-    return np.select([x < 0.5, x < 1.5, x < 2.5, x < 3.5, x < 4.5], pieces)
+    return np.asarray(np.select([x < 0.5, x < 1.5, x < 2.5, x < 3.5, x < 4.5], pieces))
 
 
 def _even(radius: float, weigh: Callable[[Floats], Floats]) -> "_Kernel":

@@ -18,7 +18,7 @@ _TILE_PIXELS = (4, 8, 16, 24, 32, 40, 48, 56, 64, 96, 120, 160, 208, 256)
 _STRIP_CHUNKS = (16, 8, 4, 2)
 _ROOMY_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
 _WEIGHT_LIMIT = 2**23  # three bytes, with a sign
-_TALLEST = 2**30  # leaves room for a chunk's overhang in 32-bit rows
+_LONGEST = 2**25  # rows, or bytes in one: offsets within a chunk fit 32 bits
 
 
 class _Windows(NamedTuple):
@@ -45,7 +45,8 @@ def _constant(name: str) -> int:
 
 
 def shrink_bytes(images: Images) -> Program | None:
-    if images.channels > 4 or max(images.rows.input_size, images.rows.output_size) >= _TALLEST:
+    longest = max(images.source_pitch, images.rows.input_size, images.rows.output_size)
+    if images.channels > 4 or longest >= _LONGEST:
         return None
     rows, columns = _windows(images.rows, 1), _windows(images.columns, 4)
     if rows is None or columns is None:
