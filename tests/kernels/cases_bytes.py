@@ -19,6 +19,8 @@ CASES = [
     # Windows that overhang the whole array.
     _resize((1, 2, 3, 1), (1, 1), "cubic", offset=1),
     _resize((3, 3, 2, 3), (2, 5), "lanczos3", offset=2),
+    # A last window that ends with the array, inside a word.
+    _resize((2, 9, 32, 3), (5, 8), "box", offset=1),
     # Columns that grow, and rows that grow beside windows too long for the enlarging kernel.
     _resize((2, 70, 90, 4), (33, 301), "linear", offset=3),
     _resize((1, 9, 700, 1), (40, 9), "cubic"),
