@@ -44,6 +44,8 @@ class Op(NamedTuple):
         return "max_unpool" in self.name and self.function is not tflite.max_unpooling
 
     def takes(self, keyword):
+        if keyword == "axes" and self.function is onnx.resize:
+            return False  # ONNX's attribute has its own rules
         return keyword in inspect.signature(self.function).parameters
 
     def inputs(self, before=(2,), after=(3,), dtype="f4"):
