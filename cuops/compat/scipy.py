@@ -85,7 +85,7 @@ def _zoomed_shape(shape: Shape, zoom: Reals) -> Shape:
     lengths = [length * factor for length, factor in zip(shape, factors, strict=True)]
     if getattr(zoom, "dtype", None) == np.float32:  # SciPy's product is too, which decides ties
         lengths = np.array(lengths, np.float32).tolist()
-    return rounded_lengths("zoom", zoom, lengths, 0)
+    return rounded_lengths("zoom", zoom, lengths)
 
 
 def _output_element(element: str, output: Any) -> str:

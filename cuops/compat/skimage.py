@@ -59,7 +59,11 @@ def resize(
         array([[0.  , 0.25, 0.75, 1.  ]])
     """
     x, lengths = _matched(spline_input("image", image), output_shape)
-    target = rounded_lengths("output_shape", output_shape, list(lengths), 1)
+    target = rounded_lengths("output_shape", output_shape, list(lengths))
+    if any((old == 0) != (new == 0) for old, new in zip(x.shape, target, strict=True)):
+        raise ValueError(
+            f"output_shape must be 0 exactly where shape {x.shape} is, got {output_shape!r}"
+        )
     element = element_of("image", x)
     order = int(element != "bool") if order is None else spline_order(order)
     if anti_aliasing is None:
@@ -118,8 +122,8 @@ def rescale(
         if sigma is not None:
             *spatial, across = reals("anti_aliasing_sigma", _bare(sigma), x.ndim)
             sigma = (*spatial[:axis], across, *spatial[axis:])
-    lengths = [max(length * factor, 1) for length, factor in zip(x.shape, factors, strict=True)]
-    shape = rounded_lengths("scale", scale, lengths, 1)
+    lengths = [max(n * factor, min(n, 1)) for n, factor in zip(x.shape, factors, strict=True)]
+    shape = rounded_lengths("scale", scale, lengths)
     return resize(x, shape, order, mode, cval, clip, preserve_range, anti_aliasing, sigma)
 
 
@@ -130,8 +134,6 @@ def _bare(value: Any) -> Any:
 
 def _matched(x: Array, output_shape: Any) -> tuple[Array, tuple[float, ...]]:
     """The image and its new lengths, which may be fractions, at the same rank."""
-    if 0 in x.shape:
-        raise ValueError(f"image must not be empty, got shape {x.shape}")
     if not hasattr(output_shape, "__iter__"):
         raise TypeError(f"output_shape must be a sequence of lengths, got {output_shape!r}")
     given = tuple(output_shape)

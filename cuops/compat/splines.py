@@ -34,11 +34,8 @@ def outside_value(cval: Any) -> float:
     return math.nan if math.isnan(number) else float(number)
 
 
-def rounded_lengths(name: str, value: Any, lengths: list[float], least: int) -> Shape:
+def rounded_lengths(name: str, value: Any, lengths: list[float]) -> Shape:
     """The result's shape, which the argument `name` gave as `lengths`."""
-    if not all(0 <= n < AXIS_LIMIT - 0.5 and round(n) >= least for n in lengths):
-        raise ValueError(
-            f"{name} must give each axis a length of at least {least} and under 2**31, "
-            f"got {value!r}"
-        )
+    if not all(0 <= n < AXIS_LIMIT - 0.5 for n in lengths):
+        raise ValueError(f"{name} must give lengths of at least 0 and under 2**31, got {value!r}")
     return tuple([round(length) for length in lengths])

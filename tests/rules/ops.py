@@ -103,7 +103,7 @@ OPS = [
     Op(tflite.resize_bilinear, ((4, 11),)),
     Op(tflite.max_unpooling, ((2, 2), (2, 2)), _indices),
     Op(scipy.zoom, ((1, 0.7, 1.4, 1),)),
-    Op(skimage.resize, ((2, 4, 11),)),
+    Op(skimage.resize, ((4, 11),), whole_shape=True),
     Op(skimage.rescale, ((1, 0.7, 1.4, 1),)),
     Op(cv2.resize, ((11, 4),), batched=False),
     Op(mxnet.upsampling_nearest, (2,)),

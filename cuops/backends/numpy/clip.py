@@ -42,7 +42,7 @@ def _bfloat16_range(image: HostArray) -> HostArray:
 
 
 def _runs(x: HostArray) -> Iterator[HostArray]:
-    yield from np.nditer(x, ["external_loop", "buffered"], buffersize=_RUN)  # type: ignore[misc]
+    yield from np.nditer(x, ["external_loop", "buffered"], buffersize=_RUN)
 
 
 def _clamp(images: HostArray, element: str, bounds: HostArray) -> None:

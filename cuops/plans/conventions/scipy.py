@@ -108,7 +108,7 @@ class Zoom(Rule):
             return np.minimum(indices * (last / max(outputs - 1, 1)), last)
         positions = (indices + 0.5) * (size / outputs) - 0.5
         if self.mode == "wrap":  # the first and the last input are one point
-            return positions + last * (positions < 0) - last * (positions > last)
+            positions += last * (positions < 0) - last * (positions > last)
         return positions
 
 

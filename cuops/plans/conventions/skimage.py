@@ -31,7 +31,7 @@ def spline_zoom(order: int, sums: str, mode: str, cval: float, sigmas: tuple[flo
 
 
 def default_sigmas(source: Shape, target: tuple[float, ...]) -> tuple[float, ...]:
-    return tuple([max(0.0, (n / m - 1) / 2) for n, m in zip(source, target, strict=True)])
+    return tuple([(n / m - 1) / 2 if n > m else 0.0 for n, m in zip(source, target, strict=True)])
 
 
 def blurs_by_default(order: int, element: str) -> bool:
