@@ -165,3 +165,8 @@ def test_an_empty_batch_or_channel_axis(backend, shape):
 def test_bad_arguments(change, error, message):
     with pytest.raises(error, match=message):
         tflite.resize_bilinear(**{"x": np.zeros((1, 3, 3, 1), "u1"), "size": (4, 4), **change})
+
+
+def test_nearest_places_bytes_past_the_range_of_litert_s_fixed_point():
+    x = noise((1, 1, 70_000, 1), "u1")
+    assert_same_bits(tflite.resize_nearest_neighbor(x, (1, 7)), x[:, :, ::10_000])
