@@ -75,7 +75,7 @@ gather_long_spans(const In* __restrict__ source, Out* __restrict__ target, const
     for (int tap = lane; tap < shape.taps; tap += WARP)
         sum = add_tap<In>(sum, weights[tap], widen<Sum>(source[tap * shape.inner]));
 #pragma unroll
-    for (int distance = WARP / 2; distance; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
+    for (int distance = WARP / 2; distance; distance /= 2) sum += __shfl_xor_sync(~0u, sum, distance);
     finish<Out, 1>(&sum, shape.rounding);
     if (lane == 0) target[place.target] = narrow<Out>(sum);
 }

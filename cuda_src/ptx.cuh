@@ -1,13 +1,23 @@
-// All inline PTX. Each instruction is paired with its meaning in C++, which the emulator runs.
+// All inline PTX. Each instruction is paired with its meaning in C++, which the emulator runs,
+// and so do the cards that lack it.
 #pragma once
 #include "common.cuh"
 
 // `sum` plus the dot product of four unsigned bytes and four signed ones. __dp4a cannot mix them.
 INLINE int dot_unsigned_signed(u32 unsigned_bytes, u32 signed_bytes, int sum) {
-#ifdef __CUDA_ARCH__
+#if __CUDA_ARCH__ >= 610
     asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(unsigned_bytes), "r"(signed_bytes));
 #else
     for (int bit = 0; bit < 32; bit += 8) sum += u8(unsigned_bytes >> bit) * i8(signed_bytes >> bit);
+#endif
+    return sum;
+}
+
+INLINE u32 dot_unsigned(u32 bytes, u32 other_bytes, u32 sum) {
+#if __CUDA_ARCH__ >= 610
+    asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(bytes), "r"(other_bytes));
+#else
+    for (int bit = 0; bit < 32; bit += 8) sum += u8(bytes >> bit) * u8(other_bytes >> bit);
 #endif
     return sum;
 }

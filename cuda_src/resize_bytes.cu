@@ -42,8 +42,8 @@ struct SplitSum {
     int high;
 
     INLINE void add(u32 quad, const uint4& weights) {
-        low = __dp4a(quad, weights.x, low);
-        middle = __dp4a(quad, weights.y, middle);
+        low = dot_unsigned(quad, weights.x, low);
+        middle = dot_unsigned(quad, weights.y, middle);
         high = dot_unsigned_signed(quad, weights.z, high);
     }
 

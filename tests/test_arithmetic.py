@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from cuops import Spans, compute_spans
+from cuops import Spans, compute_spans, resize
 from cuops.plans.gather import Arithmetic
 from cuops.plans.resample import GivenSpans, Resample, spans_plan
 from cuops.run import run
@@ -84,3 +84,8 @@ def test_the_fill_gets_the_missing_weight(backend, fill):
     actual = gathered(x, shifts, Arithmetic(fill=fill))
     np.testing.assert_array_equal(np.isnan(actual), np.isnan(expected))
     assert_rounded_from(np.nan_to_num(actual), np.nan_to_num(expected))
+
+
+def test_a_long_span_of_white_does_not_overflow(backend):
+    white = np.full((2, 67), 255, "u1")
+    assert (resize(white, (2, 5), like="pillow", method="lanczos3") == 255).all()

@@ -134,7 +134,7 @@ def _bare(value: Any) -> Any:
 
 def _matched(x: Array, output_shape: Any) -> tuple[Array, tuple[float, ...]]:
     """The image and its new lengths, which may be fractions, at the same rank."""
-    if not hasattr(output_shape, "__iter__"):
+    if not np.iterable(output_shape):
         raise TypeError(f"output_shape must be a sequence of lengths, got {output_shape!r}")
     given = tuple(output_shape)
     if len(given) < x.ndim - 1:
@@ -164,8 +164,8 @@ def _sigmas(given: Reals | None, source: Shape, lengths: tuple[float, ...]) -> t
     if given is None:
         return default_sigmas(source, lengths)
     sigmas = reals("anti_aliasing_sigma", _bare(given), len(source))
-    if min(sigmas) < 0:
-        raise ValueError(f"anti_aliasing_sigma must be at least 0, got {given!r}")
+    if min(sigmas) < 0 or max(sigmas) >= AXIS_LIMIT:
+        raise ValueError(f"anti_aliasing_sigma must be at least 0 and under 2**31, got {given!r}")
     if np.any(np.greater(sigmas, 0) & np.greater_equal(lengths, source)):
         warnings.warn("anti_aliasing_sigma blurs an axis that does not shrink", stacklevel=3)
     return sigmas

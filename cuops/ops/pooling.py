@@ -142,13 +142,15 @@ def max_unpool(
     return run(request, values, indices, out=out)
 
 
-def values_and_indices(name: str, values: object, indices: object) -> tuple[Array, Array]:
+def values_and_indices(
+    name: str, values: object, indices: object, indices_name: str = "indices"
+) -> tuple[Array, Array]:
     """Both as arrays of one kind, device and shape. `name` is the argument that gave `values`."""
-    first, second = as_array(name, values), as_array("indices", indices)
-    check_together("indices", second, name, first)
+    first, second = as_array(name, values), as_array(indices_name, indices)
+    check_together(indices_name, second, name, first)
     if second.shape != first.shape:
         raise ValueError(
-            f"indices must have the shape of {name}, {first.shape}, got {second.shape}"
+            f"{indices_name} must have the shape of {name}, {first.shape}, got {second.shape}"
         )
     return first, second
 

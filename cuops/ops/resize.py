@@ -85,7 +85,7 @@ def resize(
             f"got {scale!r}; pass size, or call the library's drop-in in cuops.compat"
         )
     target, element = _target_size(source, size, scale), element_of("x", x)
-    rule = _rule(like, method, antialias, align_corners, x.shape, axes, element)
+    rule = _rule("x", like, method, antialias, align_corners, x.shape, axes, element)
     result = resampled_element("x", element, dtype, picks=rule.picks, rounds=True)
     return run(resample_request(rule, axes, source, target, result), x, out=out)
 
@@ -122,7 +122,7 @@ def resize_grad(
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = wholes("input_size", input_size, len(axes))
     element = element_of("grad", grad)
-    rule = _rule(like, method, antialias, align_corners, grad.shape, axes, element)
+    rule = _rule("grad", like, method, antialias, align_corners, grad.shape, axes, element)
     result = resampled_element("grad", element, None, picks=False, rounds=True)
     request = resample_request(rule, axes, source, target, result, transposed=True)
     return run(request, grad, out=out)
@@ -147,6 +147,7 @@ def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape
 
 
 def _rule(
+    name: str,
     like: str | None,
     method: Methods | None,
     antialias: bool | None,
@@ -163,10 +164,10 @@ def _rule(
     if not (method is None or isinstance(method, str)):
         error = ValueError if is_sequence(method) else TypeError
         raise error(f"method must be one name for all axes under like={like!r}, got {method!r}")
-    name = None if method is None else method.lower()
+    lowered = None if method is None else method.lower()
     ascending = tuple(sorted(axes))
     return LIBRARIES[like](
-        Settings(like, name, antialias, align_corners, shape, ascending, element)
+        Settings(name, like, lowered, antialias, align_corners, shape, ascending, element)
     )
 
 

@@ -85,7 +85,7 @@ def max_unpool(
         >>> max_unpool([[[5, 6]]], [[[1, 2]]], kernel_shape=[2], strides=[2]).tolist()
         [[[0, 5, 6, 0]]]
     """
-    x, indices = values_and_indices("X", X, I)
+    x, indices = values_and_indices("X", X, I, "I")
     count = _spatial_count(x)
     taps, steps = wholes("kernel_shape", kernel_shape, count), _steps("strides", strides, count)
     axes = zip(x.shape[2:], steps, taps, _pads(pads, count), strict=True)

@@ -44,7 +44,7 @@ def max_pool_with_argmax(
         MaxPoolWithArgmax(output=array([[[[5]]]]), argmax=array([[[[1]]]]))
     """
     x = batch_of("input", input, 2)
-    if data_format != "NHWC":
+    if not isinstance(data_format, str) or data_format != "NHWC":
         raise ValueError(f"data_format must be 'NHWC', got {data_format!r}")
     windows = windows_of(x, "ksize", _pair("ksize", ksize), _pair("strides", strides), 1, padding)
     index = "flat" if flag("include_batch_in_index", include_batch_in_index) else "sample"

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 
 class Settings(NamedTuple):
+    name: str  # of the argument that is the array
     like: str
     method: str | None  # in lower case
     antialias: bool | None
@@ -46,7 +47,7 @@ class Settings(NamedTuple):
         """Floats of any width are taken, but only the integers that the library can round."""
         if self.element in INTEGERS and self.element not in integers:
             raise TypeError(
-                f"x must hold floats{''.join(f' or {name}' for name in integers)} for this method "
+                f"{self.name} must hold {' or '.join(['floats', *integers])} for this method "
                 f"under like={self.like!r}, got {self.element}"
             )
 

@@ -93,14 +93,14 @@ class Interpolate(Rule):
         """Where the outputs lie, with the centre of input j at j."""
         step, outputs = self._step(axis), np.arange(axis.outputs).astype(self._real)
         if self.align_corners:
-            return outputs * step
+            return np.asarray(outputs * step)
         # A fused multiply-add: with the step in two parts, only the last sum rounds.
         centres, high = (outputs + 0.5).astype(np.float64), float(np.float32(step))
-        return (high * centres - 0.5 + (step - high) * centres).astype(self._real)
+        return np.asarray(high * centres - 0.5 + (step - high) * centres, self._real)
 
     def _nearest(self, axis: _Axis) -> Floats:
         if self.method == "nearest":
-            return np.arange(axis.outputs).astype(self._real) * self._step(axis)
+            return np.asarray(np.arange(axis.outputs).astype(self._real) * self._step(axis))
         return np.maximum(self._positions(axis), 0) + 0.5
 
     def _small_nearest(self, axis: _Axis) -> Floats:
