@@ -1,45 +1,88 @@
-"""Measure every case on the CPU, and print one table."""
+"""Measure cuops beside every installed peer, print one table, and save the results."""
 
+import argparse
 import os
 import platform
 import sys
+import tempfile
 from collections.abc import Sequence
-
-import numpy as np
+from importlib import metadata
+from pathlib import Path
 
 import cuops
-from benchmarks.cases import CASES
-from benchmarks.measure import ROUNDS, Mismatch, Timing, is_installed, measure
-from cuops.backends.numpy.threads import thread_count
+from benchmarks import peers, results
+from benchmarks.cases import CASES, FIRST_CALL, SMALL_IMAGE, Case
+from benchmarks.devices import Cpu, Device, Gpu
+from benchmarks.measure import Bench, Timing
+
+_TOY_FACTOR = 16
+_BAR_WIDTH = 30
 
 
-def table(timings: Sequence[Timing]) -> str:
-    peers = sorted({peer for timing in timings for peer in timing.peers_ms})
-    rows = [["case", "cuops", *peers, "speed-up"]]
-    for name, ours, theirs in timings:
-        times = [f"{theirs[peer]:.2f}" if peer in theirs else "-" for peer in peers]
-        ratio = f"{min(theirs.values()) / ours:.2f}x" if theirs else "-"
-        rows.append([name, f"{ours:.2f}", *times, ratio])
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows
-    )
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="default: cuda if it is usable")
+    parser.add_argument("--only", default="", help="the cases with this in their name; not saved")
+    parser.add_argument("--peers", nargs="*", help="default: all that are installed")
+    parser.add_argument("--toy", action="store_true", help="tiny sizes, to try the benchmark out")
+    parser.add_argument("--output", type=Path, help="default: benchmarks/results/, for a full run")
+    return parser.parse_args(argv)
 
 
-def main() -> None:
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a peer would take a GPU without being asked
+def prepare_environment(device: str, kernel_cache: str) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    try:
-        with cuops.use_backend("numpy"):
-            timings = [measure(case) for case in CASES]
-    except Mismatch as error:
-        sys.exit(str(error))
-    print(f"cuops {cuops.__version__} on NumPy {np.__version__}", end=", ")
-    print(f"{platform.machine()}, threads: {thread_count()}")
-    print(f"Milliseconds, the median of {ROUNDS} calls. The speed-up is over the fastest peer.\n")
-    print(table(timings))
-    if absent := {peer for case in CASES for peer in case.peers if not is_installed(peer)}:
-        print(f"\nnot installed: {', '.join(sorted(absent))}")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes the whole GPU
+    os.environ["CUPY_CACHE_DIR"] = kernel_cache  # so that the first call compiles
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a peer would take a GPU without being asked
+
+
+def measure(bench: Bench, cases: Sequence[Case], toy: bool) -> list[Timing]:
+    timings = []
+    for done, case in enumerate(cases):
+        bar = ("#" * (_BAR_WIDTH * done // len(cases))).ljust(_BAR_WIDTH)
+        print(f"\r[{bar}] {done}/{len(cases)} {case.name:<50}", end="", file=sys.stderr, flush=True)
+        job = case.job.shrunk(_TOY_FACTOR) if toy else case.on(bench.device.name)
+        timings.append(
+            (bench.first_call if case is FIRST_CALL else bench.warm_calls)(case.name, job)
+        )
+    print(f"\r{'':<{_BAR_WIDTH + 60}}\r", end="", file=sys.stderr)
+    return timings
+
+
+def describe(device: Device, names: Sequence[str]) -> dict[str, object]:
+    distributions = metadata.packages_distributions()
+    modules = {"numpy": "numpy", **{name: peers.PEERS[device.name][name] for name in names}}
+    versions = {name: metadata.version(distributions[m][0]) for name, m in modules.items()}
+    versions |= {"python": platform.python_version(), "cuops": cuops.__version__}
+    return {"hardware": device.hardware(), "versions": versions}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    options = parse(argv)
+    on_gpu = options.device == "cuda" or (
+        not options.device and "cuda" in cuops.available_backends()
+    )
+    with tempfile.TemporaryDirectory() as cache, cuops.use_backend("cuda" if on_gpu else "numpy"):
+        device: Device = Gpu() if on_gpu else Cpu()
+        prepare_environment(device.name, cache)
+        present = peers.installed(device.name)
+        names = [name for name in present if options.peers is None or name in options.peers]
+        bench = (
+            Bench(device, names, 1 << 16, 1)
+            if options.toy
+            else Bench(device, names, device.copy_bytes)
+        )
+        cases = [case for case in (FIRST_CALL, SMALL_IMAGE, *CASES) if options.only in case.name]
+        timings = measure(bench, cases, options.toy)
+    print(f"cuops {cuops.__version__} on {device.hardware()}\n{results.table(timings)}")
+    if absent := [name for name in peers.PEERS[device.name] if name not in present]:
+        print(f"not installed: {', '.join(absent)}")
+    is_full = not (options.only or options.toy) and options.peers is None
+    if path := options.output or (is_full and results.FOLDER / f"{device.result_name()}.json"):
+        count = sum(case in (FIRST_CALL, SMALL_IMAGE) for case in cases)
+        results.save(path, describe(device, names), timings[count:], timings[:count])
+        print(f"wrote {path}")
 
 
 if __name__ == "__main__":

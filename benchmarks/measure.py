@@ -1,54 +1,134 @@
-"""Check a case's results against each other, then time its contenders in turns."""
+"""Check every peer's result against ours, then time them all in turns."""
 
-import importlib.util
 import statistics
 import time
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.cases import Call, Case
+from benchmarks import ours, peers
+from benchmarks.devices import Device
+from benchmarks.jobs import Array, Job, Way
 
-ROUNDS = 30
-
-
-class Mismatch(Exception):
-    """cuops and a peer computed different things, so their times cannot be compared."""
+ROUNDS = 15
+_SAMPLE_MS = 3  # a faster call is repeated, so that the clock and a GPU's queue see enough of it
+_MOST_CALLS = 200
+_OUT_OF_THE_RACE = 4  # times the best peer; such a way gets one round
+_SETTLE_SECONDS = 0.02  # a library's threads spin for a while after a call, and slow the next one
 
 
 class Timing(NamedTuple):
     name: str
     cuops_ms: float
     peers_ms: dict[str, float]
+    share_of_copy: float | None
+    notes: list[str]  # on the peers that failed, or that differ
 
 
-def is_installed(peer: str) -> bool:
-    return importlib.util.find_spec(peer) is not None
+@dataclass
+class _Entry:
+    library: str
+    way: Way
+    samples: list[float] = field(default_factory=list)
 
 
-def measure(case: Case) -> Timing:
-    x = case.make_input()
-    ours = case.cuops(x)
-    peers = {peer: prepare(x) for peer, prepare in case.peers.items() if is_installed(peer)}
-    result = ours()
-    for peer, call in peers.items():
-        expected = np.asarray(call())
-        if expected.shape != result.shape:
-            raise Mismatch(f"{case.name}: {peer} gives {expected.shape}, cuops {result.shape}")
-        error = np.abs(result.astype(np.float64) - expected).max()
-        if not error <= case.tolerance:
-            raise Mismatch(f"{case.name}: cuops differs from {peer} by {error:.3g}")
-    medians = _interleaved({"cuops": ours, **peers})
-    return Timing(case.name, medians.pop("cuops"), medians)
+@dataclass(frozen=True)
+class Bench:
+    device: Device
+    peers: Sequence[str]
+    copy_bytes: int
+    rounds: int = ROUNDS
+
+    def first_call(self, name: str, job: Job) -> Timing:
+        """Meaningful only before anything else has run. Each library gets its first way."""
+        inputs, notes = job.inputs(), list[str]()
+        times = {}
+        for entry in [_Entry("cuops", ours.way(job, inputs)), *self._peers(job, inputs, notes)]:
+            if entry.library not in times:
+                times[entry.library] = self.device.milliseconds(entry.way, 1)
+        return Timing(name, times.pop("cuops"), times, None, notes)
+
+    def warm_calls(self, name: str, job: Job) -> Timing:
+        inputs, notes = job.inputs(), list[str]()
+        own = ours.way(job, inputs)
+        result = own.call()
+        outputs = result if isinstance(result, tuple) else (result,)
+        moved = sum(array.nbytes for array in (*inputs, *outputs))
+        expected = own.read(result)
+        rivals = [e for e in self._peers(job, inputs, notes) if _agrees(e, job, expected, notes)]
+        del result, outputs, expected
+        copy = _Entry("copy", self.device.copy(self.copy_bytes))
+        times = self._race([_Entry("cuops", own), copy], rivals)
+        own_ms, copy_ms = times.pop("cuops"), times.pop("copy")
+        return Timing(name, own_ms, times, moved / own_ms / (2 * self.copy_bytes / copy_ms), notes)
+
+    def _peers(self, job: Job, inputs: Sequence[Array], notes: list[str]) -> list[_Entry]:
+        entries = []
+        for peer in self.peers:
+            try:
+                entries += [
+                    _Entry(peer, w) for w in peers.ways(peer, job, inputs, self.device.name)
+                ]
+            except Exception as error:  # one peer's trouble must not cost the whole run
+                notes.append(_failure(peer, error))
+        return entries
+
+    def _race(self, own: list[_Entry], rivals: list[_Entry]) -> dict[str, float]:
+        """Each library's best median. Taking turns spreads the machine's other load evenly."""
+        guesses = [self.device.milliseconds(entry.way, 1) for entry in own + rivals]
+        best_rival = min(guesses[len(own) :], default=0)
+        racing = []
+        for entry, guess in zip(own + rivals, guesses, strict=True):
+            if entry in rivals and guess > max(_OUT_OF_THE_RACE * best_rival, _SAMPLE_MS):
+                entry.samples.append(guess)
+            else:
+                racing.append((entry, self._calls_in_a_sample(entry.way, guess)))
+        for _ in range(self.rounds):
+            for entry, calls in racing:
+                time.sleep(_SETTLE_SECONDS * (self.device.name == "cpu"))
+                entry.samples.append(self.device.milliseconds(entry.way, calls))
+        times: dict[str, float] = {}
+        for entry in own + rivals:
+            times[entry.library] = min(
+                statistics.median(entry.samples), times.get(entry.library, np.inf)
+            )
+        return times
+
+    def _calls_in_a_sample(self, way: Way, guess: float) -> int:
+        if guess < _SAMPLE_MS:  # a single call found the caches cold
+            guess = self.device.milliseconds(way, self.rounds)
+        return min(int(_SAMPLE_MS / guess) + 1, _MOST_CALLS)
 
 
-def _interleaved(calls: Mapping[str, Call]) -> dict[str, float]:
-    """Each call's median milliseconds. Taking turns spreads the machine's other load evenly."""
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(ROUNDS):
-        for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: 1000 * statistics.median(times) for name, times in seconds.items()}
+def _agrees(entry: _Entry, job: Job, expected: Array, notes: list[str]) -> bool:
+    try:
+        result = entry.way.call()
+        entry.way.wait(result)
+        actual = entry.way.read(result)
+    except Exception as error:
+        notes.append(_failure(entry.library, error))
+        return False
+    if actual.shape != expected.shape:
+        notes.append(f"{entry.library} gives shape {actual.shape}, not {expected.shape}")
+        return False
+    difference = _difference(actual, expected)
+    if difference <= job.tolerance:
+        return True
+    # Another rule at the edges leaves the work the same, so that peer stays in the race.
+    inside = (slice(None), *[slice(4, -4)] * len(job.spatial))
+    timed = bool(job.size) and _difference(actual[inside], expected[inside]) <= job.tolerance
+    where = "at the edges only" if timed else "so it is not timed"
+    notes.append(f"{entry.library} differs by {difference:.3g}, {where}")
+    return timed
+
+
+def _difference(actual: Array, expected: Array) -> float:
+    """Of the first and the last image, which keeps a large batch quick."""
+    ends = (np.subtract(actual[i], expected[i], dtype=np.float32) for i in (0, -1))
+    return float(np.max([np.abs(end).max(initial=0) for end in ends]))
+
+
+def _failure(peer: str, error: Any) -> str:
+    return f"{peer} fails: {type(error).__name__}: {str(error).strip().partition(chr(10))[0][:90]}"

@@ -40,15 +40,19 @@ class CompiledKernel:
     launch_bound: int | None
     parameters: tuple[Parameter, ...]
 
-    def opcodes(self) -> Counter[str]:
-        """Count the kernel's instructions as they stand in the code, not as they run."""
+    def listing(self) -> str:
+        """Disassemble the kernel."""
 
         def fill(folder: Path) -> None:
             (folder / "sass.txt").write_text(run_tool(_cuda_tool("nvdisasm"), "-c", self.cubin))
 
         listing = (cache.entry("sass", self.cubin.parent.name, fill) / "sass.txt").read_text()
-        code = _section(listing, f"\n.text.{self.symbol}:", "\n.text.")
-        return Counter(re.findall(r"/\*[0-9a-f]{4,}\*/\s+(?:@!?\w+\s+)?([A-Z][\w.]*)", code))
+        return _section(listing, f"\n.text.{self.symbol}:", "\n.text.")
+
+    def opcodes(self) -> Counter[str]:
+        """Count the kernel's instructions as they stand in the code, not as they run."""
+        instruction = r"/\*[0-9a-f]{4,}\*/\s+(?:@!?\w+\s+)?([A-Z][\w.]*)"
+        return Counter(re.findall(instruction, self.listing()))
 
 
 def compile_kernel(

@@ -1,0 +1,109 @@
+"""A computation, described apart from any library, and one library's way to do it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Shapes are ``(batch, *spatial, channels)``, whichever layout cuops is given."""
+
+    kind: Literal["resize", "gradient", "nearest", "patches", "fold", "pool", "unpool"]
+    image: Shape  # the input of the forward op
+    dtype: str
+    size: Shape = ()  # of a resized image
+    method: str = ""  # always antialiased
+    like: str | None = None
+    window: int = 0  # or the factor of nearest
+    stride: int = 0
+    check: bool = True
+    channels_first: bool = False
+
+    @property
+    def spatial(self) -> Shape:
+        return self.image[1:-1]
+
+    @property
+    def grid(self) -> Shape:
+        return tuple((side - self.window) // self.stride + 1 for side in self.spatial)
+
+    @property
+    def enlarges(self) -> bool:
+        """Then antialiasing changes nothing, and libraries without it compute the same."""
+        return all(new >= old for new, old in zip(self.size, self.spatial, strict=True))
+
+    @property
+    def tolerance(self) -> float:
+        """The largest difference from a peer that is still the same result."""
+        if self.like or self.kind in ("nearest", "patches", "pool", "unpool"):
+            return 0
+        # Peers round bytes between their passes, and keep coordinates in float32.
+        return {"uint8": 2, "float16": 4e-3, "float32": 1e-3}[self.dtype]
+
+    def input_layouts(self) -> list[tuple[Shape, str]]:
+        batch, channels = self.image[0], self.image[-1]
+        if self.kind == "gradient":
+            return [((batch, *self.size, channels), self.dtype)]
+        if self.kind == "fold":
+            return [((batch, *self.grid, *[self.window] * len(self.grid), channels), self.dtype)]
+        if self.kind == "unpool":
+            return [((batch, *self.grid, channels), dtype) for dtype in (self.dtype, "int32")]
+        return [(self.image, self.dtype)]
+
+    def inputs(self) -> list[Array]:
+        """Noise. Bytes keep to the middle of their range, where no peer clamps between passes."""
+        rng = np.random.default_rng(0)
+        arrays = []
+        for shape, dtype in self.input_layouts():
+            if dtype.startswith("float"):
+                arrays.append(rng.random(shape, np.float32).astype(dtype, copy=False))
+            else:
+                low, high = (64, 192) if dtype == "uint8" else (0, self.window ** len(self.grid))
+                arrays.append(rng.integers(low, high, shape, np.dtype(dtype)))
+        return arrays
+
+    def with_batch(self, batch: int) -> "Job":
+        return replace(self, image=(batch, *self.image[1:]))
+
+    def shrunk(self, factor: int) -> "Job":
+        """A toy: one image, with every spatial length divided by about `factor`."""
+        spatial = [max(side // factor // 16, 1) * 16 for side in self.spatial]
+        lengths = zip(self.size, spatial, self.spatial, strict=False)
+        size = tuple(max(new * side // old, 2) for new, side, old in lengths)
+        return replace(self, image=(1, *spatial, self.image[-1]), size=size)
+
+
+def _nothing_to_wait_for(result: Any) -> None:
+    pass
+
+
+class Way(NamedTuple):
+    call: Callable[[], Any]  # what is timed; its inputs are in the library's own form already
+    read: Callable[[Any], Array] = np.asarray  # its result, in the job's layout
+    wait: Callable[[Any], None] = _nothing_to_wait_for  # for work outside the default stream
+
+
+def spatial_indices(job: Job, window_indices: Array) -> Array:
+    """Unpooling's indices, counted over the image's height and width."""
+    down, across = np.divmod(window_indices.astype(np.int64), job.window)
+    rows, columns = (np.arange(length) * job.stride for length in job.grid)
+    return np.asarray((rows[:, None, None] + down) * job.spatial[1] + columns[:, None] + across)
+
+
+def each_image(convert: Callable[[Any], Any], images: list[Any], shape: Shape) -> Way:
+    """For libraries that take one image at a time."""
+    return Way(
+        lambda: [convert(image) for image in images],
+        lambda results: np.stack([np.asarray(result) for result in results]).reshape(shape),
+    )
+
+
+def resized_shape(job: Job) -> Shape:
+    return (job.image[0], *job.size, job.image[-1])

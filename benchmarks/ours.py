@@ -1,0 +1,35 @@
+"""How cuops does each job."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import cuops
+from benchmarks.jobs import Array, Job, Way
+
+
+def way(job: Job, inputs: Sequence[Array]) -> Way:
+    def read(result: Any) -> Array:
+        array = cuops.to_numpy(result[0] if job.kind == "pool" else result)
+        return np.moveaxis(array, 1, -1) if job.channels_first else array
+
+    laid_out = [np.moveaxis(x, -1, 1) if job.channels_first else x for x in inputs]
+    return Way(call(job, [cuops.to_device(np.ascontiguousarray(x)) for x in laid_out]), read)
+
+
+def call(job: Job, arrays: Sequence[Any]) -> Callable[[], Any]:
+    first = 2 if job.channels_first else 1
+    axes = tuple(range(first, first + len(job.spatial)))
+    options: dict[str, Any] = {"method": job.method, "like": job.like}
+    calls: dict[str, Callable[..., Any]] = {
+        "resize": partial(cuops.resize, size=job.size, **options),
+        "gradient": partial(cuops.resize_grad, input_size=job.spatial, **options),
+        "nearest": partial(cuops.upsample_nearest, factor=job.window),
+        "patches": partial(cuops.extract_patches, patch=job.window, stride=job.stride),
+        "fold": partial(cuops.fold_patches, size=job.spatial, stride=job.stride),
+        "pool": partial(cuops.max_pool_with_argmax, window=job.window),
+        "unpool": partial(cuops.max_unpool, window=job.window, check=job.check),
+    }
+    return partial(calls[job.kind], *arrays, axes=axes)

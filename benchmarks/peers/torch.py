@@ -1,0 +1,72 @@
+"""torch, in both of its layouts."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from benchmarks.jobs import Array, Job, Way, spatial_indices
+
+_MODES = {"linear": "bilinear", "cubic": "bicubic", "lanczos3": "lanczos"}
+
+
+def layouts(x: Array, device: str) -> list[Any]:
+    """The same NCHW tensor, stored channels-last and channels-first."""
+    tensor = torch.from_numpy(x).to(device).movedim(-1, 1)
+    return [tensor, tensor.contiguous()]
+
+
+def read(result: Any) -> Array:
+    return result.movedim(1, -1).cpu().numpy()  # type: ignore[no-any-return]
+
+
+def ways(job: Job, inputs: Sequence[Array], device: str) -> Iterator[Way]:
+    if job.kind in ("patches", "fold"):
+        yield from _patch_ways(job, inputs[0], device)
+    elif job.kind == "unpool":
+        indices = layouts(spatial_indices(job, inputs[1]), device)
+        for pair in zip(layouts(inputs[0], device), indices, strict=True):
+            yield Way(partial(functional.max_unpool2d, *pair, job.window), read)
+    elif len(job.spatial) == 2:  # it cannot antialias a volume
+        for x in layouts(inputs[0], device):
+            yield _way(job, x)
+
+
+def _way(job: Job, x: Any) -> Way:
+    if job.kind == "pool":
+        pool = partial(functional.max_pool2d, x, job.window, return_indices=True)
+        return Way(pool, lambda result: read(result[0]))
+    if job.kind == "nearest":
+        return Way(partial(functional.interpolate, x, job.size), read)
+    resize = partial(
+        functional.interpolate, size=job.size, mode=_MODES[job.method], antialias=not job.enlarges
+    )
+    if job.kind == "gradient":
+        layout = torch.contiguous_format if x.is_contiguous() else torch.channels_last
+        image = x.new_zeros((*x.shape[:2], *job.spatial)).contiguous(memory_format=layout)
+        resized = resize(image.requires_grad_())
+        return Way(lambda: torch.autograd.grad(resized, image, x, retain_graph=True)[0], read)
+    if x.dtype == torch.float16 and x.device.type == "cpu":  # which has no antialiased kernel
+        return Way(lambda: resize(x.float()).half(), read)
+    return Way(partial(resize, x), read)
+
+
+def _patch_ways(job: Job, x: Array, device: str) -> Iterator[Way]:
+    batch, channels, side = job.image[0], job.image[-1], job.window
+    if job.kind == "fold":
+        columns = torch.from_numpy(x).to(device).permute(0, 5, 3, 4, 1, 2)
+        columns = columns.reshape(batch, channels * side * side, -1).contiguous()
+        yield Way(partial(functional.fold, columns, job.spatial, side, stride=job.stride), read)
+        return
+    last, first = layouts(x, device)
+    views = last.unfold(2, side, job.stride).unfold(3, side, job.stride).movedim(1, -1)
+    yield Way(views.contiguous, lambda result: result.cpu().numpy())
+    if job.dtype != "uint8":
+        yield Way(
+            partial(functional.unfold, first, side, stride=job.stride),
+            lambda result: read(
+                result.reshape(batch, channels, side, side, *job.grid).permute(0, 1, 4, 5, 2, 3)
+            ),
+        )
