@@ -14,7 +14,7 @@ endif
 PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-peers agreement lint bench
+.PHONY: demo test test-peers agreement lint bench kernels
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -38,8 +38,11 @@ lint: .venv/installed-lint
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-bench: .venv-peers/installed-peers
+bench: $(addprefix .venv-peers/installed-,peers $(GPU_PINS))
 	.venv-peers/bin/python -m benchmarks
+
+kernels: $(addprefix .venv/installed-,test emulator)
+	.venv/bin/python -m benchmarks.kernels
 
 %/bin/pip:
 	$(PYTHON) -m venv $*

@@ -4,10 +4,10 @@ import argparse
 import os
 import platform
 import sys
-import tempfile
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
+from unittest import mock
 
 import cuops
 from benchmarks import peers, results
@@ -29,10 +29,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def prepare_environment(device: str, kernel_cache: str) -> None:
+def prepare_environment(device: str) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes the whole GPU
-    os.environ["CUPY_CACHE_DIR"] = kernel_cache  # so that the first call compiles
+    os.environ["CUPY_CACHE_IN_MEMORY"] = "1"  # so that the first call compiles
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a peer would take a GPU without being asked
 
@@ -53,7 +53,10 @@ def measure(bench: Bench, cases: Sequence[Case], toy: bool) -> list[Timing]:
 def describe(device: Device, names: Sequence[str]) -> dict[str, object]:
     distributions = metadata.packages_distributions()
     modules = {"numpy": "numpy", **{name: peers.PEERS[device.name][name] for name in names}}
-    versions = {name: metadata.version(distributions[m][0]) for name, m in modules.items()}
+    versions = {
+        name: metadata.version(distributions[module][0]) if module in distributions else "unknown"
+        for name, module in modules.items()
+    }
     versions |= {"python": platform.python_version(), "cuops": cuops.__version__}
     return {"hardware": device.hardware(), "versions": versions}
 
@@ -63,9 +66,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     on_gpu = options.device == "cuda" or (
         not options.device and "cuda" in cuops.available_backends()
     )
-    with tempfile.TemporaryDirectory() as cache, cuops.use_backend("cuda" if on_gpu else "numpy"):
+    with mock.patch.dict(os.environ), cuops.use_backend("cuda" if on_gpu else "numpy"):
         device: Device = Gpu() if on_gpu else Cpu()
-        prepare_environment(device.name, cache)
+        prepare_environment(device.name)
         present = peers.installed(device.name)
         names = [name for name in present if options.peers is None or name in options.peers]
         bench = (

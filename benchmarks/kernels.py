@@ -63,9 +63,8 @@ def dry_run(job: Job) -> tuple[list[Launch], int]:
         first, allocated = len(device.launches), device.allocated_bytes
         result = call()
     outputs = result if isinstance(result, tuple) else (result,)
-    return device.launches[first:], device.allocated_bytes - allocated - sum(
-        x.nbytes for x in outputs
-    )
+    temporaries = device.allocated_bytes - allocated - sum(x.nbytes for x in outputs)
+    return device.launches[first:], temporaries
 
 
 def report(launch: Launch) -> Report:
@@ -73,8 +72,8 @@ def report(launch: Launch) -> Report:
     whole, loops = machine_code.read(kernel.listing())
     main = max(loops, key=lambda loop: len(loop.opcodes), default=whole)
     warps, shared = -(-math.prod(launch.block) // 32), kernel.shared_bytes + launch.shared_bytes
-    # A warp's registers come in units of 256, and the driver keeps 1 KiB for each block.
-    by_registers = REGISTERS // (-(-kernel.registers // 8) * 256) // warps
+    # A warp takes registers in units of 256 from one of four files; a block costs 1 KiB extra.
+    by_registers = REGISTERS // 4 // (-(-kernel.registers // 8) * 256) * 4 // warps
     blocks = min(BLOCKS, WARPS // warps, by_registers, SHARED_BYTES // (shared + 1024))
     return Report(
         launch.name,
@@ -107,7 +106,7 @@ def python_microseconds(job: Job) -> float:
     """Our part of a warm call: CuPy's pool allocates, and the launch does nothing."""
     with (
         emulated_gpu(execute=False, multiprocessors=MULTIPROCESSORS),
-        mock.patch.object(driver, "compile_kernel", lambda *_: lambda *_, **__: None),
+        mock.patch.object(driver, "compile_kernel", return_value=lambda *_, **__: None),
     ):
         call = _prepared(job)
         result = call()
@@ -119,9 +118,10 @@ def python_microseconds(job: Job) -> float:
 
 
 def _rows() -> Iterator[list[str]]:
-    yield "case|launches|temporary MB|Python µs|kernel|registers|spills|shared KB|warps|load|store|loop|divides".split(
-        "|"
-    )
+    yield [
+        *("case", "launches", "temporary MB", "Python µs", "kernel", "registers", "spills"),
+        *("shared KB", "warps", "load", "store", "loop", "divides"),
+    ]
     for case in CASES:
         job = case.on("cuda")
         launches, temporaries = dry_run(job)

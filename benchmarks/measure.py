@@ -1,10 +1,11 @@
 """Check every peer's result against ours, then time them all in turns."""
 
+import contextlib
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,11 +45,12 @@ class Bench:
     def first_call(self, name: str, job: Job) -> Timing:
         """Meaningful only before anything else has run. Each library gets its first way."""
         inputs, notes = job.inputs(), list[str]()
-        times = {}
-        for entry in [_Entry("cuops", ours.way(job, inputs)), *self._peers(job, inputs, notes)]:
+        own_ms, times = self.device.milliseconds(ours.way(job, inputs), 1), {}
+        for entry in self._peers(job, inputs, notes):
             if entry.library not in times:
-                times[entry.library] = self.device.milliseconds(entry.way, 1)
-        return Timing(name, times.pop("cuops"), times, None, notes)
+                with _noting_failure(entry.library, notes):
+                    times[entry.library] = self.device.milliseconds(entry.way, 1)
+        return Timing(name, own_ms, times, None, notes)
 
     def warm_calls(self, name: str, job: Job) -> Timing:
         inputs, notes = job.inputs(), list[str]()
@@ -67,12 +69,10 @@ class Bench:
     def _peers(self, job: Job, inputs: Sequence[Array], notes: list[str]) -> list[_Entry]:
         entries = []
         for peer in self.peers:
-            try:
+            with _noting_failure(peer, notes):
                 entries += [
                     _Entry(peer, w) for w in peers.ways(peer, job, inputs, self.device.name)
                 ]
-            except Exception as error:  # one peer's trouble must not cost the whole run
-                notes.append(_failure(peer, error))
         return entries
 
     def _race(self, own: list[_Entry], rivals: list[_Entry]) -> dict[str, float]:
@@ -103,12 +103,12 @@ class Bench:
 
 
 def _agrees(entry: _Entry, job: Job, expected: Array, notes: list[str]) -> bool:
-    try:
+    actual = None
+    with _noting_failure(entry.library, notes):
         result = entry.way.call()
         entry.way.wait(result)
         actual = entry.way.read(result)
-    except Exception as error:
-        notes.append(_failure(entry.library, error))
+    if actual is None:
         return False
     if actual.shape != expected.shape:
         notes.append(f"{entry.library} gives shape {actual.shape}, not {expected.shape}")
@@ -130,5 +130,13 @@ def _difference(actual: Array, expected: Array) -> float:
     return float(np.max([np.abs(end).max(initial=0) for end in ends]))
 
 
-def _failure(peer: str, error: Any) -> str:
-    return f"{peer} fails: {type(error).__name__}: {str(error).strip().partition(chr(10))[0][:90]}"
+@contextlib.contextmanager
+def _noting_failure(peer: str, notes: list[str]) -> Iterator[None]:
+    """One peer's trouble must not cost the whole run."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        reason = str(error).strip().partition("\n")[0][:90]
+        notes.append(f"{peer} fails: {type(error).__name__}: {reason}")

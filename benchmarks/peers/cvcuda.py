@@ -25,7 +25,7 @@ def ways(job: Job, inputs: Sequence[Array], device: str) -> Iterator[Way]:
         pixels = getattr(cvcuda.Format, _FORMATS[job.dtype])
         calls.append(partial(cvcuda.pillowresize, x, shape, pixels, mode))
     for call in calls:
-        yield Way(call, _read, lambda result: cvcuda.Stream.current.sync())
+        yield Way(call, _read, lambda result: cupy.cuda.runtime.deviceSynchronize())
 
 
 def _read(result: Any) -> Array:

@@ -1,7 +1,9 @@
 """Stand-ins for the few CuPy calls that need a driver. Any other such call still raises."""
 
 import contextlib
+import ctypes
 import functools
+import time
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -37,6 +39,8 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
         (cupy, "asarray"): functools.partial(asarray, device),
         (cupy.ndarray, "get"): functools.partialmethod(get, device),
         (cupy.cuda, "Device"): DeviceContext,
+        (cupy.cuda, "Event"): functools.partial(Event, device),
+        (cupy.cuda, "get_elapsed_time"): get_elapsed_time,
         (cupy.cuda, "is_available"): lambda: True,
         (runtime, "getDeviceCount"): lambda: 1,
         (runtime, "getDevice"): lambda: 0,
@@ -44,6 +48,7 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
         (runtime, "driverGetVersion"): lambda: CUDA_VERSION,
         (runtime, "getDeviceProperties"): functools.partial(properties, device),
         (runtime, "deviceSynchronize"): functools.partial(synchronize, device),
+        (runtime, "memcpyAsync"): copy_on_device,
     }
 
 
@@ -97,6 +102,29 @@ def get(
 
 def synchronize(device: Device) -> None:
     device.waits += 1
+
+
+def copy_on_device(dst: int, src: int, size: int, kind: int, stream: int) -> None:
+    if kind != runtime.memcpyDeviceToDevice:
+        raise NotImplementedError("only copies within the device are emulated")
+    ctypes.memmove(dst, src, size)
+
+
+class Event:
+    """Stands in for `cupy.cuda.Event`. It reads the host's clock, which says nothing of a GPU."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+
+    def record(self, stream: Any = None) -> None:
+        self.seconds = time.perf_counter()
+
+    def synchronize(self) -> None:
+        synchronize(self._device)
+
+
+def get_elapsed_time(start_event: Event, end_event: Event) -> float:
+    return (end_event.seconds - start_event.seconds) * 1000
 
 
 def properties(emulated: Device, device: int) -> dict[str, Any]:
