@@ -77,7 +77,10 @@ def _is_plain_image(name: str, x: object) -> bool:
 
 def element_of(name: str, x: Array) -> str:
     """The name of the array's element type."""
-    return _ELEMENT_OF.get(x.dtype) or named_element(f"{name}'s dtype", x.dtype)
+    element = _ELEMENT_OF.get(x.dtype)
+    if element is None:  # bfloat16 or another byte order, whose name is slow to get
+        element = _ELEMENT_OF[x.dtype] = named_element(f"{name}'s dtype", x.dtype)
+    return element
 
 
 def named_element(name: str, dtype: Any) -> str:

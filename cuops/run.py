@@ -10,7 +10,7 @@ import numpy as np
 from cuops.arrays import Array, dtype_of, element_of, is_cupy, is_numpy, type_name
 from cuops.backends import choice
 from cuops.backends.programs import CACHE
-from cuops.backends.protocol import Backend, Layout
+from cuops.backends.protocol import Backend
 from cuops.plans.base import Request, Shape
 from cuops.plans.elements import STORAGE
 
@@ -53,27 +53,25 @@ def check_together(name: str, x: Array, other_name: str, other: Array) -> None:
 def _run_on(
     backend: Backend, request: Request, arrays: Sequence[Array], results: Results, out: Array | None
 ) -> list[Array]:
+    # Plain loops, since before Python 3.12 a comprehension costs a call.
     device = backend.device_of(arrays[0])
     with backend.on_device(device):
         direct = out is not None and backend.is_packed(out)
-        outputs: list[Array] = [out] if direct else [_allocate(backend, *r) for r in results]
+        outputs: list[Array] = []
+        for shape, element in results:
+            outputs.append(out if direct else _allocate(backend, shape, element))
         if outputs[0].size:
-            buffers = [backend.readable(x) for x in arrays] + outputs
-            _execute(backend, device, request, buffers)
+            buffers, layouts = [*map(backend.readable, arrays), *outputs], []
+            for x in buffers:
+                element = element_of("the array", x)
+                if element == "bfloat16":
+                    buffers[len(layouts)] = x.view(STORAGE[element])
+                layouts.append((x.shape, element, backend.alignment(x)))
+            CACHE.run((backend, device, request, tuple(layouts)), buffers)
         if out is None or direct:
             return outputs
         backend.copy(outputs[0], out)
     return [out]
-
-
-def _execute(backend: Backend, device: int, request: Request, buffers: list[Array]) -> None:
-    layouts = []
-    for position, x in enumerate(buffers):
-        element = element_of("the array", x)
-        layouts.append(Layout(x.shape, element, backend.alignment(x)))
-        if element == "bfloat16":
-            buffers[position] = x.view(STORAGE[element])
-    CACHE.run((backend, device, request, tuple(layouts)), buffers)
 
 
 def _run_elsewhere(
@@ -97,7 +95,7 @@ def _run_elsewhere(
 def _allocate(backend: Backend, shape: Shape, element: str) -> Array:
     dtype = dtype_of(element)
     # NumPy and CuPy need the strides of an empty array to fit too.
-    if math.prod([max(size, 1) for size in shape]) * dtype.itemsize > sys.maxsize:
+    if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize > sys.maxsize:
         raise MemoryError(f"a result of shape {shape} and dtype {element} cannot be allocated")
     return backend.empty(shape, dtype)
 
@@ -114,7 +112,7 @@ def _check_out(
         raise ValueError("out must be writeable, got a read-only array")
     if not out.size:
         return
-    if any(size > 1 and stride == 0 for size, stride in zip(shape, out.strides, strict=True)):
+    if 0 in out.strides and any(n > 1 and not s for n, s in zip(shape, out.strides, strict=True)):
         raise ValueError(f"out must not be broadcast, got strides {out.strides}")
     low, high = _address_range(backend, out)
     for x in arrays:
@@ -125,6 +123,8 @@ def _check_out(
 
 def _address_range(backend: Backend, x: Array) -> tuple[int, int]:
     low = high = backend.address(x)
+    if x.flags.c_contiguous:
+        return low, low + x.nbytes
     for size, stride in zip(x.shape, x.strides, strict=True):
         if stride < 0:
             low += (size - 1) * stride

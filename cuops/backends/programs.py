@@ -1,15 +1,16 @@
 """Turn a request into a backend's program, once."""
 
+import itertools
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
-from cuops.plans.base import Plan, Request, with_sizes
+from cuops.plans.base import Plan, Request, Shape, with_sizes
 from cuops.plans.clip import Clipped
 from cuops.plans.elements import REAL_PART
 from cuops.plans.primitives import Chain, Take
@@ -20,17 +21,28 @@ _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number t
 #: These primitives treat both parts of a complex number alike, and know only real numbers.
 _REAL_PRIMITIVES = ("gather", "clipped", "fold_patches")
 
-_Key = tuple[Backend, int, Request, tuple[Layout, ...]]
+#: The layouts are plain tuples, which are quicker to make.
+_Key = tuple[Backend, int, Request, tuple[tuple[Shape, str, int], ...]]
+
+
+@dataclass(slots=True)
+class _Entry:
+    program: Program
+    last_use: int
 
 
 class ProgramCache:
-    """The programs used last, up to a number of bytes. The newest stays whatever its size."""
+    """The programs used last, up to a number of bytes. The newest stays whatever its size.
+
+    Only adding and evicting take the lock.
+    """
 
     def __init__(self) -> None:
         self.clear()
 
     def clear(self) -> None:
-        self._programs: OrderedDict[_Key, Program] = OrderedDict()
+        self._entries: dict[_Key, _Entry] = {}
+        self._clock = itertools.count()
         self._bytes = self._evictions = 0
         self.renew_lock()
 
@@ -39,38 +51,36 @@ class ProgramCache:
 
     def run(self, key: _Key, buffers: Sequence[Buffer]) -> None:
         """Run the program for a backend, a device, a request and the layouts of `buffers`."""
-        with self._lock:
-            # Taking it out and putting it back marks it as the newest.
-            program = self._programs.pop(key, None)
-            if program is not None:
-                self._programs[key] = program
-            evictions = self._evictions
-        if program is None:
-            program, evictions = self._add(key)
-        program.run(*buffers)
+        evictions = self._evictions
+        entry = self._entries.get(key)
+        if entry is None:
+            entry, evictions = self._add(key)
+        entry.last_use = next(self._clock)
+        entry.program.run(*buffers)
         if self._evictions != evictions:  # another thread may have left ours the last reference
             key[0].retire_programs()
 
-    def _add(self, key: _Key) -> tuple[Program, int]:
-        backend, _, request, layouts = key
+    def _add(self, key: _Key) -> tuple[_Entry, int]:
+        backend, request, layouts = key[0], key[2], tuple(map(Layout._make, key[3]))
         program = prepare(backend, request.plan(layouts[0].shape, layouts[0].element), layouts)
         with self._lock:
-            if key not in self._programs:
+            if key not in self._entries:
                 self._bytes += program.table_bytes + _ENTRY_BYTES
-            program = self._programs.pop(key, program)
-            self._programs[key] = program
-            if self._bytes > CACHE_BYTES and len(self._programs) > 1:
-                self._evict()
-            return program, self._evictions
+            entry = self._entries.setdefault(key, _Entry(program, next(self._clock)))
+            if self._bytes > CACHE_BYTES and len(self._entries) > 1:
+                self._evict(entry)
+            return entry, self._evictions
 
-    def _evict(self) -> None:
+    def _evict(self, newest: _Entry) -> None:
         # Many at once, because freeing a GPU's tables waits for the device.
+        evicted = {}
+        for key, entry in sorted(self._entries.items(), key=lambda item: item[1].last_use):
+            if self._bytes > CACHE_BYTES // 2 and entry is not newest:
+                evicted[key] = self._entries.pop(key)
+                self._bytes -= entry.program.table_bytes + _ENTRY_BYTES
+        # Counted between removal and waiting, so a launch precedes this wait or sees the count.
         self._evictions += 1
-        evicted = []
-        while self._bytes > CACHE_BYTES // 2 and len(self._programs) > 1:
-            evicted.append(self._programs.popitem(last=False))
-            self._bytes -= evicted[-1][1].table_bytes + _ENTRY_BYTES
-        for backend, device in {key[:2] for key, _ in evicted}:
+        for backend, device in {key[:2] for key in evicted}:
             with backend.on_device(device):
                 backend.retire_programs()
 

@@ -10,6 +10,7 @@ from cuops.ops.arguments import (
     summed_element,
     wholes,
 )
+from cuops.ops.remembered import remembered
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.nearest import WholeFactors
 from cuops.plans.resample import Resample
@@ -36,6 +37,12 @@ def upsample_nearest(
                [3, 3, 4, 4]])
     """
     x = as_array("x", x)
+    request = _request(x, factor, axes)
+    return run(request, x, out=out)
+
+
+@remembered
+def _request(x: Array, factor: Ints, axes: Axes) -> Resample:
     axes, source, factors = _axes_sizes_factors(x.shape, factor, axes)
     target = tuple([size * n for size, n in zip(source, factors, strict=True)])
     if max(target) >= AXIS_LIMIT:
@@ -43,8 +50,7 @@ def upsample_nearest(
             f"the result's spatial axes must be shorter than 2**31, got {target} "
             f"from the factor {factor!r}"
         )
-    request = Resample(WholeFactors(factors), axes, source, target, element_of("x", x))
-    return run(request, x, out=out)
+    return Resample(WholeFactors(factors), axes, source, target, element_of("x", x))
 
 
 def upsample_nearest_grad(
@@ -66,6 +72,12 @@ def upsample_nearest_grad(
         array([[14., 22.]])
     """
     grad = as_array("grad", grad)
+    request = _grad_request(grad, factor, axes)
+    return run(request, grad, out=out)
+
+
+@remembered
+def _grad_request(grad: Array, factor: Ints, axes: Axes) -> Resample:
     element = element_of("grad", grad)
     result = summed_element("grad", element, None, element)
     axes, target, factors = _axes_sizes_factors(grad.shape, factor, axes)
@@ -75,8 +87,7 @@ def upsample_nearest_grad(
             f"and factors {factors} along axes {axes}"
         )
     source = tuple([size // n for size, n in zip(target, factors, strict=True)])
-    request = Resample(WholeFactors(factors), axes, source, target, result, transposed=True)
-    return run(request, grad, out=out)
+    return Resample(WholeFactors(factors), axes, source, target, result, transposed=True)
 
 
 def _axes_sizes_factors(shape: Shape, factor: Ints, axes: Axes) -> tuple[Shape, Shape, Shape]:

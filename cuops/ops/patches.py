@@ -18,6 +18,7 @@ from cuops.ops.arguments import (
     summed_element,
     wholes,
 )
+from cuops.ops.remembered import remembered
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import Shape
 from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART
@@ -64,14 +65,27 @@ def extract_patches(
                [4, 5, 0]])
     """
     x = as_array("x", x)
+    request = _extract_request(x, patch, stride, dilation, padding, pad_value, axes)
+    return run(request, x, out=out)
+
+
+@remembered
+def _extract_request(
+    x: Array,
+    patch: Ints,
+    stride: Ints,
+    dilation: Ints,
+    padding: Padding,
+    pad_value: complex,
+    axes: Axes,
+) -> ExtractPatches:
     element, shape = element_of("x", x), x.shape
     count = given_count(patch=patch, stride=stride, dilation=dilation, padding=padding)
     axes = spatial_axes(shape, axes, count)
     slides = sliding("patch", patch, stride, dilation, padding, len(axes))
     windows = [slide.over(shape[axis]) for slide, axis in zip(slides, axes, strict=True)]
     fill = _fill(pad_value, element)
-    request = ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill)
-    return run(request, x, out=out)
+    return ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill)
 
 
 def fold_patches(
@@ -115,6 +129,21 @@ def fold_patches(
         array([1., 2., 3., 4.])
     """
     patches = as_array("patches", patches)
+    request = _fold_request(patches, size, stride, dilation, padding, reduce, axes, dtype)
+    return run(request, patches, out=out)
+
+
+@remembered
+def _fold_request(
+    patches: Array,
+    size: Ints,
+    stride: Ints,
+    dilation: Ints,
+    padding: Padding,
+    reduce: str,
+    axes: Axes,
+    dtype: Any,
+) -> FoldPatches:
     element, shape = element_of("patches", patches), patches.shape
     count = given_count(size=size, stride=stride, dilation=dilation, padding=padding)
     named = axes is not None
@@ -140,7 +169,7 @@ def fold_patches(
             f"dtype is needed, since patches overlap and {element} may not hold their sum; "
             "pass a wider one, such as dtype='float32'"
         )
-    return run(FoldPatches(ascending, windows, result, mean), patches, out=out)
+    return FoldPatches(ascending, windows, result, mean)
 
 
 def _image_axes(shape: Shape, size: Ints, axes: Any, given: int | None) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from cuops.ops.arguments import (
     spatial_axes,
     wholes,
 )
+from cuops.ops.remembered import remembered
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.elements import INTEGERS, REAL_PART
@@ -64,6 +65,22 @@ def max_pool_with_argmax(
         ([[5, 8]], [[1, 2]])
     """
     x = as_array("x", x)
+    request = _pool_request(x, window, stride, dilation, padding, index, index_dtype, axes)
+    results: tuple[Array, Array] = run(request, x)
+    return results
+
+
+@remembered
+def _pool_request(
+    x: Array,
+    window: Ints,
+    stride: Ints | None,
+    dilation: Ints,
+    padding: Padding,
+    index: str,
+    index_dtype: Any,
+    axes: Axes,
+) -> MaxPool:
     element = element_of("x", x)
     if element in REAL_PART:
         raise TypeError(
@@ -81,8 +98,7 @@ def max_pool_with_argmax(
         )
     index = _convention(index, axes, windows, x.shape)
     index_element = _index_element(index_dtype, index, index_count(x.shape, axes, windows, index))
-    results: tuple[Array, Array] = run(MaxPool(axes, windows, index, element, index_element), x)
-    return results
+    return MaxPool(axes, windows, index, element, index_element)
 
 
 def max_unpool(
@@ -124,10 +140,29 @@ def max_unpool(
                [0, 0, 8, 0]])
     """
     values, indices = values_and_indices("values", values, indices)
-    element = element_of("values", values)
+    element_of("values", values)
     if element_of("indices", indices) not in INTEGERS:
         raise TypeError(f"indices must have an integer dtype, got {indices.dtype}")
-    reduce = one_of("reduce", reduce, ("last", "sum"))
+    request = _unpool_request(
+        values, window, stride, dilation, padding, size, index, reduce, check, axes
+    )
+    return run(request, values, indices, out=out)
+
+
+@remembered
+def _unpool_request(
+    values: Array,
+    window: Ints,
+    stride: Ints | None,
+    dilation: Ints,
+    padding: Padding,
+    size: Ints | None,
+    index: str,
+    reduce: str,
+    check: bool,
+    axes: Axes,
+) -> MaxUnpool:
+    element, reduce = element_of("values", values), one_of("reduce", reduce, ("last", "sum"))
     if reduce == "sum" and element == "bool":
         raise TypeError("values is bool, which cannot hold a sum; convert it, or use reduce='last'")
     count = given_count(window=window, stride=stride, dilation=dilation, padding=padding, size=size)
@@ -138,8 +173,7 @@ def max_unpool(
     windows = in_array_order(axes, list(map(_restored, slides, grids, sizes)))
     axes = tuple(sorted(axes))
     index = _convention(index, axes, windows, values.shape)
-    request = MaxUnpool(axes, windows, element, index, reduce, flag("check", check))
-    return run(request, values, indices, out=out)
+    return MaxUnpool(axes, windows, element, index, reduce, flag("check", check))
 
 
 def values_and_indices(

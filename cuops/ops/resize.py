@@ -15,6 +15,7 @@ from cuops.ops.arguments import (
     reals,
     wholes,
 )
+from cuops.ops.remembered import remembered
 from cuops.ops.sampling import (
     Methods,
     method_names,
@@ -26,7 +27,7 @@ from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.libraries import LIBRARIES
 from cuops.plans.conventions.native import Resize
 from cuops.plans.conventions.settings import Settings
-from cuops.plans.resample import Rule
+from cuops.plans.resample import Resample, Rule
 from cuops.run import run
 
 
@@ -77,6 +78,22 @@ def resize(
         (8, 3, 224, 224)
     """
     x = as_array("x", x)
+    request = _request(x, size, scale, method, antialias, align_corners, like, axes, dtype)
+    return run(request, x, out=out)
+
+
+@remembered
+def _request(
+    x: Array,
+    size: Ints | None,
+    scale: Reals | None,
+    method: Methods | None,
+    antialias: bool | None,
+    align_corners: bool,
+    like: str | None,
+    axes: Axes,
+    dtype: Any,
+) -> Resample:
     count = given_count(size=size, scale=scale, method=method)
     axes, source = resampled_axes("x", x.shape, axes, count)
     if like is not None and scale is not None:
@@ -87,7 +104,7 @@ def resize(
     target, element = _target_size(source, size, scale), element_of("x", x)
     rule = _rule("x", like, method, antialias, align_corners, x.shape, axes, element)
     result = resampled_element("x", element, dtype, picks=rule.picks, rounds=True)
-    return run(resample_request(rule, axes, source, target, result), x, out=out)
+    return resample_request(rule, axes, source, target, result)
 
 
 def resize_grad(
@@ -118,14 +135,27 @@ def resize_grad(
         array([2., 2.])
     """
     grad = as_array("grad", grad)
+    request = _grad_request(grad, input_size, method, antialias, align_corners, like, axes)
+    return run(request, grad, out=out)
+
+
+@remembered
+def _grad_request(
+    grad: Array,
+    input_size: Ints,
+    method: Methods | None,
+    antialias: bool | None,
+    align_corners: bool,
+    like: str | None,
+    axes: Axes,
+) -> Resample:
     count = given_count(input_size=input_size, method=method)
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = wholes("input_size", input_size, len(axes))
     element = element_of("grad", grad)
     rule = _rule("grad", like, method, antialias, align_corners, grad.shape, axes, element)
     result = resampled_element("grad", element, None, picks=False, rounds=True)
-    request = resample_request(rule, axes, source, target, result, transposed=True)
-    return run(request, grad, out=out)
+    return resample_request(rule, axes, source, target, result, transposed=True)
 
 
 def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape:

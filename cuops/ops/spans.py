@@ -16,6 +16,7 @@ from cuops.ops.arguments import (
     whole,
     wholes,
 )
+from cuops.ops.remembered import remembered
 from cuops.ops.sampling import (
     Methods,
     method_name,
@@ -24,8 +25,9 @@ from cuops.ops.sampling import (
     resampled_axes,
     resampled_element,
 )
+from cuops.plans.base import Shape
 from cuops.plans.conventions.native import ScaleAndTranslate
-from cuops.plans.resample import GivenSpans
+from cuops.plans.resample import GivenSpans, Resample
 from cuops.plans.spans import Spans
 from cuops.run import run
 
@@ -92,18 +94,30 @@ def gather_spans(
     """
     x = as_array("x", x)
     tables = tuple(spans) if isinstance(spans, list | tuple) else (spans,)
+    sizes: list[int] = []
     for table in tables:
         if not isinstance(table, Spans):
             raise TypeError(f"spans must be a Spans or one for each axis, got {type_name(table)}")
-    axes, source = resampled_axes("x", x.shape, axes, given_count(spans=tables))
-    if (wanted := tuple([table.input_size for table in tables])) != source:
+        sizes += table.input_size, table.output_size
+    order, geometry = _gathered(x, axes, dtype, *sizes)
+    rule = GivenSpans(tuple(map(tables.__getitem__, order)))
+    return run(Resample(rule, *geometry), x, out=out)
+
+
+@remembered
+def _gathered(
+    x: Array, axes: Axes, dtype: Any, *sizes: int
+) -> tuple[Shape, tuple[Shape, Shape, Shape, str]]:
+    """The order of the spans, and the request's other fields. A whole one would keep its tables."""
+    wanted, target = sizes[::2], sizes[1::2]
+    axes, source = resampled_axes("x", x.shape, axes, given_count(spans=wanted))
+    if wanted != source:
         raise ValueError(
             f"spans must have the input sizes of x's axes {axes}, {source}, got {wanted}"
         )
     result = resampled_element("x", element_of("x", x), dtype, picks=False, rounds=False)
-    rule = GivenSpans(in_array_order(axes, tables))
-    target = tuple([table.output_size for table in tables])
-    return run(resample_request(rule, axes, source, target, result), x, out=out)
+    source, target = in_array_order(axes, source), in_array_order(axes, target)
+    return in_array_order(axes, range(len(axes))), (tuple(sorted(axes)), source, target, result)
 
 
 def scale_and_translate(
@@ -141,12 +155,27 @@ def scale_and_translate(
         array([0., 2., 3., 6.])
     """
     x = as_array("x", x)
+    request = _request(x, size, scale, translation, method, antialias, axes, dtype)
+    return run(request, x, out=out)
+
+
+@remembered
+def _request(
+    x: Array,
+    size: Ints,
+    scale: Reals,
+    translation: Reals,
+    method: Methods,
+    antialias: bool,
+    axes: Axes,
+    dtype: Any,
+) -> Resample:
     count = given_count(size=size, scale=scale, translation=translation, method=method)
     axes, source = resampled_axes("x", x.shape, axes, count)
     target = wholes("size", size, len(axes))
     rule = _rule(axes, scale, translation, method, antialias)
     result = resampled_element("x", element_of("x", x), dtype, picks=rule.picks, rounds=False)
-    return run(resample_request(rule, axes, source, target, result), x, out=out)
+    return resample_request(rule, axes, source, target, result)
 
 
 def scale_and_translate_grad(
@@ -176,14 +205,27 @@ def scale_and_translate_grad(
         array([1.5, 1. , 0.5])
     """
     grad = as_array("grad", grad)
+    request = _grad_request(grad, input_size, scale, translation, method, antialias, axes)
+    return run(request, grad, out=out)
+
+
+@remembered
+def _grad_request(
+    grad: Array,
+    input_size: Ints,
+    scale: Reals,
+    translation: Reals,
+    method: Methods,
+    antialias: bool,
+    axes: Axes,
+) -> Resample:
     count = given_count(input_size=input_size, scale=scale, translation=translation, method=method)
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = wholes("input_size", input_size, len(axes))
     rule = _rule(axes, scale, translation, method, antialias)
     element = element_of("grad", grad)
     result = resampled_element("grad", element, None, picks=False, rounds=rule.picks)
-    request = resample_request(rule, axes, source, target, result, transposed=True)
-    return run(request, grad, out=out)
+    return resample_request(rule, axes, source, target, result, transposed=True)
 
 
 def _rule(

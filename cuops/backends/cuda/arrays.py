@@ -10,17 +10,13 @@ from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.driver import DeviceArray, on_device
 from cuops.backends.cuda.kernels import WIDEST_ACCESS
 from cuops.backends.numpy.arrays import packed
-from cuops.plans.base import Shape
 
+empty = cupy.ndarray
 retire_programs = driver.synchronize
 
 
 def device_of(x: DeviceArray) -> int:
     return x.data.device_id  # type: ignore[no-any-return]
-
-
-def empty(shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
-    return cupy.ndarray(shape, dtype)
 
 
 def address(x: DeviceArray) -> int:
@@ -33,7 +29,8 @@ def alignment(x: DeviceArray) -> int:
 
 
 def is_packed(x: DeviceArray) -> bool:
-    return x.flags.c_contiguous and x.data.ptr % x.itemsize == 0  # type: ignore[no-any-return]
+    # `flags` would build an object.
+    return x._c_contiguous and x.data.ptr % x.itemsize == 0  # type: ignore[no-any-return]
 
 
 def readable(x: DeviceArray) -> DeviceArray:
