@@ -36,7 +36,7 @@ def blend_corners(plan: Corners, source: Layout, target: Layout) -> Program:
         def work(piece: Piece) -> None:
             out[piece] = blend(plan, _rows(plan, x, piece)).reshape(out[piece].shape)
 
-        for_each(work, tasks)
+        for_each(work, tasks, input_bytes=x.nbytes, thread_bytes=16 * _PIECE_ELEMENTS)
 
     return Program(run, 16 * (len(plan.rows.low) + len(plan.columns.low)) + 256 * len(tasks))
 

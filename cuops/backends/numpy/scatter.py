@@ -31,7 +31,8 @@ def scatter(plan: Scatter, source: Layout, index: Layout, target: Layout) -> Pro
             for named, moved in zip(_runs(indices, *bounds), _runs(values, *bounds), strict=True):
                 band[(named.reshape(len(corners), -1) + corners).reshape(-1)] = moved
 
-        for_each(fill, range(0, planes, together))
+        firsts = range(0, planes, together)
+        for_each(fill, firsts, input_bytes=values.nbytes, thread_bytes=32 * BAND_ELEMENTS)
 
     return Program(run)
 

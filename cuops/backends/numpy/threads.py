@@ -12,6 +12,8 @@ import numpy as np
 
 Task = TypeVar("Task")
 
+_SPARE_BYTES = 16_000_000  # of temporaries that any call may have, beside a quarter of its input
+
 
 @functools.cache
 def thread_count() -> int:
@@ -22,12 +24,13 @@ def thread_count() -> int:
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="cuops")
+def _helper(number: int) -> ThreadPoolExecutor:
+    """A call on few threads always gets the same ones, so the others gather no temporaries."""
+    return ThreadPoolExecutor(1, thread_name_prefix=f"cuops-{number}")
 
 
 def _forget_threads() -> None:
-    _pool.cache_clear()
+    _helper.cache_clear()
     thread_count.cache_clear()
 
 
@@ -35,18 +38,27 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)  # a child has none of its parent's
 
 
-def for_each(work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
+def for_each(
+    work: Callable[[Task], None],
+    tasks: Sequence[Task],
+    *,
+    input_bytes: int = 0,
+    thread_bytes: int = 1,
+) -> None:
     """Call `work` on every task, in any order, with floating-point warnings off.
 
     Threads take tasks as they become free, the caller's too, so a busy core delays little.
+    If each holds up to `thread_bytes` of temporaries, only as many run as fit in 16 MB and a
+    quarter of `input_bytes`.
     """
     waiting = deque(tasks)
     helpers: list[Future[None]] = []
     if len(tasks) > 1:
-        # Once the interpreter is shutting down, the pool refuses work and the caller does it all.
+        affordable = (_SPARE_BYTES + input_bytes // 4) // thread_bytes
+        # Once the interpreter is shutting down, a helper refuses work and the caller does it all.
         with contextlib.suppress(RuntimeError):
-            for _ in range(min(thread_count(), len(tasks)) - 1):
-                helpers.append(_pool().submit(_drain, work, waiting))
+            for number in range(min(thread_count(), len(tasks), affordable) - 1):
+                helpers.append(_helper(number).submit(_drain, work, waiting))
     try:
         _drain(work, waiting)
     finally:
