@@ -60,16 +60,16 @@ template <class Sum, int N, class T> INLINE Pack<Sum, N> load_sums(const T* at) 
     }
 }
 
+// A word whose low byte is the sum's. fmaxf drops a NaN, and the addition rounds ties to even.
+INLINE u32 low_byte(float sum) { return __float_as_uint(fminf(fmaxf(sum, 0.0f), 255.0f) + MANTISSA_SHIFT); }
+INLINE u32 low_byte(int sum) { return sum; }
+
 template <class T, int N, class Sum> INLINE Pack<T, N> narrow_pack(const Sum* sums) {
-    if constexpr (same_type<T, u8> && sizeof(Sum) == 4 && N == 4) {
-        u32 bytes[4];
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-            if constexpr (same_type<Sum, int>) bytes[i] = sums[i];
-            // fmaxf drops a NaN, and the addition rounds ties to even.
-            else bytes[i] = __float_as_uint(fminf(fmaxf(sums[i], 0.0f), 255.0f) + MANTISSA_SHIFT);
-        }
-        const u32 low = __byte_perm(bytes[0], bytes[1], 0x40), high = __byte_perm(bytes[2], bytes[3], 0x40);
+    if constexpr (same_type<T, u8> && sizeof(Sum) == 4 && N == 1) {
+        return {{u8(low_byte(sums[0]))}};
+    } else if constexpr (same_type<T, u8> && sizeof(Sum) == 4 && N == 4) {
+        const u32 low = __byte_perm(low_byte(sums[0]), low_byte(sums[1]), 0x40);
+        const u32 high = __byte_perm(low_byte(sums[2]), low_byte(sums[3]), 0x40);
         return bit_cast<Pack<T, N>>(__byte_perm(low, high, 0x5410));
     } else {
         Pack<T, N> items;
@@ -82,12 +82,12 @@ template <class T, int N, class Sum> INLINE Pack<T, N> narrow_pack(const Sum* su
 // Stores the first `count` of four sums: as one word if `aligned`, else one by one, `spacing` apart.
 template <class T, class Sum>
 INLINE void store_four(T* at, const Sum* sums, int count, bool aligned, int spacing = 1) {
-    const Pack<T, 4> items = narrow_pack<T, 4>(sums);
+    // Each path narrows for itself, or the compiler would take the word apart and join it again.
     if (aligned && count >= 4) {
-        store_global(at, items);
+        store_global(at, narrow_pack<T, 4>(sums));
         return;
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i)
-        if (i < count) at[i * spacing] = items[i];
+        if (i < count) store_global(at + i * spacing, narrow_pack<T, 1>(sums + i));
 }

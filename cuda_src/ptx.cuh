@@ -21,3 +21,15 @@ INLINE u32 dot_unsigned(u32 bytes, u32 other_bytes, u32 sum) {
 #endif
     return sum;
 }
+
+// `base` plus `count` steps of `bytes`, with no 64-bit product, which the compiler would take.
+// It no longer knows that the result is in global memory, so use __ldg and store_global.
+template <class T> INLINE T* stepped(T* base, u32 count, u32 bytes) {
+#ifdef __CUDA_ARCH__
+    T* at;
+    asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(at) : "r"(count), "r"(bytes), "l"(base));
+    return at;
+#else
+    return reinterpret_cast<T*>(u64(base) + u64(count) * bytes);
+#endif
+}

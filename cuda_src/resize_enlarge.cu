@@ -11,6 +11,7 @@
 //
 // The plan guarantees that every window lies inside the input, and that blockDim.x is a power of two.
 #include "packs.cuh"
+#include "ptx.cuh"
 
 constexpr int ENLARGE_THREADS = 256;
 constexpr int GROUP_ROWS = 4;
@@ -31,7 +32,8 @@ INLINE int tile_element(int lane, int i, const EnlargeShape& shape) {
     return shape.aligned_target ? 4 * lane + i : lane + i * int(blockDim.x);
 }
 
-template <class In, class Sum>
+// TAPS is 0 if only the shape knows it.
+template <int TAPS, class In, class Sum>
 INLINE void column_pass(const In* source, int row_count, int first_element, Sum* rows, const int* starts,
                         const Sum* weights, const EnlargeShape& shape) {
     const int thread = threadIdx.y * blockDim.x + threadIdx.x;
@@ -41,18 +43,19 @@ INLINE void column_pass(const In* source, int row_count, int first_element, Sum*
     const int channel = peel(pixel, shape.channels), channels = shape.channels.value;
     source += starts[pixel] * channels + channel;
     weights += pixel;
+    const u32 row_bytes = u32(shape.source_pitch) * sizeof(In), pixel_bytes = channels * sizeof(In);
     const int row_step = (ENLARGE_THREADS >> shape.tile_shift) * GROUP_ROWS;
     for (int row = (thread >> shape.tile_shift) * GROUP_ROWS; row < row_count; row += row_step) {
         const In* lines[GROUP_ROWS];
         Sum sums[GROUP_ROWS] = {};
 #pragma unroll
-        for (int i = 0; i < GROUP_ROWS; ++i) lines[i] = source + i64(min(row + i, row_count - 1)) * shape.source_pitch;
+        for (int i = 0; i < GROUP_ROWS; ++i) lines[i] = stepped(source, min(row + i, row_count - 1), row_bytes);
 #pragma unroll 2
-        for (int tap = 0; tap < shape.column_taps; ++tap) {
-            const Sum weight = weights[tap * shape.target_width];
+        for (int tap = 0; tap < (TAPS ? TAPS : shape.column_taps); ++tap) {
+            const Sum weight = __ldg(stepped(weights, tap, u32(shape.target_width) * sizeof(Sum)));
 #pragma unroll
             for (int i = 0; i < GROUP_ROWS; ++i)
-                sums[i] = add_tap<In>(sums[i], weight, load_sums<Sum, 1>(lines[i] + tap * channels)[0]);
+                sums[i] = add_tap<In>(sums[i], weight, load_sums<Sum, 1>(stepped(lines[i], tap, pixel_bytes))[0]);
         }
 #pragma unroll
         for (int i = 0; i < GROUP_ROWS; ++i) rows[((row + i) << shape.tile_shift) + place] = between_passes(sums[i], shape.rounding);
@@ -71,8 +74,11 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
     int image = blockIdx.x;
     const int first_element = peel(image, shape.tiles) << shape.tile_shift, strip = peel(image, shape.strips);
     const Pack<int, 2> inputs = load_pack<2>(strip_rows + 2 * strip);
-    column_pass(source + image * shape.source_image + i64(inputs[0]) * shape.source_pitch, inputs[1],
-                first_element, rows, column_starts, column_weights, shape);
+    source += image * shape.source_image + i64(inputs[0]) * shape.source_pitch;
+    if (shape.column_taps == 2)  // a linear filter, whose weights then stay in registers
+        column_pass<2>(source, inputs[1], first_element, rows, column_starts, column_weights, shape);
+    else
+        column_pass<0>(source, inputs[1], first_element, rows, column_starts, column_weights, shape);
     __syncthreads();
 
     int count = 0;
@@ -83,12 +89,12 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
     const int end_group = min((strip + 1) * shape.strip_groups, (shape.target_height - 1) / GROUP_ROWS + 1);
     for (int group = strip * shape.strip_groups + threadIdx.y; group < end_group; group += blockDim.y) {
         const Sum* window = rows + ((group_starts[group] - inputs[0]) << shape.tile_shift) + 4 * threadIdx.x;
-        const Sum* weights = row_weights + i64(group) * shape.row_taps * GROUP_ROWS;
+        const Sum* weights = stepped(row_weights, group, shape.row_taps * GROUP_ROWS * sizeof(Sum));
         Sum sums[GROUP_ROWS][4] = {};
 #pragma unroll 2
-        for (int tap = 0; tap < shape.row_taps; ++tap) {
-            const Pack<Sum, 4> values = load_pack<4>(window + (tap << shape.tile_shift));
-            const Pack<Sum, GROUP_ROWS> weight = load_pack<GROUP_ROWS>(weights + tap * GROUP_ROWS);
+        for (int tap = 0; tap < shape.row_taps; ++tap, window += 1 << shape.tile_shift, weights += GROUP_ROWS) {
+            const Pack<Sum, 4> values = load_pack<4>(window);
+            const Pack<Sum, GROUP_ROWS> weight = load_sums<Sum, GROUP_ROWS>(weights);
 #pragma unroll
             for (int row = 0; row < GROUP_ROWS; ++row)
 #pragma unroll
@@ -98,7 +104,7 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
         for (int row = 0; row < GROUP_ROWS; ++row) {
             finish<Out, 4>(sums[row], shape.rounding);
             if (const int target_row = group * GROUP_ROWS + row; target_row < shape.target_height)
-                store_four(target + i64(target_row) * shape.target_pitch, sums[row], count,
+                store_four(stepped(target, target_row, u32(shape.target_pitch) * sizeof(Out)), sums[row], count,
                            shape.aligned_target, shape.aligned_target ? 1 : blockDim.x);
         }
     }

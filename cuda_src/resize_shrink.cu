@@ -16,6 +16,7 @@
 // The plan guarantees that a batch is a multiple of LOOKAHEAD steps, that tiles and column windows
 // start on multiples of 4 elements, and that the windows, padded to quads of taps, lie in their tile.
 #include "packs.cuh"
+#include "ptx.cuh"
 
 constexpr int SHRINK_THREADS = 128;
 constexpr int THREAD_ELEMENTS = 8;
@@ -43,42 +44,60 @@ template <class Sum, int SLOTS> struct alignas(16) Step {
 template <class In, class Sum, int SLOTS, int RUN> struct RowPass {
     static constexpr int RUNS = THREAD_ELEMENTS / RUN;
 
-    const In* source;      // at this thread's first element in row 0
-    int pitch, run_pitch;  // in the source
+    const In* source;          // at this thread's first element in row 0
+    u32 row_bytes, run_bytes;  // the steps in the source
     Word<sizeof(In) * RUN> loaded[LOOKAHEAD][RUNS];
     Sum sums[SLOTS][THREAD_ELEMENTS];
+    bool oldest_finished;
 
     // Runs past the row's end keep their zeros, which padded windows read.
     INLINE void load(int stage, int row, int live_runs) {
-        const In* at = source + i64(row) * pitch;
+        const In* first = stepped(source, row, row_bytes);
 #pragma unroll
-        for (int run = 0; run < RUNS; ++run)
-            if (run < live_runs)
-                loaded[stage][run] = *reinterpret_cast<const Word<sizeof(In) * RUN>*>(at + run * run_pitch);
+        for (int run = 0; run < RUNS; ++run) {
+            const In* at = run ? stepped(first, run, run_bytes) : first;
+            if (run < live_runs) loaded[stage][run] = __ldg(reinterpret_cast<const Word<sizeof(In) * RUN>*>(at));
+        }
     }
 
+    INLINE void shift() {
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; ++slot)
+#pragma unroll
+            for (int i = 0; i < THREAD_ELEMENTS; ++i) sums[slot][i] = slot + 1 < SLOTS ? sums[slot + 1][i] : 0;
+    }
+
+    // With SHIFT 1 the sums move down a slot within the multiply-add, which costs no copies.
+    template <int SHIFT> INLINE void accumulate(const Sum* weights, const Pack<Sum, RUN>* values) {
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; ++slot)
+#pragma unroll
+            for (int i = 0; i < THREAD_ELEMENTS; ++i)
+                sums[slot][i] = add_tap<In>(slot + SHIFT < SLOTS ? sums[slot + SHIFT][i] : Sum(0), weights[slot],
+                                            values[i / RUN][i % RUN]);
+    }
+
+    // `rows` is at this thread's first element in shared memory.
     INLINE void add(int stage, const Step<Sum, SLOTS>& step, Sum* rows, int row_pitch,
                     const Rounding& rounding) {
         Pack<Sum, RUN> values[RUNS];
 #pragma unroll
         for (int run = 0; run < RUNS; ++run) values[run] = widen_word<Sum, In, RUN>(loaded[stage][run]);
+        if constexpr (is_float<In>) {  // a skipped tap would need a copy anyway
+            if (oldest_finished) shift();
+            accumulate<0>(step.weight, values);
+        } else {
+            if (oldest_finished) accumulate<1>(step.weight, values);
+            else accumulate<0>(step.weight, values);
+        }
+        oldest_finished = step.finished >= 0;
+        if (!oldest_finished) return;
 #pragma unroll
-        for (int slot = 0; slot < SLOTS; ++slot)
+        for (int run = 0; run < RUNS; ++run) {
+            Pack<Sum, RUN> finished;
 #pragma unroll
-            for (int i = 0; i < THREAD_ELEMENTS; ++i)
-                sums[slot][i] = add_tap<In>(sums[slot][i], step.weight[slot], values[i / RUN][i % RUN]);
-        if (step.finished < 0) return;
-#pragma unroll
-        for (int i = 0; i < THREAD_ELEMENTS; ++i) sums[0][i] = between_passes(sums[0][i], rounding);
-        Sum* row = rows + step.finished * row_pitch + threadIdx.x * RUN;
-#pragma unroll
-        for (int run = 0; run < RUNS; ++run)
-            store_pack(row + run * blockDim.x * RUN, narrow_pack<Sum, RUN>(sums[0] + run * RUN));
-#pragma unroll
-        for (int i = 0; i < THREAD_ELEMENTS; ++i) {
-#pragma unroll
-            for (int slot = 1; slot < SLOTS; ++slot) sums[slot - 1][i] = sums[slot][i];
-            sums[SLOTS - 1][i] = 0;
+            for (int i = 0; i < RUN; ++i) finished[i] = between_passes(sums[0][run * RUN + i], rounding);
+            store_pack(rows + step.finished * row_pitch + run * int(blockDim.x) * RUN, finished);
         }
     }
 };
@@ -107,12 +126,16 @@ INLINE Pack<Sum, 4 * LANES> filter_columns(const Sum* row, int stride, int origi
     // Two pixels at a time: the loads of all four would crowd the row pass's sums out of the registers.
 #pragma unroll
     for (int pair = 0; pair < 4; pair += 2) {
+        const Sum* windows[2] = {row + (first[pair] - origin) * stride, row + (first[pair + 1] - origin) * stride};
 #pragma unroll 1
         for (int quad = 0; quad < quads; ++quad) {
+            const Sum* quad_weights = stepped(weights, quad, 16 * sizeof(Sum)) + 4 * pair;
 #pragma unroll
-            for (int pixel = pair; pixel < pair + 2; ++pixel)
-                add_quad<In, LANES>(&sums[pixel * LANES], row + (first[pixel] - origin + 4 * quad) * stride, stride,
-                                    load_pack<4>(weights + 16 * quad + 4 * pixel));
+            for (int i = 0; i < 2; ++i) {
+                add_quad<In, LANES>(&sums[(pair + i) * LANES], windows[i], stride,
+                                    load_sums<Sum, 4>(quad_weights + 4 * i));
+                windows[i] += 4 * stride;
+            }
         }
     }
     return sums;
@@ -177,12 +200,14 @@ resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Ste
     const int channel = CHANNELS ? 0 : first_channel + (element & slab_mask);
     const int first = origin * channels + (CHANNELS ? element : (element >> shape.slab_shift) * channels + channel);
     pass.source = source + image * shape.source_image + first;
-    pass.pitch = shape.width * channels;
-    pass.run_pitch = CHANNELS ? threads * RUN : (threads * RUN >> shape.slab_shift) * channels;
+    const int pitch = shape.width * channels;
+    const int run_pitch = CHANNELS ? threads * RUN : (threads * RUN >> shape.slab_shift) * channels;
+    pass.row_bytes = u32(pitch) * sizeof(In);
+    pass.run_bytes = u32(run_pitch) * sizeof(In);
     int live_runs = 0;
 #pragma unroll
     for (int run = 0; run < pass.RUNS; ++run)
-        live_runs += channel < channels && first + run * pass.run_pitch < pass.pitch;
+        live_runs += channel < channels && first + run * run_pitch < pitch;
 #pragma unroll
     for (int stage = 0; stage < LOOKAHEAD; ++stage)
         pass.load(stage, steps[begin - LOOKAHEAD + stage].row_ahead, live_runs);
@@ -198,7 +223,7 @@ resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Ste
 #pragma unroll
             for (int stage = 0; stage < LOOKAHEAD; ++stage) {
                 const Step<Sum, SLOTS> current = staged[step + stage];
-                pass.add(stage, current, rows, row_pitch, shape.rounding);
+                pass.add(stage, current, rows + element, row_pitch, shape.rounding);
                 pass.load(stage, current.row_ahead, runs_ahead);
             }
         }

@@ -128,6 +128,49 @@ max_unpool_pairs(const void* __restrict__ values, const void* __restrict__ indic
     store_run<2 * POOL_PAIRS>(static_cast<Bits*>(out) + thread_number() * 2 * RUN, pixels);
 }
 
+// Moves bits for windows that tile the image. A thread owns windows, as in `max_pool`, and writes
+// all their taps, so that it works out its place once for all of them.
+template <class Bits, class Index, int VEC, int AXES>
+__global__ void __launch_bounds__(POOL_THREADS, 1)
+max_unpool_tiles(const void* __restrict__ values, const void* __restrict__ indices,
+                 void* __restrict__ out, const PoolShape shape, const u64 largest_index) {
+    constexpr int N = PACKS<VEC>;
+    if (thread_number() >= shape.threads) return;
+    const Place<AXES> place(thread_number(), shape);
+    const PoolAxis& column = shape.column;
+    Slot<VEC> slots[N];
+    Pack<Bits, VEC> bits[N];
+    Pack<Index, VEC> named[N];
+    i64 own_offset[N];
+    u64 own_code[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        slots[i] = Slot<VEC>(place, i, shape);
+        bits[i] = load_pack<VEC>(static_cast<const Bits*>(values) + slots[i].offset);
+        named[i] = load_pack<VEC>(static_cast<const Index*>(indices) + slots[i].offset);
+        const int position = slots[i].column * column.window.taps;
+        own_offset[i] = position * column.image_pitch + slots[i].channel;
+        own_code[i] = position * column.step + slots[i].channel * shape.inner_step;
+    }
+
+    for_each_tap_row(shape, place, [&](i64 offset, u64 code) {
+#pragma unroll 1
+        for (int t = 0; t < column.window.taps; ++t) {
+#pragma unroll
+            for (int i = 0; i < N; ++i) {
+                Pack<Bits, VEC> results = {};
+#pragma unroll
+                for (int v = 0; v < VEC; ++v)
+                    if (names(named[i][v], code + own_code[i] + v * shape.inner_step, largest_index))
+                        results[v] = bits[i][v];
+                if (slots[i].live) store_global(static_cast<Bits*>(out) + offset + own_offset[i], results);
+            }
+            offset += column.image_pitch;
+            code += column.code_step.value;
+        }
+    });
+}
+
 // Takes from `code` the share of the one tap of `window` that it can name, which leaves the share
 // of the faster axes. Returns whether the window has a tap inside the image.
 INLINE bool peel_tap(u64& code, const PoolAxis& axis, int window) {

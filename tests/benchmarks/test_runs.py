@@ -2,6 +2,7 @@
 
 import json
 import os
+from unittest import mock
 
 import pytest
 
@@ -37,7 +38,6 @@ def test_the_emulated_copy_moves_every_byte(emulator):
 
     arrays = [cupy.empty(1000, "u1") for _ in range(2)]
     host_view(arrays[0])[:] = 7
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cupy, "empty", lambda *_, supply=iter(arrays): next(supply))
+    with mock.patch.object(cupy, "empty", side_effect=arrays):
         Gpu().copy(1000).call()
     assert (arrays[1].get() == 7).all()

@@ -67,6 +67,7 @@ CASES = [
     # Enlarging: aligned and ragged rows, narrow planes, many channels, and columns that shrink.
     _resize((2, 37, 100, 3), (101, 236), "u1"),
     _resize((2, 37, 100, 3), (101, 235)),
+    _resize((2, 37, 100, 3), (101, 236), "u1", "linear"),
     _resize((9, 7, 5, 1), (70, 13)),
     _resize((1, 9, 11, 20), (21, 30), "f2"),
     _resize((1, 9, 300, 3), (21, 30)),

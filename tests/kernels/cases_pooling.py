@@ -26,6 +26,7 @@ VARIANTS = {
         AXES,
     ],
     "max_unpool_pairs": [BITS, BITS | FLOAT_INDICES, {"1", "3"}, AXES],
+    "max_unpool_tiles": [BITS, BITS | FLOAT_INDICES, {"2", "4", "8"}, AXES],
     "find_bad_indices": [BITS, AXES],
 }
 
@@ -56,13 +57,13 @@ def summed(dtype):
     return Case(f"unpool sums of {np.dtype(dtype).name}", call)
 
 
-def float_indices(dtype, width):
+def float_indices(dtype, width, channels=3):
     def call():
-        shape = (2, 9, width, 3)
+        shape = (2, 9, width, channels)
         indices = (noise(shape) * 6 - 1.5).astype(dtype)
         return max_unpooling(to_device(any_bits(shape, "f4")), to_device(indices), 2, 2)
 
-    return Case(f"unpool by {np.dtype(dtype).name} indices, {width} wide", call)
+    return Case(f"unpool by {np.dtype(dtype).name} indices, {width} x {channels}", call)
 
 
 CASES = [
@@ -88,6 +89,13 @@ CASES = [
     round_trip(
         "pool pairs apart", (2, 4, 2, 5, 2, 8, 3), "i8", "i2", index="flat", **APART, window=2
     ),
+    round_trip("pool tiles", (3, 18, 21, 40), "u1", "i1", axes=(1, 2), window=(2, 3)),
+    round_trip("pool flat tiles", (2, 6, 10, 12), "f4", "i4", axes=(1, 2), index="flat", window=2),
+    round_trip("pool volume tiles", (2, 4, 9, 6, 8), "f2", "i2", axes=(1, 2, 3), window=(2, 3, 1)),
+    round_trip(
+        "pool tiles apart", (2, 4, 2, 6, 3, 6, 6), "f8", "i8", index="sample", **APART, window=2
+    ),
+    *[float_indices(dtype, 7, 4) for dtype in ("f2", BFLOAT16, "f4", "f8")],
     *map(summed, ["i1", "i2", "i4", "i8", "f2", BFLOAT16, "c8", "c16"]),
     *[float_indices(dtype, width) for dtype in ("f2", BFLOAT16, "f4", "f8") for width in (7, 8)],
 ]

@@ -96,6 +96,12 @@ def in_pairs(rows: Rows, image: Layout, *pooled: Layout) -> bool:
     )
 
 
+def tiles_image(rows: Rows) -> bool:
+    """Whether each element lies in exactly one window, and each window inside the image."""
+    windows = (axis.window for axis in (*rows.rows, rows.column))
+    return all(w == Window(w.taps * w.grid, w.taps, w.taps, 1, 0, w.grid) for w in windows)
+
+
 def _aligned(layout: Layout, length: int) -> bool:
     return layout.alignment >= min(length * STORAGE[layout.element].itemsize, WIDEST_ACCESS)
 

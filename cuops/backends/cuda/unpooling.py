@@ -36,12 +36,17 @@ def _fill(rows: Rows, sums: bool, source: Layout, index: Layout, target: Layout)
     part = REAL_PART.get(source.element, source.element)
     parts = 1 if part == source.element else 2
     index_type = bits_type(index.element) if index.element in INTEGERS else C_TYPES[index.element]
-    if not sums and parts == 1 and pool_shape.in_pairs(rows, target, source, index):
+    length = pool_shape.pack_length(rows, source, index, target)
+    moves_bits = not sums and parts == 1
+    if moves_bits and pool_shape.in_pairs(rows, target, source, index):
         variant = bits_type(part), index_type, rows.inner.window.size, len(rows.rows)
         function = kernel(_FILE, "max_unpool_pairs", *variant)
         split = pool_shape.split_pairs(rows, "size")
+    elif moves_bits and length > 1 and pool_shape.tiles_image(rows):
+        variant = bits_type(part), index_type, length, len(rows.rows)
+        function = kernel(_FILE, "max_unpool_tiles", *variant)
+        split = pool_shape.split_packs(rows, "grid", length)
     else:
-        length = pool_shape.pack_length(rows, source, index, target)
         types = C_TYPES[part] if sums else bits_type(part), parts, int(sums), index_type
         function = kernel(_FILE, "max_unpool", *types, length, len(rows.rows))
         split = pool_shape.split_packs(rows, "size", length)
