@@ -34,7 +34,7 @@ class Report(NamedTuple):
     resident_warps: int
     load_bytes: int
     store_bytes: int
-    loop_instructions: int  # of the whole kernel, if it has no loop
+    loop_instructions: int  # of the whole kernel, if no loop loads
     divides: bool
 
 
@@ -84,7 +84,7 @@ def report(launch: Launch) -> Report:
         main.widest("LDG") or whole.widest("LDG"),
         main.widest("STG") or whole.widest("STG"),
         len(main.opcodes),
-        any(loop.divides for loop in loops),
+        any(loop.divides for loop in loops or [whole]),
     )
 
 
@@ -137,7 +137,8 @@ def _rows() -> Iterator[list[str]]:
 def main() -> None:
     print(aligned(list(_rows())))
     print("\nWarps are resident on one multiprocessor. Load and store are the widest, in bytes.")
-    print("Loop counts the instructions of the longest innermost loop, or of a kernel without one.")
+    print("Loop counts the instructions, in all branches, of the longest innermost loop that")
+    print("loads, or of the whole kernel if there is none.")
     for like in (None, "pillow"):
         print(f"Random RGB resizes in one fused launch, like={like}: {fused_share(like):.1%}")
 

@@ -59,6 +59,7 @@ CASES = [
     _resize((2, 150, 700, 3), (67, 301), "u1", "linear"),
     _resize((2, 61, 401, 3), (19, 100), "u1", "lanczos3", dtype="f4"),
     _resize((1, 45, 1200, 1), (21, 500), "f4", "lanczos5"),
+    _resize((3, 20, 256, 1), (10, 128), "f2", "linear"),  # a row that just fills its tile
     _resize((2, 45, 90, 2), (21, 203), offset=1),
     _resize((2, 45, 300, 4), (21, 70), "u1"),
     _resize((2, 30, 150, 20), (11, 37), "f2"),

@@ -87,6 +87,9 @@ def shrink(images: Images) -> Program | None:
 def _windows(band: Band, alignment: int) -> _Windows:
     starts = band.starts - band.starts % alignment
     quads = ceil_div(int((band.starts - starts).max()) + band.taps, _GROUP)
+    # The last windows are padded on the left, so that a row of 256 still fits a tile of 256.
+    last = ceil_div(max(band.input_size - quads * _GROUP, 0), alignment) * alignment
+    starts = np.minimum(starts, last)
     missing = -band.output_size % _GROUP
     weights = np.pad(band.blocks(1, starts, quads * _GROUP)[:, 0], ((0, missing), (0, 0)))
     weights = weights.reshape(-1, _GROUP, quads, _GROUP).transpose(0, 2, 1, 3)
