@@ -223,3 +223,24 @@ def test_bad_resize_arguments_leave_out_untouched(backend, arguments, error, nam
 def test_bad_scales_and_translations(function, scale, translation, name):
     with pytest.raises(ValueError, match=name):
         function(noise((6, 6)), (4, 4), scale, translation)
+
+
+@pytest.mark.parametrize("finite", [True, False])
+def test_every_float16_widens_exactly(finite):
+    x = np.arange(2**16, dtype="u2").view("f2")
+    x = (x[np.isfinite(x)] if finite else x).reshape(-1, 64)
+    twice = cuops.Spans(np.arange(len(x)), np.full((len(x), 1), 2), len(x))
+    with np.errstate(invalid="ignore"):
+        expected = x.astype("f4") * 2
+    np.testing.assert_array_equal(cuops.gather_spans(x, twice, axes=0, dtype="f4"), expected)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize(("width", "new_width"), [(96, 192), (192, 96), (96, 144), (256, 64)])
+@pytest.mark.parametrize("method", ["linear", "lanczos3"])
+def test_simple_ratios_keep_rows_apart(channels, width, new_width, method):
+    x = noise((71, width, channels))
+    x[30, [0, -1]] = 1e30  # would show in the rows before and after
+    actual = resize(x, new_width, method=method, axes=1)
+    others = np.arange(len(x)) != 30
+    assert_rounded_from(actual[others], reference.resized(x[others], [new_width], [1], method))

@@ -5,6 +5,9 @@ import numpy as np
 from cuops.backends.numpy.arrays import HostArray
 from cuops.plans.elements import INTEGERS, STORAGE
 
+_MANY_HALVES = 1 << 12
+_SUBNORMAL = np.uint32(1).view(np.float32)
+
 
 def widen(x: HostArray, element: str, sums: str) -> HostArray:
     """`x` as a packed array of the element `sums`. It is `x` itself if nothing has to change."""
@@ -15,8 +18,24 @@ def widen(x: HostArray, element: str, sums: str) -> HostArray:
 
 
 def widen_into(out: HostArray, x: HostArray, element: str) -> HostArray:
-    np.copyto(out, widen(x, element, "float32") if element == "bfloat16" else x)
+    if element == "float16" and out.itemsize == 4 and _shifts_exactly(x):
+        # NumPy converts one value at a time. Here the bits move into place, and a product mends the
+        # exponent's bias.
+        bits = out.view(np.int32)
+        np.copyto(bits, x.view(np.int16))
+        bits <<= 13
+        bits &= ~0x70000000  # copies of the sign
+        out *= 2.0**112
+    else:
+        np.copyto(out, widen(x, element, "float32") if element == "bfloat16" else x)
     return out
+
+
+def _shifts_exactly(x: HostArray) -> bool:
+    """Whether the float16 `x` is finite, and this thread does not flush subnormal numbers."""
+    if x.size < _MANY_HALVES or not x.dtype.isnative or not _SUBNORMAL * 2:
+        return False
+    return bool(x.view(np.int16).max() < 0x7C00 and x.view(np.uint16).max() < 0xFC00)
 
 
 def narrow(values: HostArray, out: HostArray, element: str, *, ties_away: bool = False) -> None:

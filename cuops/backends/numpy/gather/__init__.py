@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cuops.backends.chain import in_turn, temporary_layout
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.arrays import HostArray, is_packed
 from cuops.backends.numpy.gather import blocks, tiles
 from cuops.backends.numpy.gather.passes import Elements, Pass, run_tile
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape, with_sizes
-from cuops.plans.elements import STORAGE
 from cuops.plans.gather import Gather
 
 
@@ -37,20 +36,35 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
 
 def _program(bands: dict[int, Band], shape: Shape, elements: Elements) -> Program:
     """The passes in the order of `bands`."""
-    itemsize, converts = STORAGE[elements.sums].itemsize, elements.source != elements.sums
-    extents, fits = tiles.tile_extents(shape, bands, itemsize, converts=converts)
-    if not fits and len(bands) > 1:
+    tiling = tiles.tiling(shape, bands, elements)
+    if len(bands) > 1 and (
+        not tiling.fits or _saves_overlap(bands, shape, tiling.extents, elements)
+    ):
         return _first_pass_apart(bands, shape, elements)
-    work, table_bytes = _tiles(bands, shape, extents)
+    work, table_bytes = _tiles(bands, shape, tiling.extents)
 
     def run(x: HostArray, out: HostArray) -> None:
-        for_each(lambda t: run_tile(t.passes, elements, x[t.source], out[t.target]), work)
+        for_each(
+            lambda tile: run_tile(tile.passes, elements, x[tile.source], out[tile.target]),
+            work,
+            input_bytes=x.nbytes,
+            thread_bytes=tiling.held_bytes if is_packed(x) else tiling.strided_bytes,
+        )
 
     return Program(run, table_bytes)
 
 
+def _saves_overlap(
+    bands: dict[int, Band], shape: Shape, extents: Shape, elements: Elements
+) -> bool:
+    """Whether tiles overlap in a first pass whose stored result is under a quarter of the input."""
+    first, *others = bands.items()
+    overlap = any(extents[axis] < band.output_size for axis, band in others)
+    return elements.stored and overlap and 4 * first[1].output_size <= shape[first[0]]
+
+
 def _first_pass_apart(bands: dict[int, Band], shape: Shape, elements: Elements) -> Program:
-    """For shrinks so strong that one output's window overflows a tile. The middle is small."""
+    """For a first pass that shrinks strongly, so that the middle is small."""
     (axis, band), *others = bands.items()
     between = elements.target if elements.stored else elements.sums
     middle = temporary_layout(with_sizes(shape, [axis], [band.output_size]), between)
@@ -70,7 +84,8 @@ def _tiles(bands: dict[int, Band], shape: Shape, extents: Shape) -> tuple[list[_
         band = bands[axis].part(outputs, inputs.start, inputs.stop)
         outer, inner = math.prod(before[:axis]), math.prod(before[axis + 1 :])
         lines = math.prod(shape) // shape[axis]
-        planes = inner if blocks.prefers_planes(band, inner) else 1
+        apart = blocks.prefers_planes(band, inner) and not blocks.is_tiny(band, lines, inner)
+        planes = inner if apart else 1
         products = tables.products((axis, piece), band, outer * planes, inner // planes, lines)
         return Pass(axis, band, products, planes, with_sizes(before, [axis], [band.output_size]))
 

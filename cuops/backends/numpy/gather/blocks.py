@@ -1,65 +1,28 @@
-"""One axis of a packed ``[outer, axis, inner]`` tile, as batches of small matrix products.
+"""Cut one axis's spans into dense blocks, and the blocks into evenly spaced runs.
 
 A few neighbouring outputs make a dense block over the inputs that they touch. Blocks whose inputs
 are evenly spaced form one strided view, so BLAS does the work with no gather, in one call.
 """
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.gather.products import Product, Run, from_left, from_right, tiles_rows
 from cuops.plans.bands import Band
-from cuops.plans.base import Shape, ceil_div
+from cuops.plans.base import Shape
 
-#: OpenBLAS starts threads of its own from this many multiply-adds on, and those stall whenever
-#: another process holds a core.
-_THREADED_PRODUCT = 7 << 16
 _FEW_CHANNELS = 4
-_SMALL_AXIS = 48 * 48  # weights; up to here one dense block beats the calls that several take
 _MOST_TABLE_ELEMENTS = 1 << 20
 _ROWS_AT_ONCE = 4  # that a matrix-vector product takes; a remainder is slow
-_LONGEST_RUN = 256  # blocks
-_COPY_COST = 16
+_LONGEST_RUN = 1024  # blocks
+_COPY_COST = 28  # of taking channels apart, in multiply-adds
 _LONG_ROW = 1024
 _WORTH_A_CALL = 1 << 18  # multiply-adds
 _MEMORY_COST = 12  # of reading or writing an element, in multiply-adds
-
-
-class _View(NamedTuple):
-    shape: Shape
-    offset: int  # in bytes, as are the strides
-    strides: Shape
-
-
-class Product(NamedTuple):
-    weights: HostArray
-    from_left: bool
-    source: _View
-    target: _View
-
-
-class _Run(NamedTuple):
-    """Blocks of equal size: block b reads the inputs from ``first_input + b * step`` on."""
-
-    first_output: int
-    first_input: int
-    step: int
-    blocks: int
-    weights: HostArray  # [block, output, input], or its expansion for a few channels
-
-
-def multiply(products: Sequence[Product], x: HostArray, out: HostArray) -> None:
-    dtype = out.dtype
-    for weights, from_left, source, target in products:
-        inputs = np.ndarray(source.shape, dtype, x, source.offset, source.strides)
-        outputs = np.ndarray(target.shape, dtype, out, target.offset, target.strides)
-        if from_left:
-            np.matmul(weights, inputs, outputs)
-        else:
-            np.matmul(inputs, weights, outputs)
 
 
 def urgency(band: Band, inner_shape: Shape) -> float:
@@ -75,8 +38,13 @@ def prefers_planes(band: Band, channels: int) -> bool:
     """Whether taking a few channels apart costs less than multiplying by the zeros between them."""
     step = band.input_size / band.output_size
     wasted = (band.taps + 7 * step) * (channels - 1) * band.weights.itemsize / 4
-    is_small = band.output_size * band.input_size <= _SMALL_AXIS
-    return channels <= _FEW_CHANNELS and not is_small and wasted > _COPY_COST * (step + 1)
+    return channels <= _FEW_CHANNELS and wasted > _COPY_COST * (step + 1)
+
+
+def is_tiny(band: Band, lines: int, inner: int) -> bool:
+    """Whether one dense block for the whole array beats the calls that several would take."""
+    repeats = inner if inner <= _FEW_CHANNELS else 1
+    return band.output_size * band.input_size * max(lines * repeats, 64) <= _WORTH_A_CALL
 
 
 def slack(band: Band) -> int:
@@ -85,22 +53,20 @@ def slack(band: Band) -> int:
 
 
 def _block_outputs(band: Band, inner: int) -> int:
-    if band.output_size * band.input_size <= _SMALL_AXIS:
-        return band.output_size
     # BLAS repacks both sides of a matrix product, and neither side of a matrix-vector product. That
     # makes single outputs faster along long rows, if enough of them keep in step to share a call.
     step = band.input_size / band.output_size
     in_step = min(slack(band) / max(abs(step - round(step)), 1e-9), 64)
     if step >= 1.5 and inner >= _LONG_ROW and in_step * band.taps * inner >= _WORTH_A_CALL:
         return 1
-    return min(16 if inner == 1 else 8, band.output_size)
+    return min(16 if inner <= _FEW_CHANNELS and step * inner <= 1 else 8, band.output_size)
 
 
 class Tables:
     """Makes products, and keeps the dense weights that several tiles share."""
 
     def __init__(self) -> None:
-        self._runs: dict[Hashable, list[_Run]] = {}
+        self._runs: dict[Hashable, list[Run]] = {}
 
     @property
     def nbytes(self) -> int:
@@ -115,11 +81,15 @@ class Tables:
         """
         channels = inner if inner <= _FEW_CHANNELS else 0
         if (key, channels) not in self._runs:
-            outputs = _block_outputs(band, inner)
-            runs = _runs(band, outputs) if _blocks_pay(band, outputs, channels, lines) else ()
-            self._runs[key, channels] = [_expanded(run, channels) for run in runs]
-        make = _from_right if channels else _from_left
-        return [p for run in self._runs[key, channels] for p in make(run, band, outer, inner)]
+            whole = is_tiny(band, lines, inner)
+            outputs = band.output_size if whole else _block_outputs(band, inner)
+            found = _runs(band, outputs) if _blocks_pay(band, outputs, channels, lines) else ()
+            self._runs[key, channels] = [_expanded(run, channels) for run in found]
+        make = from_right if channels else from_left
+        runs = self._runs[key, channels]
+        if channels:
+            runs = sorted(runs, key=lambda run: not tiles_rows(run, band, inner))
+        return [product for run in runs for product in make(run, band, outer, inner)]
 
 
 def _blocks_pay(band: Band, outputs: int, channels: int, lines: int) -> bool:
@@ -130,14 +100,12 @@ def _blocks_pay(band: Band, outputs: int, channels: int, lines: int) -> bool:
     return reused and width <= 12 * band.taps + 48 and elements <= _MOST_TABLE_ELEMENTS
 
 
-def _runs(band: Band, outputs: int) -> Iterator[_Run]:
+def _runs(band: Band, outputs: int) -> Iterator[Run]:
     low, high = band.windows(outputs)
     whole_blocks = band.output_size // outputs
     widest = int((high - low).max())
     multiple = _ROWS_AT_ONCE if outputs == 1 and widest >= _ROWS_AT_ONCE - 1 else 1
-    limits = _Limits(
-        band.input_size, widest + max(widest // 8, slack(band), multiple - 1), multiple
-    )
+    limits = _Limits(band.input_size, widest + max(widest // 8, slack(band), multiple), multiple)
     first = 0
     while first < len(low):
         ahead = slice(first, max(min(first + _LONGEST_RUN, whole_blocks), first + 1))
@@ -155,7 +123,7 @@ def _runs(band: Band, outputs: int) -> Iterator[_Run]:
         # Equal blocks, as in any simple ratio, share one matrix, which then stays in the cache.
         weights = weights[:1].copy() if (weights == weights[0]).all() else weights
         step = int(origins[-1] - origins[0]) // max(count - 1, 1)
-        yield _Run(first * outputs, int(origins[0]), step, count, weights)
+        yield Run(first * outputs, int(origins[0]), step, count, weights)
         first += count
 
 
@@ -178,69 +146,9 @@ def _longest_run(
     return latest[last] + offsets[: last + 1], int(widths[last])
 
 
-def _expanded(run: _Run, channels: int) -> _Run:
+def _expanded(run: Run, channels: int) -> Run:
     """For a few channels: ``[block, input * channel, output * channel]``, to avoid transposes."""
     if not channels:
         return run
     identity = np.eye(channels, dtype=run.weights.dtype)[None]
     return run._replace(weights=np.kron(run.weights.transpose(0, 2, 1), identity).copy())
-
-
-def _chunks(length: int, block_size: int) -> Iterator[tuple[int, int, int]]:
-    """Split the long side of a product until BLAS leaves it unthreaded: (first, count, size)."""
-    most = max((_THREADED_PRODUCT - 1) // block_size, 1)
-    fewest = ceil_div(length, most)
-    count = next((c for c in range(fewest, 2 * fewest) if length % c == 0), None)
-    if count:
-        yield 0, count, length // count
-    else:
-        yield 0, length // most, most
-        yield length - length % most, 1, length % most
-
-
-def _view(itemsize: int, offset: int, *dimensions: tuple[int, int]) -> _View:
-    shape, strides = zip(*dimensions, strict=True)
-    return _View(shape, offset * itemsize, tuple(stride * itemsize for stride in strides))
-
-
-def _from_left(run: _Run, band: Band, outer: int, inner: int) -> Iterator[Product]:
-    _, outputs, width = run.weights.shape
-    sides = (
-        (band.input_size, run.first_input, run.step, width),
-        (band.output_size, run.first_output, outputs, outputs),
-    )
-    for first, count, columns in _chunks(inner, outputs * width):
-        views = [
-            _view(
-                run.weights.itemsize,
-                start * inner + first,
-                (outer, length * inner),
-                (count, columns),
-                (run.blocks, step * inner),
-                (rows, inner),
-                (columns, 1),
-            )
-            for length, start, step, rows in sides
-        ]
-        yield Product(run.weights, True, *views)
-
-
-def _from_right(run: _Run, band: Band, outer: int, inner: int) -> Iterator[Product]:
-    _, width, outputs = run.weights.shape
-    sides = (
-        (band.input_size * inner, run.first_input * inner, run.step * inner, width),
-        (band.output_size * inner, run.first_output * inner, outputs, outputs),
-    )
-    for first, count, rows in _chunks(outer, outputs * width):
-        views = [
-            _view(
-                run.weights.itemsize,
-                first * pitch + start,
-                (count, rows * pitch),
-                (run.blocks, step),
-                (rows, pitch),
-                (columns, 1),
-            )
-            for pitch, start, step, columns in sides
-        ]
-        yield Product(run.weights, False, *views)

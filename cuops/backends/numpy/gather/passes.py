@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
-from cuops.backends.numpy.gather.blocks import Product, multiply
+from cuops.backends.numpy.gather.products import Product, multiply
 from cuops.backends.numpy.gather.taps import gather_taps
 from cuops.backends.numpy.scratch import temporary
 from cuops.plans.bands import Band

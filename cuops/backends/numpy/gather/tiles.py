@@ -1,47 +1,58 @@
 """Cut a gather into tiles whose temporaries stay in the cache."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from cuops.backends.numpy.gather.blocks import slack
+from cuops.backends.numpy.gather.passes import Elements
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape, ceil_div
+from cuops.plans.elements import STORAGE
 
-TILE_BYTES = 5 << 19
+#: Smaller tiles would suit the cache, but every NumPy call can cost a thread a wait for the GIL.
+TILE_BYTES = 11 << 19
 RECORD_BYTES = 1 << 10  # about what the description of one tile takes
 
 _MOST_REREADING = 1.5  # neighbouring tiles overlap by a span
 _LEAST_RUN = 64  # channels that stay together, so that copies and products keep long rows
 _WHOLE_BLOCKS = 4
-_IN_PLACE_DISCOUNT = 2
+_IN_PLACE_DISCOUNT = 3  # such a stage takes no room, but must leave tiles enough for the threads
 
 
-def tile_extents(
-    shape: Shape, bands: dict[int, Band], itemsize: int, *, converts: bool
-) -> tuple[Shape, bool]:
-    """A tile's length in outputs along each axis, and whether that made it small enough.
+class Tiling(NamedTuple):
+    extents: Shape  # a tile's length in outputs along each axis
+    held_bytes: int  # of temporaries
+    strided_bytes: int  # the same, if the input cannot be read where it lies
 
-    `shape` is the input's, and `bands` is in the order of the passes. Outer axes are cut first.
-    """
+    @property
+    def fits(self) -> bool:
+        return self.held_bytes <= 2 * TILE_BYTES
+
+
+def tiling(shape: Shape, bands: dict[int, Band], elements: Elements) -> Tiling:
+    """For an input of `shape`, and `bands` in the order of the passes. Cuts outer axes first."""
     inputs = list(shape)
     outputs = [bands[a].output_size if a in bands else size for a, size in enumerate(shape)]
+    whole = tuple(outputs)
 
-    def largest_stage() -> int:
+    def held_bytes(*, packed: bool = True) -> int:
         stage = list(inputs)
-        # Whole rows of sums are read where they lie, and take no room.
-        cut = [axis for axis, size in enumerate(shape) if inputs[axis] < size]
-        in_place = not converts and math.prod(inputs[: max(cut, default=0)]) == 1
-        largest = math.prod(stage) // (_IN_PLACE_DISCOUNT if in_place else 1)
+        sizes = [math.prod(stage)]
         for axis in bands:
             stage[axis] = outputs[axis]
-            largest = max(largest, math.prod(stage))
-        return largest * itemsize
+            sizes.append(math.prod(stage))
+        if packed and elements.source == elements.sums and _is_one_run(inputs, shape):
+            sizes[0] //= _IN_PLACE_DISCOUNT
+        if elements.target == elements.sums and _is_one_run(outputs, whole):
+            sizes[-1] //= _IN_PLACE_DISCOUNT
+        return sum(sorted(sizes)[-2:]) * STORAGE[elements.sums].itemsize
 
     for axis, size in enumerate(shape):
         band = bands.get(axis)
         least = _LEAST_RUN if axis == len(shape) - 1 else 1
-        while largest_stage() > TILE_BYTES and outputs[axis] > (1 if band else least):
+        while held_bytes() > TILE_BYTES and outputs[axis] > (1 if band else least):
             half = ceil_div(outputs[axis], 2)
             if band is None:
                 inputs[axis] = outputs[axis] = half
@@ -52,7 +63,12 @@ def tile_extents(
             if (high - low).sum() > _MOST_REREADING * size:
                 break
             inputs[axis], outputs[axis] = int((high - low).max()), half
-    return tuple(outputs), largest_stage() <= 2 * TILE_BYTES
+    return Tiling(tuple(outputs), held_bytes(), held_bytes(packed=False))
+
+
+def _is_one_run(extents: list[int], shape: Shape) -> bool:
+    cut = [axis for axis, size in enumerate(shape) if extents[axis] < size]
+    return math.prod(extents[: max(cut, default=0)]) == 1
 
 
 def pieces(size: int, band: Band | None, extent: int) -> list[tuple[slice, slice]]:
