@@ -14,7 +14,7 @@ endif
 PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-peers agreement lint bench kernels
+.PHONY: demo test test-peers test-large agreement lint bench kernels
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -29,6 +29,9 @@ test: $(addprefix .venv/installed-,test $(TEST_PINS))
 
 test-peers: $(addprefix .venv-peers/installed-,peers pillow-12 $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers
+
+test-large: .venv/installed-test
+	.venv/bin/python -m pytest tests/large
 
 agreement: $(addprefix .venv-peers/installed-,peers pillow-12)
 	.venv-peers/bin/python -m tests.agreement

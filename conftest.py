@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-PEERS = Path(__file__).parent / "tests" / "peers"  # these need deep-learning frameworks
+#: These need deep-learning frameworks, and several gigabytes of memory.
+APART = [Path(__file__).parent / "tests" / name for name in ("peers", "large")]
 
 
 def pytest_ignore_collect(collection_path):
-    return True if collection_path == PEERS or _has_nothing_to_run(collection_path) else None
+    return True if collection_path in APART or _has_nothing_to_run(collection_path) else None
 
 
 def _has_nothing_to_run(path):

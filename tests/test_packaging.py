@@ -74,12 +74,14 @@ print(*loaded - sys.stdlib_module_names - {"numpy"})
     assert python("-c", program).split() == ["cuops"]
 
 
-@pytest.mark.parametrize(("path", "collected"), [("tests", False), ("tests/peers", True)])
-def test_peer_tests_are_collected_only_when_named(path, collected, tmp_path):
-    (tmp_path / "tests" / "peers").mkdir(parents=True)
-    for file in ("tests/test_own.py", "tests/peers/test_peer.py"):
+@pytest.mark.parametrize("folder", ["tests/peers", "tests/large"])
+@pytest.mark.parametrize("named", [False, True])
+def test_peer_and_large_tests_are_collected_only_when_named(folder, named, tmp_path):
+    path = folder if named else "tests"
+    (tmp_path / folder).mkdir(parents=True)
+    for file in ("tests/test_own.py", f"{folder}/test_apart.py"):
         (tmp_path / file).write_text("def test(): pass")
     for file in ("conftest.py", "pyproject.toml"):
         shutil.copy(ROOT / file, tmp_path)
     listed = python("-m", "pytest", "--collect-only", "-q", path, cwd=tmp_path)
-    assert ("test_peer.py" in listed) == collected
+    assert ("test_apart.py" in listed) == named

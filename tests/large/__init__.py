@@ -1,0 +1,1 @@
+"""Slow tests on arrays of several gigabytes. `make test-large` runs them."""
