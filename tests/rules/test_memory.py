@@ -1,0 +1,76 @@
+"""On any number of cores, a call's temporaries fit in 16 MB and a quarter of its input."""
+
+import threading
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import cuops
+from cuops.backends.numpy import threads
+from tests.rules.ops import parts
+
+
+@pytest.fixture(autouse=True)
+def many_cores(monkeypatch):
+    """64 new threads, which hold no temporaries yet."""
+    threads._helper.cache_clear()
+    monkeypatch.setattr(threads, "thread_count", lambda: 64)
+    yield
+    threads._helper.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("input_bytes", "thread_bytes", "count"),
+    [(0, 20_000_000, 1), (0, 5_000_000, 3), (96_000_000, 5_000_000, 8), (0, 1, 64)],
+)
+def test_threads_are_as_many_as_fit_and_always_the_same(input_bytes, thread_bytes, count):
+    together, seen = threading.Barrier(count, timeout=60), set()
+
+    def work(task):
+        seen.add(threading.get_ident())
+        together.wait()
+
+    threads.for_each(lambda task: time.sleep(0.001), range(64))
+    for _ in range(3):
+        threads.for_each(work, range(4 * count), input_bytes=input_bytes, thread_bytes=thread_bytes)
+    assert len(seen) == count
+
+
+def unpool(x):
+    indices = np.broadcast_to(np.int64(1), x.shape)
+    return cuops.max_unpool(x, indices, 2, stride=1, reduce="sum")
+
+
+IMAGE = (2048, 2048, 3)
+CALLS = {
+    "resize": (IMAGE, "u1", lambda x: cuops.resize(x, (900, 900), method="cubic")),
+    "volume": ((256,) * 3, "f2", lambda x: cuops.resize(x, (128,) * 3)),
+    "gradient": ((600, 600, 3), "f2", lambda x: cuops.resize_grad(x, IMAGE[:2])),
+    "corners": (IMAGE, "u1", lambda x: cuops.resize(x, (2500, 2500), like="tensorflow")),
+    "take": (IMAGE, "u1", lambda x: cuops.resize(x[::-1], (3000, 5000), method="nearest")),
+    "repeat": (IMAGE, "u1", lambda x: cuops.upsample_nearest(x[::-1], 2)),
+    "fold": (
+        (1023, 1023, 3, 3, 2),
+        "f2",
+        lambda x: cuops.fold_patches(x, IMAGE[:2], stride=2, reduce="mean"),
+    ),
+    "pool": (IMAGE, "f2", lambda x: cuops.max_pool_with_argmax(x, 2, stride=1)),
+    "unpool": (IMAGE, "f2", unpool),
+}
+
+
+@pytest.mark.parametrize(("shape", "dtype", "call"), CALLS.values(), ids=CALLS)
+def test_peak_memory(shape, dtype, call):
+    x = np.ones(shape, dtype)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(threads, "thread_count", lambda: 1)
+        call(x)  # makes the plan
+    tracemalloc.start()
+    try:
+        output = sum(part.nbytes for part in parts(call(x)))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak - output <= 16_000_000 + x.nbytes // 4
