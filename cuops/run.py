@@ -61,7 +61,8 @@ def _run_on(
         for shape, element in results:
             outputs.append(out if direct else _allocate(backend, shape, element))
         if outputs[0].size:
-            buffers, layouts = [*map(backend.readable, arrays), *outputs], []
+            buffers = [*map(backend.readable, arrays), *outputs]
+            layouts: list[tuple[Shape, str, int]] = []
             for x in buffers:
                 element = element_of("the array", x)
                 if element == "bfloat16":
