@@ -8,6 +8,7 @@ import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.pieces import Piece, pieces
+from cuops.backends.numpy.scratch import temporary
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import with_sizes
@@ -15,8 +16,11 @@ from cuops.plans.elements import STORAGE
 from cuops.plans.primitives import Repeat, Take
 
 _PIECE_BYTES = 1 << 20
+_REPEATED_BYTES = 2 << 20  # of output; in smaller pieces, threads wait for the GIL
 _MANY_ROWS = 8
-_MANY_ELEMENTS = 1 << 14  # enough to pay for making a table
+_MANY_ELEMENTS = 1 << 14  # enough to pay for several NumPy calls
+_FEW_WORDS = 3
+_CACHE_LINE = 64
 
 
 class _Lookup(NamedTuple):
@@ -42,19 +46,21 @@ def take(plan: Take, source: Layout, target: Layout) -> Program:
     def lookup(axis: int, start: int, stop: int) -> _Lookup:
         return _lookup(tables[axis][start:stop])
 
+    elements = _PIECE_BYTES // STORAGE[target.element].itemsize
     tasks = [
         (piece, {axis: lookup(axis, piece[axis].start, piece[axis].stop) for axis in order})
-        for piece in pieces(target.shape, int(_piece_elements(target) / excess))
+        for piece in pieces(target.shape, int(elements / excess))
     ]
 
     def run(x: HostArray, out: HostArray) -> None:
-        for_each(lambda task: _take_piece(x, out, *task), tasks)
+        for_each(
+            lambda task: _take_piece(x, out, *task),
+            tasks,
+            input_bytes=x.nbytes,
+            thread_bytes=2 * _PIECE_BYTES,
+        )
 
     return Program(run, 16 * sum(map(len, plan.tables)) + 512 * len(tasks))
-
-
-def _piece_elements(layout: Layout) -> int:
-    return _PIECE_BYTES // STORAGE[layout.element].itemsize
 
 
 def _lookup(table: HostArray) -> _Lookup:
@@ -111,7 +117,8 @@ def repeat(plan: Repeat, source: Layout, target: Layout) -> Program:
         split_shape.insert(position, factor)
 
     tasks = []
-    for piece in pieces(source.shape, _piece_elements(source) // math.prod(plan.factors)):
+    spread_bytes = STORAGE[source.element].itemsize * math.prod(plan.factors)
+    for piece in pieces(source.shape, _REPEATED_BYTES // spread_bytes):
         fed = list(piece)
         fed[last] = slice(piece[last].start * last_factor, piece[last].stop * last_factor)
         spread: list[slice | None] = [slice(None)] * len(piece)
@@ -127,22 +134,36 @@ def repeat(plan: Repeat, source: Layout, target: Layout) -> Program:
             piece, fed, spread = task
             split[fed] = _widened(packed(x[piece]), last_factor, last)[spread]
 
-        for_each(work, tasks)
+        for_each(work, tasks, input_bytes=x.nbytes, thread_bytes=2 * _REPEATED_BYTES)
 
     return Program(run, 512 * len(tasks))
 
 
 def _widened(x: HostArray, factor: int, axis: int) -> HostArray:
-    """``x.repeat(factor, axis)`` for a packed `x`."""
-    pixel_bytes = x.itemsize * math.prod(x.shape[axis + 1 :])
+    """``x.repeat(factor, axis)`` for a packed `x`, as a temporary."""
     if factor == 1:
         return x
-    if _is_rows_of_triples(x, axis) and x.size >= _MANY_ELEMENTS:
-        return pick(x, np.arange(x.shape[axis]).repeat(factor), axis)
-    if pixel_bytes * factor not in (2, 4, 8):
+    if x.size < _MANY_ELEMENTS:
         return x.repeat(factor, axis)
-    # A product with 0x0101 and the like lays the copies side by side, many pixels at a time.
-    ones = sum(1 << 8 * pixel_bytes * copy for copy in range(factor))
-    words: HostArray = x.reshape(-1).view(f"u{pixel_bytes}").astype(f"u{pixel_bytes * factor}")
-    words *= ones
-    return words.view(x.dtype).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+    wide = temporary(with_sizes(x.shape, [axis], [x.shape[axis] * factor]), x.dtype, x)
+    pixels = x.reshape(-1, math.prod(x.shape[axis + 1 :])).view(np.uint8)
+    _spread(pixels, wide.reshape(len(pixels), factor, -1).view(np.uint8))
+    return wide
+
+
+def _spread(pixels: HostArray, copies: HostArray) -> None:
+    """Broadcast the bytes ``[pixel, byte]`` into ``[pixel, copy, byte]``."""
+    count, factor, size = copies.shape
+    word = math.gcd(size, 8)
+    if factor * size in (2, 4, 8):
+        # A product with 0x0101 and the like lays the copies side by side, many pixels at a time.
+        words = copies.reshape(count, -1).view(f"u{factor * size}")
+        words[...] = pixels.view(f"u{size}")
+        words *= sum(1 << 8 * size * copy for copy in range(factor))
+    elif size <= _FEW_WORDS * word and factor * size <= _CACHE_LINE:
+        # NumPy is fast along a long strided axis, and slow along a short packed one.
+        pixels, copies = pixels.view(f"u{word}"), copies.view(f"u{word}")
+        for copy, channel in np.ndindex(copies.shape[1:]):
+            copies[:, copy, channel] = pixels[:, channel]
+    else:
+        copies.view(f"V{size}")[..., 0] = pixels.view(f"V{size}")
