@@ -30,17 +30,17 @@ def alignment(x: HostArray) -> int:
 
 def is_packed(x: HostArray) -> bool:
     # A subclass, such as a matrix, may index and reshape in its own way.
-    return type(x) in (np.ndarray, np.memmap) and _is_row_major(x)
+    return type(x) in (np.ndarray, np.memmap) and is_row_major(x)
 
 
-def _is_row_major(x: HostArray) -> bool:
+def is_row_major(x: HostArray) -> bool:
     flags = x.flags
     return flags.c_contiguous and flags.aligned and x.dtype.isnative
 
 
 def packed(x: HostArray) -> HostArray:
     """`x`, or a copy that is row-major, aligned and in native byte order."""
-    return x if _is_row_major(x) else np.array(x, x.dtype.newbyteorder("="), order="C")
+    return x if is_row_major(x) else np.array(x, x.dtype.newbyteorder("="), order="C")
 
 
 def copy(source: HostArray, target: HostArray) -> None:

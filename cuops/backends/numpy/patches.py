@@ -8,9 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from cuops.backends.numpy import patch_pieces as cut
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.numpy.patch_pieces import Piece
+from cuops.backends.numpy.patch_slabs import for_any_strides, image_slabs, patch_slabs
 from cuops.backends.numpy.pieces import Box, boxes, slices
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.numpy.window_parts import (
@@ -27,10 +28,11 @@ from cuops.plans.elements import STORAGE, sum_element
 from cuops.plans.patches import Axis, ExtractPatches, FoldPatches, axes_of
 from cuops.plans.windows import Window, most_terms, sweep, term_steps
 
-_BAND_BYTES = 2 << 20  # of patches
+_BAND_BYTES = 4 << 20  # of patches
 _LEAST_RUN = 1 << 12  # channels are not split finer
 _LEAST_SUMS = 1 << 14  # in a band, however many terms each has
 _MOST_SUMS = 1 << 18
+_BUFFER = 128  # elements; NumPy copies strided loops that fit its buffer, which slows long ones
 _KEPT_PIECES = 2048  # a program cuts any more afresh in each call
 _PIECE_BYTES = 512
 
@@ -39,6 +41,10 @@ T = TypeVar("T")
 
 
 def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
+    return for_any_strides(_extract_packed, image_slabs, plan, source, target)
+
+
+def _extract_packed(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
     swept = sweep(source.shape, plan.axes, plan.windows)
     axes = axes_of(swept)
     dtype = STORAGE[source.element]
@@ -55,8 +61,8 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
 
     work_of, table_bytes = _kept(cut_band, bands)
 
-    def run(x: HostArray, out: HostArray) -> None:
-        image, patches = packed(x), out.reshape(*grid[:-1], taps, swept.inner)
+    def run(image: HostArray, out: HostArray) -> None:
+        patches = out.reshape(*grid[:-1], taps, swept.inner)
 
         def copy_band(band: Box) -> None:
             pieces, borders = work_of(band)
@@ -98,6 +104,10 @@ def _kept(
 
 
 def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
+    return for_any_strides(_fold_packed, patch_slabs, plan, source, target)
+
+
+def _fold_packed(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     axes = axes_of(sweep(target.shape, plan.axes, plan.windows))
     shape = tuple(axis.window.size for axis in axes)
     terms = max(math.prod(map(most_terms, plan.windows)), 1)
@@ -106,8 +116,8 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     bands = boxes(shape, cells if moves else min(max(cells, _LEAST_SUMS), _MOST_SUMS))
     work_of, table_bytes = _kept(functools.partial(_cut_image_band, axes), bands)
 
-    def run(x: HostArray, out: HostArray) -> None:
-        patches, image = packed(x), out.reshape(shape)
+    def run(patches: HostArray, out: HostArray) -> None:
+        image = out.reshape(shape)
 
         def fold_band(band: Box) -> None:
             pieces, coverage = work_of(band)
@@ -118,7 +128,12 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
                 divisors = _term_counts(coverage) if plan.mean else None
                 _add(pieces, patches, source.element, part, target.element, divisors)
 
-        for_each(fold_band, bands)
+        for_each(
+            fold_band,
+            bands,
+            input_bytes=patches.nbytes,
+            thread_bytes=1 if moves else 20 * _MOST_SUMS,
+        )
 
     return Program(run, table_bytes)
 
@@ -138,6 +153,8 @@ def _disjoint_parts(window: Window) -> list[Part]:
     """Parts that name no position twice, and between them give each its taps in ascending order."""
     taps = range(window.taps)
     windows = windows_touching(window, range(window.grid), taps)
+    if most_terms(window) == 1:
+        return clipped(window, windows, taps)
     together = term_steps(window)[0]
     if len(windows) <= ceil_div(window.taps, together):
         return by_window(window, windows[::-1], taps)
@@ -165,11 +182,17 @@ def _add(
     sums.fill(0)
     for piece in pieces:
         total, terms = piece.with_long_inner_loop().views(sums, patches)
-        np.add(total, terms if element == wide else widen(terms, element, wide), total, order="C")
+        _add_in_place(total, terms if element == wide else widen(terms, element, wide))
     if divisors is not None:
         np.divide(sums, divisors.reshape(sums.shape), sums, dtype=sums.dtype)
     if sums is not image:
         narrow(sums, image, result)
+
+
+@np.errstate()  # which restores the buffer's size
+def _add_in_place(total: HostArray, terms: HostArray) -> None:
+    np.setbufsize(_BUFFER)
+    np.add(total, terms, total, order="C")
 
 
 def _term_counts(coverage: Coverage) -> HostArray:

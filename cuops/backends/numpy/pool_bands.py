@@ -10,13 +10,21 @@ import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.pieces import cuts, slices
-from cuops.backends.numpy.window_parts import by_tap, by_window, cropped, reaching, windows_touching
+from cuops.backends.numpy.window_parts import (
+    by_tap,
+    by_window,
+    cropped,
+    reaching,
+    span,
+    windows_touching,
+)
 from cuops.backends.protocol import Program
-from cuops.plans.base import Shape
+from cuops.plans.base import Shape, ceil_div
+from cuops.plans.elements import STORAGE
 from cuops.plans.pooling import Axis
 from cuops.plans.windows import Window
 
-BAND_ELEMENTS = 1 << 18  # of the image
+BAND_ELEMENTS = 1 << 19  # of the image, of up to 4 bytes; in fewer, threads wait for the GIL
 _FEW_CHANNELS = 4  # NumPy loops slowly along so short a last axis, so each gets its own band
 _FEW_TAPS = 8  # a reduction along this few costs more than a step for each
 _BAND_BYTES = 512  # roughly what the objects of one band, or of one step, occupy
@@ -56,6 +64,11 @@ class Band(NamedTuple):
             grid, image, codes, across = zip(*parts, strict=True)
             yield Step(sum(grid, ()), sum(image, ()), sum(codes), sum(across, ()))
 
+    def is_whole(self, steps: list[Step]) -> bool:
+        """Whether each of the band's `steps` is one tap of all its windows."""
+        every = tuple(slice(0, part.stop - part.start, 1) for part in self.grid)
+        return all(step.grid == every and not step.across for step in steps)
+
     def bases(self) -> HostArray | None:
         """The index that the first tap of each window has or would have, or None if all are 0."""
         total = None
@@ -69,15 +82,21 @@ class Band(NamedTuple):
 Task = tuple[Band, ...]
 
 
-def grid_tasks(axes: Sequence[Axis]) -> list[Task]:
+def grid_tasks(axes: Sequence[Axis], element: str) -> list[Task]:
     """Bands that share out the windows, each with the part of the image that its windows read."""
-    budget = BAND_ELEMENTS // math.prod(min(a.window.stride, a.window.size) or 1 for a in axes)
+    per_window = math.prod(min(a.window.stride, a.window.size) or 1 for a in axes)
+    budget = _band_elements(element) // per_window
     return _tasks(axes, tuple(axis.window.grid for axis in axes), budget, _of_windows)
 
 
-def image_tasks(axes: Sequence[Axis]) -> list[Task]:
+def image_tasks(axes: Sequence[Axis], element: str) -> list[Task]:
     """Bands that share out the image, each with the windows that reach into it."""
-    return _tasks(axes, tuple(axis.window.size for axis in axes), BAND_ELEMENTS, _of_elements)
+    sizes = tuple(axis.window.size for axis in axes)
+    return _tasks(axes, sizes, _band_elements(element), _of_elements)
+
+
+def _band_elements(element: str) -> int:
+    return BAND_ELEMENTS // ceil_div(STORAGE[element].itemsize, 4)
 
 
 def banded_program(run: Callable[..., None], tasks: list[Task]) -> Program:
@@ -112,8 +131,7 @@ def _tasks(
 
 
 def _of_windows(window: Window, grid: range) -> tuple[range, range]:
-    first, last = (o * window.stride - window.before for o in (grid[0], grid[-1]))
-    return grid, range(window.size)[max(first, 0) : max(last + window.extent, 0)]
+    return grid, span(window, grid)
 
 
 def _of_elements(window: Window, image: range) -> tuple[range, range]:

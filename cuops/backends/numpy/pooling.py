@@ -3,10 +3,19 @@
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray, packed
-from cuops.backends.numpy.pool_bands import Band, Step, Task, banded_program, bits_of, grid_tasks
+from cuops.backends.numpy.pool_bands import (
+    BAND_ELEMENTS,
+    Band,
+    Step,
+    Task,
+    banded_program,
+    bits_of,
+    grid_tasks,
+)
+from cuops.backends.numpy.pool_stack import pool_layers
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.base import packed_strides
+from cuops.plans.base import Shape, packed_strides
 from cuops.plans.pooling import INFINITY_BITS, Axis, Pooling
 
 
@@ -16,7 +25,8 @@ def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> 
     renumbers = steps != sorted(steps, reverse=True)
     flat = zip(plan.axes, packed_strides(source.shape), strict=True)
     tasks = grid_tasks(
-        [Axis(axis.window, step, 0) for axis, step in flat] if renumbers else plan.axes
+        [Axis(axis.window, step, 0) for axis, step in flat] if renumbers else plan.axes,
+        source.element,
     )
     element = source.element
     kind = "u" if element.startswith(("uint", "bool")) else "i"
@@ -26,11 +36,11 @@ def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> 
 
         def work(task: Task) -> None:
             for band in task:
-                _pool(band, packed(x[band.image]), element, maxima[band.grid], places[band.grid])
+                _pool(band, x[band.image], element, maxima[band.grid], places[band.grid])
                 if renumbers:
                     _renumber(places[band.grid], plan.axes)
 
-        for_each(work, tasks)
+        for_each(work, tasks, input_bytes=x.nbytes, thread_bytes=10 * BAND_ELEMENTS)
 
     return banded_program(run, tasks)
 
@@ -45,22 +55,26 @@ def _renumber(places: HostArray, axes: tuple[Axis, ...]) -> None:
 
 def _pool(band: Band, bits: HostArray, element: str, maxima: HostArray, places: HostArray) -> None:
     steps = list(band.steps())
-    keys, reversible = _keys(bits, element)
-    best = np.full(maxima.shape, np.iinfo(keys.dtype).min, keys.dtype)
-    for step in steps:
-        _raise_to(best, step, keys[step.image])
-    codes = _first_codes(steps, keys, best)
-    if keys is bits:
-        maxima[...] = best
-    elif reversible:
-        maxima[...] = _negate_by_sign(best)
-    else:
-        maxima[...] = _chosen_bits(steps, bits, codes)
+    found = pool_layers(steps, bits, element) if band.is_whole(steps) else None
+    maxima[...], codes = found or _pool_keys(steps, packed(bits), element, maxima.shape)
     bases = band.bases()
     if bases is None:
         places[...] = codes
     else:
         np.add(bases, codes, out=places, dtype=np.int64, casting="unsafe")
+
+
+def _pool_keys(
+    steps: list[Step], bits: HostArray, element: str, shape: Shape
+) -> tuple[HostArray, HostArray]:
+    keys, reversible = _keys(bits, element)
+    best = np.full(shape, np.iinfo(keys.dtype).min, keys.dtype)
+    for step in steps:
+        _raise_to(best, step, keys[step.image])
+    codes = _first_codes(steps, keys, best)
+    if keys is bits:
+        return best, codes
+    return _negate_by_sign(best) if reversible else _chosen_bits(steps, bits, codes), codes
 
 
 def _keys(bits: HostArray, element: str) -> tuple[HostArray, bool]:

@@ -1,12 +1,14 @@
 """Max unpooling: for each tap, the values' bits times whether their indices name that tap."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.numpy.pool_bands import (
+    BAND_ELEMENTS,
     Band,
     Step,
     Task,
@@ -15,6 +17,7 @@ from cuops.backends.numpy.pool_bands import (
     grid_tasks,
     image_tasks,
 )
+from cuops.backends.numpy.scratch import temporary
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import FLOATS, REAL_PART, sum_element
@@ -22,17 +25,21 @@ from cuops.plans.pooling import Unpooling
 from cuops.plans.windows import Window, overlap
 
 _Matches = Iterator[tuple[Step, HostArray]]
+_CodesOf = Callable[[Band, HostArray], HostArray]
 
 
 def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -> Program:
-    tasks = image_tasks(plan.axes)
-    checks = grid_tasks(plan.axes) if plan.check else []
+    tasks = image_tasks(plan.axes, source.element)
+    checks = grid_tasks(plan.axes, source.element) if plan.check else []
     element = REAL_PART.get(source.element, source.element)
     windows = tuple(axis.window for axis in plan.axes)
     shared, tiled = overlap(windows), all(map(_tiles, windows))
 
+    greatest = sum((a.window.size + a.window.extent) * (a.step + a.tap_step) for a in plan.axes)
+    codes_of = functools.partial(_codes, element=index.element, greatest=greatest)
+
     def fill(band: Band, values: HostArray, indices: HostArray, out: HostArray) -> None:
-        matches = _matches(band, indices, index.element)
+        matches = _matches(band, codes_of(band, indices))
         if plan.sums:
             _add(matches, values[band.grid], out[band.image], element)
         else:
@@ -40,7 +47,7 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
 
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
         if checks:
-            _check(plan, checks, indices, index.element)
+            _check(plan, checks, indices, codes_of)
         parts = [(values, out)]
         if source.element in REAL_PART:
             parts = [(values.real, out.real), (values.imag, out.imag)]
@@ -50,7 +57,7 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
                 for values_part, out_part in parts:
                     fill(band, values_part, indices, out_part)
 
-        for_each(work, tasks)
+        for_each(work, tasks, input_bytes=values.nbytes, thread_bytes=10 * BAND_ELEMENTS)
 
     return banded_program(run, tasks + checks)
 
@@ -61,14 +68,21 @@ def _tiles(window: Window) -> bool:
     return adjacent and window.grid * window.stride - window.before >= window.size
 
 
-def _matches(band: Band, indices: HostArray, element: str) -> _Matches:
-    """Each step of the band, and which of its elements their windows' indices name."""
+def _codes(band: Band, indices: HostArray, element: str, greatest: int) -> HostArray:
+    """The band's indices less their windows' bases. No element's index is above `greatest`."""
     codes, bases = indices[band.grid], band.bases()
     if element in FLOATS:
-        codes = np.trunc(widen(codes, element, "float64"))
-    elif bases is not None:
-        codes = np.subtract(codes, bases, dtype=np.int64, casting="unsafe")
-    codes = packed(codes)
+        return np.trunc(widen(codes, element, "float64"))
+    if bases is None:
+        return packed(codes)
+    # A difference that wraps around still matches one index only, if the type holds them all.
+    dtype = np.dtype("int32" if element == "int32" and greatest < 1 << 31 else "int64")
+    result = temporary(codes.shape, dtype, codes)
+    return np.subtract(codes, bases.astype(dtype), result, dtype=dtype, casting="unsafe")
+
+
+def _matches(band: Band, codes: HostArray) -> _Matches:
+    """Each step of the band, and which of its elements their windows' indices name."""
     for step in band.steps():
         yield step, codes[step.grid] == step.code
 
@@ -93,21 +107,32 @@ def _add(matches: _Matches, values: HostArray, out: HostArray, element: str) -> 
     narrow(sums, out, element)
 
 
-def _check(plan: Unpooling, tasks: list[Task], indices: HostArray, element: str) -> None:
+def _check(plan: Unpooling, tasks: list[Task], indices: HostArray, codes_of: _CodesOf) -> None:
     bad: list[int] = []
 
     def work(task: Task) -> None:
         for band in task:
-            good = np.zeros(indices[band.grid].shape, bool)
-            for step, named in _matches(band, indices, element):
+            codes = codes_of(band, indices)
+            if _surely_good(band, codes):
+                continue
+            good = np.zeros(codes.shape, bool)
+            for step, named in _matches(band, codes):
                 good[step.grid] |= named.any(step.across, keepdims=True) if step.across else named
             if not good.all():
                 first = np.add(np.unravel_index(good.argmin(), good.shape), _corner(band))
                 bad.append(int(np.ravel_multi_index(tuple(first), indices.shape)))
 
-    for_each(work, tasks)
+    for_each(work, tasks, input_bytes=indices.nbytes, thread_bytes=10 * BAND_ELEMENTS)
     if bad:
         raise plan.bad_index(int(indices.flat[min(bad)]), min(bad))
+
+
+def _surely_good(band: Band, codes: HostArray) -> bool:
+    """A quick test, for windows that are all inside the image and count their taps from 0."""
+    steps = list(band.steps())
+    if not band.is_whole(steps) or {step.code for step in steps} != set(range(len(steps))):
+        return False
+    return bool(codes.min() >= 0 and codes.max() < len(steps))
 
 
 def _corner(band: Band) -> list[int]:

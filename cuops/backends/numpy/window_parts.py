@@ -23,6 +23,12 @@ def cropped(window: Window, image: range) -> Window:
     return window._replace(size=len(image), before=window.before + image.start)
 
 
+def span(window: Window, windows: range) -> range:
+    """The stretch of the image from the start of the first of `windows` to the end of the last."""
+    first, last = (o * window.stride - window.before for o in (windows[0], windows[-1]))
+    return range(window.size)[max(first, 0) : max(last + window.extent, 0)]
+
+
 def reaching(start: int, step: int, low: int, high: int, among: range) -> range:
     """Those i in `among` for which ``low <= start + i * step < high``."""
     first = min(max(ceil_div(low - start, step), among.start), among.stop)

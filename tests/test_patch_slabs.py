@@ -1,0 +1,57 @@
+"""The NumPy backend packs a large strided input a slab at a time."""
+
+import tracemalloc
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cuops
+from cuops.backends.numpy import patch_slabs
+from cuops.plans.patches import ExtractPatches, FoldPatches
+from cuops.plans.windows import exchanged, slide
+from cuops.run import run
+
+SMALL = st.integers(1, 4)
+WINDOWS = st.builds(
+    slide, st.integers(1, 12), SMALL, SMALL, st.integers(1, 3), st.tuples(*[st.integers(0, 5)] * 2)
+).filter(lambda window: window.grid)
+
+
+def strided(x):
+    return np.repeat(x, 2, -1)[..., ::2]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(WINDOWS, WINDOWS, st.sampled_from([(0, 1), (1, 2), (0, 2), (2, 3)]), st.data())
+def test_slabs_give_the_bits_of_a_packed_input(down, across, axes, data):
+    taps_first, mean = data.draw(st.booleans()), data.draw(st.booleans())
+    windows = tuple(map(exchanged, (down, across))) if taps_first else (down, across)
+    shape = [2, 3, 2, 3]
+    shape[axes[0]], shape[axes[1]] = down.size, across.size
+    rng = np.random.default_rng(0)
+    image = rng.random(shape, np.float32)
+    extract = ExtractPatches(axes, windows, "float32", b"\x01")
+    fold = FoldPatches(axes, windows, "float32", mean)
+    patches = rng.random(run(extract, image).shape, np.float32)
+    with mock.patch.object(patch_slabs, "_SLAB_BYTES", data.draw(st.sampled_from([40, 200, 900]))):
+        for request, x in ((extract, image), (fold, patches)):
+            assert run(request, strided(x)).tobytes() == run(request, x).tobytes()
+
+
+@pytest.mark.parametrize("folds", [False, True])
+def test_a_strided_input_is_not_copied_whole(folds):
+    x = np.broadcast_to(np.float32(1), (256, 256, 8, 8, 3) if folds else (2048, 2048, 3))
+    tracemalloc.start()
+    try:
+        if folds:
+            result = cuops.fold_patches(x, (2048, 2048), stride=8, axes=(0, 1))
+        else:
+            result = cuops.extract_patches(x, 8, stride=8, axes=(0, 1))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.min() == result.max() == 1
+    assert peak < result.nbytes + (16 << 20)
