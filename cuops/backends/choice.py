@@ -12,8 +12,6 @@ from cuops.backends.protocol import Backend
 
 NUMPY: Backend = numpy_backend
 
-_VARIABLE = "CUOPS_BACKEND"
-_STORED_VARIABLE = _VARIABLE if os.name == "nt" else os.fsencode(_VARIABLE)
 _NAMES = ("auto", "numpy", "cuda")
 _forced: ContextVar[str | None] = ContextVar("cuops_backend", default=None)
 
@@ -92,13 +90,7 @@ def use_backend(name: str) -> Iterator[None]:
 
 def forced_backend() -> Backend | None:
     """The backend that every op must use, or None to follow the array."""
-    name = _forced.get()
-    if name is None:
-        # Asking os.environ for an unset variable raises twice inside, a tenth of a warm call.
-        variables = getattr(os.environ, "_data", None)
-        if variables is not None and _STORED_VARIABLE not in variables:
-            return None
-    return _named(_VARIABLE, name or os.environ.get(_VARIABLE) or "auto")
+    return _named("CUOPS_BACKEND", _forced.get() or os.environ.get("CUOPS_BACKEND") or "auto")
 
 
 def _named(argument: str, name: str) -> Backend | None:

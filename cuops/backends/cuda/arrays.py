@@ -29,8 +29,7 @@ def alignment(x: DeviceArray) -> int:
 
 
 def is_packed(x: DeviceArray) -> bool:
-    # `flags` would build an object.
-    return x._c_contiguous and x.data.ptr % x.itemsize == 0  # type: ignore[no-any-return]
+    return x.flags.c_contiguous and x.data.ptr % x.itemsize == 0  # type: ignore[no-any-return]
 
 
 def readable(x: DeviceArray) -> DeviceArray:
