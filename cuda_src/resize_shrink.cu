@@ -170,13 +170,14 @@ INLINE void column_pass(const Sum* row, Out* target, int tile, int origin, int f
 
 // As many blocks as leave a thread room for its sums, its loads in flight and their addresses. Left
 // to itself, the compiler spills to fit one more.
-template <class In, int SLOTS, int CHANNELS, int RUN> constexpr int resident_blocks() {
-    const int held = THREAD_ELEMENTS * (SLOTS + (RUN == 1 ? 7 : sizeof(In)) + (CHANNELS % 4 == 0));
+template <class In, class Out, int SLOTS, int CHANNELS, int RUN> constexpr int resident_blocks() {
+    const int column_sums = CHANNELS == 0 && sizeof(Out) > sizeof(In) ? 3 : CHANNELS % 4 == 0;
+    const int held = THREAD_ELEMENTS * (SLOTS + (RUN == 1 ? 7 : sizeof(In)) + column_sums);
     return held <= 40 ? 4 : held <= 80 ? 3 : 2;
 }
 
 template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN>
-__global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, SLOTS, CHANNELS, RUN>())
+__global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, Out, SLOTS, CHANNELS, RUN>())
 resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<Sum, SLOTS>* __restrict__ steps,
               const int* __restrict__ strip_begins, const int* __restrict__ batch_ends,
               const int* __restrict__ tile_origins, const int* __restrict__ column_starts,

@@ -63,6 +63,7 @@ CASES = [
     _resize((2, 45, 90, 2), (21, 203), offset=1),
     _resize((2, 45, 300, 4), (21, 70), "u1"),
     _resize((2, 30, 150, 20), (11, 37), "f2"),
+    _resize((1, 30, 50, 8), (11, 37), "u1", "linear", dtype="f4"),  # the tightest for registers
     _resize((2, 30, 50, 5), (11, 37)),
     _resize((2, 300, 400, 3), (19, 23), "u1", "linear", antialias=False),
     # Enlarging: aligned and ragged rows, narrow planes, many channels, and columns that shrink.
