@@ -244,3 +244,11 @@ def test_simple_ratios_keep_rows_apart(channels, width, new_width, method):
     actual = resize(x, new_width, method=method, axes=1)
     others = np.arange(len(x)) != 30
     assert_rounded_from(actual[others], reference.resized(x[others], [new_width], [1], method))
+
+
+def test_an_overflow_between_the_passes_stays_local(backend):
+    x = np.zeros((40, 40), "f4")
+    x[20, 19:21] = x[21, 19:21] = 3.3e38  # cubic overshoots
+    result = resize(x, (120, 120), method="cubic")
+    result[52:74, 49:71] = 0
+    assert not result.any()

@@ -77,6 +77,9 @@ def _tiles(bands: dict[int, Band], shape: Shape, extents: Shape) -> tuple[list[_
     """The tiles, and the bytes of their tables. Tiles of one row or column share theirs."""
     pieces = [tiles.pieces(size, bands.get(axis), extents[axis]) for axis, size in enumerate(shape)]
     tables = blocks.Tables()
+    gains = {
+        axis: 2 + 2 * band.taps * float(np.abs(band.weights).max()) for axis, band in bands.items()
+    }
 
     @functools.cache
     def one_pass(axis: int, piece: int, before: Shape) -> Pass:
@@ -87,7 +90,8 @@ def _tiles(bands: dict[int, Band], shape: Shape, extents: Shape) -> tuple[list[_
         apart = blocks.prefers_planes(band, inner) and not blocks.is_tiny(band, lines, inner)
         planes = inner if apart else 1
         products = tables.products((axis, piece), band, outer * planes, inner // planes, lines)
-        return Pass(axis, band, products, planes, with_sizes(before, [axis], [band.output_size]))
+        after = with_sizes(before, [axis], [band.output_size])
+        return Pass(axis, band, products, planes, after, gains[axis])
 
     work = []
     for position in itertools.product(*(range(len(along)) for along in pieces)):

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
 from cuops.backends.numpy.gather.products import Product, multiply
@@ -20,6 +22,7 @@ class Pass(NamedTuple):
     products: Sequence[Product]  # none: go tap by tap
     planes: int  # how many channels the products want apart
     shape: Shape  # of the result
+    gain: float  # no sum exceeds the largest input by this factor
 
 
 class Elements(NamedTuple):
@@ -32,37 +35,43 @@ class Elements(NamedTuple):
 
 def run_tile(passes: Sequence[Pass], elements: Elements, x: HostArray, out: HostArray) -> None:
     in_place = elements.target == elements.sums and out.flags.c_contiguous
+    may_spread = _may_spread_nan(passes, elements, x, out)
     result = _run_passes(passes, elements, x, out if in_place else None)
-    if result is None:
-        exact = [one._replace(products=()) for one in passes]
-        result = _run_passes(exact, elements, x, out if in_place else None)
-        assert result is not None
+    if may_spread and math.isnan(result.max()):
+        by_taps = [one._replace(products=()) for one in passes]
+        result = _run_passes(by_taps, elements, x, out if in_place else None)
     if not in_place:
         narrow(result, out, elements.target, ties_away=elements.ties_away)
 
 
+def _may_spread_nan(
+    passes: Sequence[Pass], elements: Elements, x: HostArray, out: HostArray
+) -> bool:
+    """Whether a dense block's zeros may meet a NaN or an infinity, and give NaN."""
+    if not any(one.products for one in passes):
+        return False
+    if any(one.band.biases is not None for one in passes):
+        return True
+    if elements.source == elements.sums and 2 * x.size < out.size:
+        # Looking at the input reads less than looking at the result.
+        limit = float(np.finfo(elements.sums).max) / math.prod(one.gain for one in passes)
+        return not -limit < float(x.min()) <= float(x.max()) < limit
+    return elements.source in FLOATS
+
+
 def _run_passes(
     passes: Sequence[Pass], elements: Elements, x: HostArray, out: HostArray | None
-) -> HostArray | None:
-    """The sums, or None if a dense block's zeros may have met a NaN or an infinity."""
+) -> HostArray:
     element = elements.source
-    doubtful = any(one.products for one in passes) and (
-        element in FLOATS or any(one.band.biases is not None for one in passes)
-    )
     for one in passes:
         is_last = one is passes[-1]
-        if is_last and doubtful and element == elements.sums and 2 * x.size < math.prod(one.shape):
-            # Looking now reads less than looking at the result.
-            if not (math.isfinite(x.min()) and math.isfinite(x.max())):
-                return None
-            doubtful = False
         x = _apply(one, x, element, elements.sums, out if is_last else None)
         element = elements.sums
         if one.band.biases is not None:
             x += one.band.biases.reshape(-1, *[1] * (x.ndim - 1 - one.axis))
         if elements.stored and not is_last:
             round_in_place(x, elements.target, ties_away=elements.ties_away)
-    return None if doubtful and math.isnan(x.max()) else x
+    return x
 
 
 def _apply(one: Pass, x: HostArray, element: str, sums: str, out: HostArray | None) -> HostArray:
