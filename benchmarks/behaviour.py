@@ -37,11 +37,17 @@ def _median(job: Job) -> float:
 
 
 def _peak_bytes(job: Job) -> tuple[int, int, int]:
-    """Of the first call, which plans: the peak, the result and the input."""
+    """The peak, the result and the input, in a new process: it has no plan or temporaries yet."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_first_call_bytes, (job,))
+
+
+def _first_call_bytes(job: Job) -> tuple[int, int, int]:
     inputs = job.inputs()
-    call = ours.way(job, inputs).call
-    tracemalloc.start()
-    result = call()
+    with cuops.use_backend("numpy"):
+        call = ours.way(job, inputs).call
+        tracemalloc.start()
+        result = call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     outputs = result if isinstance(result, tuple) else (result,)

@@ -24,6 +24,7 @@ from tests.emulator.nvrtc import compile_kernel
 
 MULTIPROCESSORS, REGISTERS, SHARED_BYTES, WARPS, BLOCKS = 132, 65536, 228 << 10, 64, 32
 RANDOM_RESIZES = 1000
+ROUNDS = 8
 
 
 class Report(NamedTuple):
@@ -112,7 +113,7 @@ def python_microseconds(job: Job) -> float:
         result = call()
         memory = max(result if isinstance(result, tuple) else [result], key=lambda x: x.nbytes).data
         cupy.cuda.set_allocator(lambda size: memory)
-        seconds = min(timeit.repeat(call, number=200, repeat=20)) / 200
+        seconds = min(timeit.repeat(call, number=200, repeat=5)) / 200
         clear_caches()
     return seconds * 1e6
 
@@ -122,11 +123,13 @@ def _rows() -> Iterator[list[str]]:
         *("case", "launches", "temporary MB", "Python µs", "kernel", "registers", "spills"),
         *("shared KB", "warps", "load", "store", "loop", "divides"),
     ]
-    for case in CASES:
-        job = case.on("cuda")
+    jobs = [case.on("cuda") for case in CASES]
+    # Rounds over all the cases, since a shared machine has slow spells that outlast one case.
+    queued = [job for job in jobs if not (job.kind == "unpool" and job.check)]
+    rounds = [{job: python_microseconds(job) for job in queued} for _ in range(ROUNDS)]
+    for case, job in zip(CASES, jobs, strict=True):
         launches, temporaries = dry_run(job)
-        waits = job.kind == "unpool" and job.check
-        python = "-" if waits else f"{python_microseconds(job):.0f}"
+        python = f"{min(times[job] for times in rounds):.0f}" if job in queued else "-"
         head = [case.name, str(len(launches)), f"{temporaries / 1e6:.0f}", python]
         for one in map(report, launches):
             cells = one._replace(shared_bytes=round(one.shared_bytes / 1024))[:-1]

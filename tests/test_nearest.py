@@ -253,3 +253,10 @@ def test_bad_arguments_leave_out_untouched(backend, function, shape, dtype, fact
     with pytest.raises(error, match=message):
         function(np.zeros(shape, dtype), factor, out=out)
     assert (out == 7).all()
+
+
+@pytest.mark.parametrize("factors", [(2, 3), (2, 1), (1, 1)])
+def test_long_pixels(backend, factors):
+    x = np.arange(2 * 3 * 5 * 70, dtype="f4").reshape(2, 3, 5, 70)
+    expected = x.repeat(factors[0], 1).repeat(factors[1], 2)
+    assert_same_bits(cuops.upsample_nearest(x, factors, axes=(1, 2)), expected)

@@ -191,3 +191,15 @@ def test_indexing_past_2_to_the_31(emulator, shape):
         values, indices = max_pool_with_argmax(x, 2, index="flat", axes=len(shape) // 2)
     assert host_view(values).flat[-1] == 9
     assert host_view(indices).flat[-1] == x.size - 1
+
+
+@pytest.mark.parametrize("shift", [0, -0.5, -1])
+@pytest.mark.parametrize("special", [0.25, -0.0, np.nan])
+def test_many_channels_match_a_channel_at_a_time(shift, special):
+    x = np.round(np.random.default_rng(0).random((6, 8, 40), "f4") + np.float32(shift), 1)
+    x[3, 4, 5] = special
+    pooled = cuops.max_pool_with_argmax(x, 2, axes=(0, 1))
+    for channel in range(x.shape[-1]):
+        alone = cuops.max_pool_with_argmax(x[..., channel], 2)
+        for together, expected in zip(pooled, alone, strict=True):
+            assert_same_bits(together[..., channel], expected)

@@ -128,7 +128,7 @@ def test_ragged_lists_are_refused(op):
 def test_values_and_indices_must_be_on_one_device(op, cuda_backend):
     values, indices = op.inputs()
     for pair in [(cuops.to_device(values), indices), (values, cuops.to_device(indices))]:
-        with pytest.raises(TypeError, match="(indices|I) must be the same kind of array"):
+        with pytest.raises(TypeError, match=r"(indices|I) must be the same kind of array"):
             op(*pair)
 
 

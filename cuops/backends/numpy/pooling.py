@@ -55,8 +55,9 @@ def _renumber(places: HostArray, axes: tuple[Axis, ...]) -> None:
 
 def _pool(band: Band, bits: HostArray, element: str, maxima: HostArray, places: HostArray) -> None:
     steps = list(band.steps())
-    found = pool_layers(steps, bits, element) if band.is_whole(steps) else None
-    maxima[...], codes = found or _pool_keys(steps, packed(bits), element, maxima.shape)
+    codes = pool_layers(steps, bits, element, maxima) if band.is_whole(steps) else None
+    if codes is None:
+        maxima[...], codes = _pool_keys(steps, packed(bits), element, maxima.shape)
     bases = band.bases()
     if bases is None:
         places[...] = codes

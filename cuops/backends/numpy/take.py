@@ -17,6 +17,7 @@ from cuops.plans.primitives import Repeat, Take
 
 _PIECE_BYTES = 1 << 20
 _REPEATED_BYTES = 2 << 20  # of output; in smaller pieces, threads wait for the GIL
+_LONG_PIXEL = 256  # bytes
 _MANY_ROWS = 8
 _MANY_ELEMENTS = 1 << 14  # enough to pay for several NumPy calls
 _FEW_WORDS = 3
@@ -109,6 +110,8 @@ def _is_rows_of_triples(x: HostArray, axis: int) -> bool:
 def repeat(plan: Repeat, source: Layout, target: Layout) -> Program:
     factors = {axis: n for axis, n in zip(plan.axes, plan.factors, strict=True) if n > 1}
     last = max(factors, default=0)
+    if math.prod(source.shape[last + 1 :]) * STORAGE[source.element].itemsize >= _LONG_PIXEL:
+        last += 1  # such pixels broadcast as fast as rows do
     last_factor = factors.pop(last, 1)
     # Each earlier axis gets an axis of copies behind it, along which one widened piece broadcasts.
     copy_axes = [axis + 1 + before for before, axis in enumerate(factors)]
