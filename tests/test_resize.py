@@ -134,6 +134,7 @@ def test_non_finite_values_reach_only_their_own_outputs(backend, method, size, b
         ((150, 160, 170), (40, 170, 333), (0, 1, 2), "f4"),
         ((2000, 1500), (1, 2), (0, 1), "u1"),
         ((3000, 900), (11, 7), (0, 1), "f8"),
+        ((24, 1100, 4), (7, 9001), (0, 1), "f4"),
     ],
 )
 @pytest.mark.parametrize("antialias", [True, False])

@@ -37,8 +37,10 @@ def urgency(band: Band, inner_shape: Shape) -> float:
 def prefers_planes(band: Band, channels: int) -> bool:
     """Whether taking a few channels apart costs less than multiplying by the zeros between them."""
     step = band.input_size / band.output_size
-    wasted = (band.taps + 7 * step) * (channels - 1) * band.weights.itemsize / 4
-    return channels <= _FEW_CHANNELS and wasted > _COPY_COST * (step + 1)
+    width = band.taps + (_block_outputs(band, channels) - 1) * step
+    wasted = width * (channels - 1) * band.weights.itemsize / 4
+    too_large = band.output_size * (width + 1) * channels**2 > _MOST_TABLE_ELEMENTS
+    return channels <= _FEW_CHANNELS and (too_large or wasted > _COPY_COST * (step + 1))
 
 
 def is_tiny(band: Band, lines: int, inner: int) -> bool:
