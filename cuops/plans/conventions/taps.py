@@ -14,6 +14,11 @@ def merged_spans(inputs: NDArray[Any], weights: NDArray[Any], input_size: int) -
     return from_entries(outputs, inputs[used].astype(np.intp), weights[used], len(used), input_size)
 
 
+def clamped_inputs(positions: NDArray[Any], input_size: int) -> NDArray[np.int32]:
+    """Whole positions, of any type, as inputs inside the axis."""
+    return np.asarray(np.clip(positions.astype(np.float64), 0, input_size - 1), np.int32)
+
+
 def clamped_spans(first: NDArray[Any], weights: NDArray[Any], input_size: int) -> Spans:
     """Spans of adjacent taps from `first` on, where a tap outside the axis reads its end."""
     inputs = first.astype(np.int64)[:, None] + np.arange(weights.shape[1])

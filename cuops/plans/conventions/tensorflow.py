@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cuops.plans.base import Shape
 from cuops.plans.conventions.settings import Settings
+from cuops.plans.conventions.taps import clamped_inputs
 from cuops.plans.conventions.tensorflow_ops import Area, Bicubic, Bilinear, Nearest
 from cuops.plans.elements import FLOATS
 from cuops.plans.filters import FILTERS, METHOD_ALIASES
@@ -99,8 +100,8 @@ class ScaleAndTranslate(Rule):
         stretch = max(step, np.float32(1)) if self.antialias else np.float32(1)
         # TensorFlow looks a whole pixel to each side of a box, which decides ties at its edges.
         reach = np.float32(max(kernel.radius, 1)) * stretch
-        first = _clamped(np.ceil(centres - reach - _HALF), size)
-        last = _clamped(np.floor(centres + reach - _HALF), size)
+        first = clamped_inputs(np.ceil(centres - reach - _HALF), size)
+        last = clamped_inputs(np.floor(centres + reach - _HALF), size)
         width = int((last - first).max(initial=0, where=inside)) + 1
         check_table(outputs, width)
 
@@ -114,8 +115,3 @@ class ScaleAndTranslate(Rule):
 
 def _floats(positions: NDArray[Any]) -> NDArray[np.float32]:
     return positions.astype(np.float32)
-
-
-def _clamped(positions: NDArray[Any], size: int) -> NDArray[np.int64]:
-    clamped: NDArray[np.float64] = np.clip(positions.astype(np.float64), 0, size - 1)
-    return clamped.astype(np.int64)

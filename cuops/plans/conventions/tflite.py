@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions.settings import Settings
+from cuops.plans.conventions.taps import clamped_inputs
 from cuops.plans.conventions.tensorflow_ops import Nearest
 from cuops.plans.corners import Corners, Formula, TapPairs
 from cuops.plans.resample import Rule
@@ -96,7 +97,10 @@ class ResizeBilinear(Rule):
             positions = np.clip(indices * step + (_HALF * step - _HALF), 0, size - 1)
         else:
             positions = (indices + _HALF) * step - _HALF
-        low, high = _clamped(np.floor(positions), size), _clamped(np.ceil(positions), size)
+        low, high = (
+            clamped_inputs(np.floor(positions), size),
+            clamped_inputs(np.ceil(positions), size),
+        )
         fractions = positions - low.astype(np.float32)
         return TapPairs(low, high, 1 - fractions, fractions)
 
@@ -111,13 +115,11 @@ class ResizeBilinear(Rule):
         step = (one * length + count // 2) // count
         positions = np.arange(outputs) * step + (step // 2 - one // 2) * self.half_pixel_centers
         # The rounded step can carry a position past the end, where LiteRT reads out of bounds.
-        low, high = _clamped(positions // one, size), _clamped(-(-positions // one), size)
+        low, high = (
+            clamped_inputs(positions // one, size),
+            clamped_inputs(-(-positions // one), size),
+        )
         return _fixed_taps(low, high, positions % one, one)
-
-
-def _clamped(positions: NDArray[Any], size: int) -> NDArray[np.int32]:
-    clamped: NDArray[np.int64] = np.clip(positions.astype(np.int64), 0, size - 1)
-    return clamped.astype(np.int32)
 
 
 def _fixed_taps(
