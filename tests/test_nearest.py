@@ -260,3 +260,13 @@ def test_long_pixels(backend, factors):
     x = np.arange(2 * 3 * 5 * 70, dtype="f4").reshape(2, 3, 5, 70)
     expected = x.repeat(factors[0], 1).repeat(factors[1], 2)
     assert_same_bits(cuops.upsample_nearest(x, factors, axes=(1, 2)), expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 1, 3), (2, 5, 3), (90, 70, 3), (4, 9, 2, 5)])
+@pytest.mark.parametrize("factors", [(1, 2), (2, 2), (3, 2)])
+@pytest.mark.parametrize("view", [np.s_[...], np.s_[::-1, ::-1]])
+def test_doubled_pixels_keep_their_ends(shape, factors, view):
+    x = any_bits(shape, "f4")[view]
+    x.flags.writeable = False
+    expected = x.repeat(factors[0], 0).repeat(factors[1], 1)
+    assert_same_bits(cuops.upsample_nearest(x, factors, axes=(0, 1)), expected)

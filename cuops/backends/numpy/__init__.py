@@ -18,8 +18,9 @@ from cuops.backends.numpy.corners import blend_corners
 from cuops.backends.numpy.gather import gather
 from cuops.backends.numpy.patches import extract_patches, fold_patches
 from cuops.backends.numpy.pooling import max_pool
+from cuops.backends.numpy.repeat import repeat
 from cuops.backends.numpy.scatter import scatter
-from cuops.backends.numpy.take import repeat, take
+from cuops.backends.numpy.take import take
 from cuops.backends.numpy.unpooling import max_unpool
 
 __all__ = [

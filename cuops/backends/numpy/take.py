@@ -1,4 +1,4 @@
-"""Take by index tables, and repeat by whole factors."""
+"""Take by index tables."""
 
 import functools
 import math
@@ -6,22 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.pieces import Piece, pieces
-from cuops.backends.numpy.scratch import temporary
+from cuops.backends.numpy.repeat import repeat
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import with_sizes
 from cuops.plans.elements import STORAGE
-from cuops.plans.primitives import Repeat, Take
+from cuops.plans.primitives import Take
 
 _PIECE_BYTES = 1 << 20
-_REPEATED_BYTES = 2 << 20  # of output; in smaller pieces, threads wait for the GIL
-_LONG_PIXEL = 256  # bytes
 _MANY_ROWS = 8
-_MANY_ELEMENTS = 1 << 14  # enough to pay for several NumPy calls
-_FEW_WORDS = 3
-_CACHE_LINE = 64
 
 
 class _Lookup(NamedTuple):
@@ -105,68 +100,3 @@ def _pick_into(x: HostArray, inputs: HostArray, axis: int, out: HostArray) -> No
 def _is_rows_of_triples(x: HostArray, axis: int) -> bool:
     """NumPy moves RGB pixels faster one channel at a time, if enough rows share the table."""
     return x.shape[axis + 1 :] == (3,) and math.prod(x.shape[:axis]) >= _MANY_ROWS
-
-
-def repeat(plan: Repeat, source: Layout, target: Layout) -> Program:
-    factors = {axis: n for axis, n in zip(plan.axes, plan.factors, strict=True) if n > 1}
-    last = max(factors, default=0)
-    if math.prod(source.shape[last + 1 :]) * STORAGE[source.element].itemsize >= _LONG_PIXEL:
-        last += 1  # such pixels broadcast as fast as rows do
-    last_factor = factors.pop(last, 1)
-    # Each earlier axis gets an axis of copies behind it, along which one widened piece broadcasts.
-    copy_axes = [axis + 1 + before for before, axis in enumerate(factors)]
-    split_shape = [*source.shape[:last], *target.shape[last:]]
-    for position, factor in zip(copy_axes, factors.values(), strict=True):
-        split_shape.insert(position, factor)
-
-    tasks = []
-    spread_bytes = STORAGE[source.element].itemsize * math.prod(plan.factors)
-    for piece in pieces(source.shape, _REPEATED_BYTES // spread_bytes):
-        fed = list(piece)
-        fed[last] = slice(piece[last].start * last_factor, piece[last].stop * last_factor)
-        spread: list[slice | None] = [slice(None)] * len(piece)
-        for position in copy_axes:
-            fed.insert(position, slice(None))
-            spread.insert(position, None)
-        tasks.append((piece, tuple(fed), tuple(spread)))
-
-    def run(x: HostArray, out: HostArray) -> None:
-        split = out.reshape(split_shape)
-
-        def work(task: tuple[Piece, Piece, tuple[slice | None, ...]]) -> None:
-            piece, fed, spread = task
-            split[fed] = _widened(packed(x[piece]), last_factor, last)[spread]
-
-        for_each(work, tasks, input_bytes=x.nbytes, thread_bytes=2 * _REPEATED_BYTES)
-
-    return Program(run, 512 * len(tasks))
-
-
-def _widened(x: HostArray, factor: int, axis: int) -> HostArray:
-    """``x.repeat(factor, axis)`` for a packed `x`, as a temporary."""
-    if factor == 1:
-        return x
-    if x.size < _MANY_ELEMENTS:
-        return x.repeat(factor, axis)
-    wide = temporary(with_sizes(x.shape, [axis], [x.shape[axis] * factor]), x.dtype, x)
-    pixels = x.reshape(-1, math.prod(x.shape[axis + 1 :])).view(np.uint8)
-    _spread(pixels, wide.reshape(len(pixels), factor, -1).view(np.uint8))
-    return wide
-
-
-def _spread(pixels: HostArray, copies: HostArray) -> None:
-    """Broadcast the bytes ``[pixel, byte]`` into ``[pixel, copy, byte]``."""
-    count, factor, size = copies.shape
-    word = math.gcd(size, 8)
-    if factor * size in (2, 4, 8):
-        # A product with 0x0101 and the like lays the copies side by side, many pixels at a time.
-        words = copies.reshape(count, -1).view(f"u{factor * size}")
-        words[...] = pixels.view(f"u{size}")
-        words *= sum(1 << 8 * size * copy for copy in range(factor))
-    elif size <= _FEW_WORDS * word and factor * size <= _CACHE_LINE:
-        # NumPy is fast along a long strided axis, and slow along a short packed one.
-        pixels, copies = pixels.view(f"u{word}"), copies.view(f"u{word}")
-        for copy, channel in np.ndindex(copies.shape[1:]):
-            copies[:, copy, channel] = pixels[:, channel]
-    else:
-        copies.view(f"V{size}")[..., 0] = pixels.view(f"V{size}")

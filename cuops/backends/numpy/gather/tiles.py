@@ -15,6 +15,7 @@ from cuops.plans.elements import STORAGE
 TILE_BYTES = 11 << 19
 RECORD_BYTES = 1 << 10  # about what the description of one tile takes
 
+_MIDDLE_BYTES = 2 << 20  # between two passes; the second reads more than this slowly
 _MOST_REREADING = 1.5  # neighbouring tiles overlap by a span
 _LEAST_RUN = 64  # channels that stay together, so that copies and products keep long rows
 _WHOLE_BLOCKS = 4
@@ -37,22 +38,29 @@ def tiling(shape: Shape, bands: dict[int, Band], elements: Elements) -> Tiling:
     outputs = [bands[a].output_size if a in bands else size for a, size in enumerate(shape)]
     whole = tuple(outputs)
 
-    def held_bytes(*, packed: bool = True) -> int:
-        stage = list(inputs)
-        sizes = [math.prod(stage)]
+    def stage_bytes() -> list[int]:
+        stage, itemsize = list(inputs), STORAGE[elements.sums].itemsize
+        sizes = [math.prod(stage) * itemsize]
         for axis in bands:
             stage[axis] = outputs[axis]
-            sizes.append(math.prod(stage))
+            sizes.append(math.prod(stage) * itemsize)
+        return sizes
+
+    def held_bytes(*, packed: bool = True) -> int:
+        sizes = stage_bytes()
         if packed and elements.source == elements.sums and _is_one_run(inputs, shape):
             sizes[0] //= _IN_PLACE_DISCOUNT
         if elements.target == elements.sums and _is_one_run(outputs, whole):
             sizes[-1] //= _IN_PLACE_DISCOUNT
-        return sum(sorted(sizes)[-2:]) * STORAGE[elements.sums].itemsize
+        return sum(sorted(sizes)[-2:])
+
+    def is_large() -> bool:
+        return held_bytes() > TILE_BYTES or max(stage_bytes()[1:-1], default=0) > _MIDDLE_BYTES
 
     for axis, size in enumerate(shape):
         band = bands.get(axis)
         least = _LEAST_RUN if axis == len(shape) - 1 else 1
-        while held_bytes() > TILE_BYTES and outputs[axis] > (1 if band else least):
+        while is_large() and outputs[axis] > (1 if band else least):
             half = ceil_div(outputs[axis], 2)
             if band is None:
                 inputs[axis] = outputs[axis] = half
