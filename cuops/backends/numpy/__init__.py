@@ -15,8 +15,9 @@ from cuops.backends.numpy.arrays import (
 )
 from cuops.backends.numpy.clip import clip_to_range
 from cuops.backends.numpy.corners import blend_corners
+from cuops.backends.numpy.fold import fold_patches
 from cuops.backends.numpy.gather import gather
-from cuops.backends.numpy.patches import extract_patches, fold_patches
+from cuops.backends.numpy.patches import extract_patches
 from cuops.backends.numpy.pooling import max_pool
 from cuops.backends.numpy.repeat import repeat
 from cuops.backends.numpy.scatter import scatter

@@ -7,12 +7,13 @@ padding is never built, and one NumPy call moves or adds a whole piece.
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.pieces import Box
 from cuops.backends.numpy.window_parts import Part
 from cuops.plans.patches import Axis
 
@@ -21,6 +22,10 @@ _LONG_RUN = 256  # bytes
 _FEW_ELEMENTS = 3
 _WORD_BYTES = (1, 2, 4, 8)
 _LEAST_CALL = 2048  # items that are worth a NumPy call of their own
+_KEPT_PIECES = 2048  # a program cuts any more afresh in each call
+_PIECE_BYTES = 512
+
+T = TypeVar("T")
 
 
 class Loop(NamedTuple):
@@ -91,6 +96,20 @@ def _merged(loops: Iterator[Loop]) -> list[Loop]:
         else:
             merged.append(loop)
     return merged[::-1]
+
+
+def kept_cuts(
+    cut_band: Callable[[Box], tuple[list[Piece], T]], bands: list[Box]
+) -> tuple[Callable[[Box], tuple[list[Piece], T]], int]:
+    """`cut_band` with its first results remembered, and the bytes that they take."""
+    kept, count = {}, 0
+    for band in bands:
+        work = cut_band(band)
+        if count + len(work[0]) >= _KEPT_PIECES:
+            break
+        kept[band] = work
+        count += len(work[0]) + 1
+    return lambda band: kept.get(band) or cut_band(band), (count + len(bands)) * _PIECE_BYTES
 
 
 def move(piece: Piece, image: HostArray, patches: HostArray, *, into_image: bool) -> None:
