@@ -35,7 +35,7 @@ def fitting(
 def _rounded_up(slide: Sliding, size: int) -> Window:
     """A last window may hang over the end, if it starts before the padding there."""
     window = slide.over(size)
-    if slide.padding is None:
+    if isinstance(slide.padding, str):
         return window
     grid = (size + sum(slide.padding) - window.extent + slide.stride - 1) // slide.stride + 1
     if (grid - 1) * slide.stride >= size + window.before:

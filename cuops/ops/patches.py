@@ -48,7 +48,8 @@ def extract_patches(
         stride: The distance between patches.
         dilation: The distance between the taps of a patch.
         padding: ``"valid"`` (none), ``"same"`` (TensorFlow's, for ``ceil(size / stride)``
-            patches), an int, or an int or ``(before, after)`` for each axis.
+            patches), ``"cover"`` (at the end, until a patch reaches it), an int, or an int or
+            ``(before, after)`` for each axis.
         pad_value: What the padding holds. It must fit the dtype; floats are rounded.
         axes: The spatial axes. Needed unless `x` has no others, or ends in at most 4 channels.
         out: An array to fill and return.

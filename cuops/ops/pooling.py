@@ -47,8 +47,9 @@ def max_pool_with_argmax(
         window: The window's size: one number, or one for each spatial axis.
         stride: The step between windows. None is `window`.
         dilation: The step between the elements of a window.
-        padding: "valid", "same", an int, or an int or (before, after) for each axis.
-            Every window must still hold an element of `x`.
+        padding: "valid", "same", "cover" (at the end, until a window reaches it), an int, or
+            an int or (before, after) for each axis. Every window must still hold an element
+            of `x`.
         index: What the indices count, in row-major order: the elements of the "window", the
             "spatial" axes (as in torch), a "sample", which is all axes but the first (as in
             TensorFlow), or the "flat" array (as in ONNX).
@@ -124,7 +125,8 @@ def max_unpool(
         values: An array of any dtype.
         indices: Integers, in the same shape and kind of array as `values`.
         size: The spatial size to restore. None is the least that the windows cover without the
-            padding, or ``pooled * stride`` under "same". Pass it if pooling dropped a remainder.
+            padding, or ``pooled * stride`` under "same". Pass it if pooling dropped a remainder,
+            and under "cover".
         reduce: Where windows name one element, "last" keeps the last window's value, and "sum"
             adds them all, which is the gradient of pooling.
         check: True raises IndexError for an index outside its own window or outside the result,
@@ -228,8 +230,14 @@ def _index_element(index_dtype: Any, index: str, count: int) -> str:
 def _restored(slide: Sliding, grid: int, size: int | None) -> Window:
     """The `grid` windows of one axis, laid over a result of length `size`."""
     reach = (grid - 1) * slide.stride + dilated(slide.taps, slide.dilation)
+    padding = slide.padding
     if size is None:
-        size = grid * slide.stride if slide.padding is None else max(reach - sum(slide.padding), 0)
+        if padding == "cover":
+            raise ValueError(
+                "size is needed under padding='cover', got None; pass the spatial size that was "
+                "pooled"
+            )
+        size = grid * slide.stride if isinstance(padding, str) else max(reach - sum(padding), 0)
     if max(size, reach) >= AXIS_LIMIT:
         raise ValueError(
             f"size, stride and window must keep an axis shorter than 2**31, got {max(size, reach)}"
@@ -237,9 +245,9 @@ def _restored(slide: Sliding, grid: int, size: int | None) -> Window:
     if grid and not size:
         raise ValueError(f"size and padding must leave room for {grid} values on an axis, got 0")
     window = slide.over(size)
-    if slide.padding is None and window.grid != grid:
+    if isinstance(padding, str) and window.grid != grid:
         raise ValueError(
-            f"size must pool to the {grid} values of its axis under padding='same', "
+            f"size must pool to the {grid} values of its axis under padding={padding!r}, "
             f"got {size}, which pools to {window.grid}"
         )
     return window if window.grid == grid else window._replace(grid=grid)

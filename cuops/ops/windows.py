@@ -5,11 +5,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from cuops.ops.arguments import Ints, is_sequence, one_of, per_axis, whole, wholes
 from cuops.plans.base import AXIS_LIMIT
-from cuops.plans.windows import Window, dilated, same_padding, slide
+from cuops.plans.windows import Window, cover_padding, dilated, same_padding, slide
 
 Padding: TypeAlias = str | int | Sequence[int | Sequence[int]] | Any
 
 MOST_AXES = 3
+
+_RULES = {"same": same_padding, "cover": cover_padding}
 
 
 class Sliding(NamedTuple):
@@ -18,11 +20,12 @@ class Sliding(NamedTuple):
     taps: int
     stride: int
     dilation: int
-    padding: tuple[int, int] | None  # None is "same"
+    padding: tuple[int, int] | str  # or the name of a rule
 
     def over(self, size: int) -> Window:
-        extent = dilated(self.taps, self.dilation)
-        padding = self.padding or same_padding(size, extent, self.stride)
+        padding = self.padding
+        if isinstance(padding, str):
+            padding = _RULES[padding](size, dilated(self.taps, self.dilation), self.stride)
         if size + padding[0] + padding[1] >= AXIS_LIMIT:
             raise ValueError(
                 f"padding must keep an axis shorter than 2**31, got {padding} around {size}"
@@ -54,10 +57,10 @@ def sliding(
     return checked
 
 
-def paddings(padding: Padding, count: int) -> tuple[tuple[int, int] | None, ...]:
+def paddings(padding: Padding, count: int) -> tuple[tuple[int, int] | str, ...]:
     if isinstance(padding, str):
-        same = one_of("padding", padding, ("valid", "same")) == "same"
-        return (None if same else (0, 0),) * count
+        name = one_of("padding", padding, ("valid", *_RULES))
+        return ((0, 0) if name == "valid" else name,) * count
     return explicit_paddings(padding, count)
 
 

@@ -32,6 +32,11 @@ def same_padding(size: int, extent: int, stride: int) -> tuple[int, int]:
     return total // 2, total - total // 2
 
 
+def cover_padding(size: int, extent: int, stride: int) -> tuple[int, int]:
+    """The least at the end for the last window to reach it."""
+    return 0, max(ceil_div(size - extent, stride), 0) * stride + extent - size
+
+
 def slide(size: int, taps: int, stride: int, dilation: int, padding: tuple[int, int]) -> Window:
     """Every window that fits the padded axis."""
     before, after = padding
