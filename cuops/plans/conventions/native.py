@@ -11,6 +11,8 @@ from cuops.plans.filters import FILTERS, Floats
 from cuops.plans.resample import Rule
 from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
 
+_NARROWEST = 2.0**-40  # in pixels; a narrower output would lose its area to rounding
+
 
 @dataclass(frozen=True)
 class _Native(Rule):
@@ -35,6 +37,21 @@ class Resize(_Native):
         if m == 1:
             return picking_spans(np.zeros(1, np.intp), n)
         return sampled_spans(_Ratio(n, m, 0, n - 1, m - 1), method, self.antialias)
+
+
+@dataclass(frozen=True)
+class ResizeBox(_Native):
+    """A box becomes the whole output. The kernel reads past it, as far as the input goes."""
+
+    edges: tuple[tuple[float, float], ...]  # of the box, along each axis
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return tuple(map(self._axis, source, target, self.methods, self.edges))
+
+    def _axis(self, n: int, m: int, method: str, edges: tuple[float, float]) -> Spans:
+        start, length = edges[0], max(edges[1] - edges[0], m * _NARROWEST)
+        grid = _Ratio(n, m, 2 * m * start + length - m, 2 * length, 2 * m)
+        return sampled_spans(grid, method, self.antialias)
 
 
 @dataclass(frozen=True)
@@ -64,13 +81,14 @@ class _Ratio(NamedTuple):
 
     inputs: int
     outputs: int
-    first: int
-    step: int
+    first: float
+    step: float
     unit: int
 
     def samples(self, outputs: NDArray[np.int64]) -> _Samples:
         pixel, offset = np.divmod(self.first + outputs * self.step, self.unit)
-        return _Samples(pixel, offset.astype(np.float64), np.ones(len(outputs), bool))
+        inside = np.ones(len(outputs), bool)
+        return _Samples(pixel.astype(np.int64), offset.astype(np.float64), inside)
 
 
 class _Affine(NamedTuple):
@@ -82,7 +100,7 @@ class _Affine(NamedTuple):
 
     @property
     def step(self) -> float:
-        return max(1 / self.scale, 2.0**-40)  # a narrower output would lose its area to rounding
+        return max(1 / self.scale, _NARROWEST)
 
     def samples(self, outputs: NDArray[np.int64]) -> _Samples:
         with np.errstate(over="ignore"):

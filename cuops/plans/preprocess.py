@@ -1,0 +1,115 @@
+"""The plan of `preprocess`: where each output comes from, and what is done to its pixels."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.plans.base import Plan, Shape
+from cuops.plans.conventions import native, pillow
+from cuops.plans.elements import sum_element
+from cuops.plans.gather import Gather
+from cuops.plans.primitives import Take
+from cuops.plans.resample import Resample, Rule
+from cuops.plans.spans import Spans, unchecked_spans
+
+Region = tuple[slice, ...]  # rows and columns
+
+
+class Part(NamedTuple):
+    """How the host plans one output."""
+
+    plan: Plan  # from ``image[source]`` to an array of `shape`
+    source: Region
+    shape: Shape  # (height, width, channels)
+    window: Region  # of that array
+    place: Region  # where the window goes in the output, before any flip
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocess:
+    """M outputs from N images. Random boxes never repeat, so it is made anew for each call."""
+
+    size: Shape  # (height, width)
+    channels: int
+    element: str
+    result: str
+    channels_first: bool
+    image_sizes: NDArray[np.int64]  # [N, 2]
+    image_index: NDArray[np.int64]  # [M]
+    boxes: NDArray[np.float64]  # [M, 4]: left, top, right, bottom; by default the whole image
+    has_boxes: bool
+    #: [M, 2]: the size to which the box is resized.
+    resized: NDArray[np.int64]
+    #: [M, 2]: where that starts in the output, before the flip. A crop's corner is negative.
+    corner: NDArray[np.int64]
+    flip: NDArray[np.bool_]  # [M]
+    rule: Rule  # for a whole image
+    like: str | None
+    #: Ours without `like` (two joined by a comma if the axes differ), Pillow's under Pillow.
+    method: str
+    antialias: bool
+    #: The resized pixel is rounded to this, and then becomes ``pixel * gain + bias``.
+    resized_element: str
+    gain: NDArray[np.float64]  # [C]
+    bias: NDArray[np.float64]  # [C]
+    normalises: bool
+    pad_value: NDArray[np.float64]  # [C], before gain and bias
+
+    @property
+    def shape(self) -> Shape:
+        """The result's."""
+        count, channels = len(self.image_index), self.channels
+        return (
+            (count, channels, *self.size) if self.channels_first else (count, *self.size, channels)
+        )
+
+    @property
+    def sums(self) -> str:
+        """The float in which gain and bias are applied."""
+        return sum_element(self.element, self.result)
+
+    def part(self, m: int) -> Part:
+        source = tuple(self.image_sizes[self.image_index[m]].tolist())
+        resized, corner = tuple(self.resized[m].tolist()), self.corner[m].tolist()
+        axes = list(zip(resized, corner, self.size, strict=True))
+        window = tuple(slice(max(-at, 0), min(size - at, n)) for n, at, size in axes)
+        place = tuple(slice(max(at, 0), min(at + n, size)) for n, at, size in axes)
+        request = Resample(self._rule_for(m), (0, 1), source, resized, self.resized_element)
+        plan = request.plan((*source, self.channels), self.element)
+        region = tuple(slice(0, n) for n in source)
+        if isinstance(plan, Gather | Take):
+            plan, region = _cut(plan, region, window)
+            resized = tuple(kept.stop - kept.start for kept in window)
+            window = tuple(slice(0, n) for n in resized)
+        return Part(plan, region, (*resized, self.channels), window, place)
+
+    def _rule_for(self, m: int) -> Rule:
+        if not self.has_boxes:
+            return self.rule
+        left, top, right, bottom = self.boxes[m].tolist()
+        box = (top, bottom), (left, right)
+        if isinstance(self.rule, native.Resize):
+            return native.ResizeBox(self.rule.methods, self.rule.antialias, box)
+        assert isinstance(self.rule, pillow.Resize)
+        return replace(self.rule, box=box)
+
+
+def _cut(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Region]:
+    """The plan of the outputs in `window` alone, and the inputs that it is applied to."""
+    region = [source[axis] if axis in plan.axes else kept for axis, kept in enumerate(window)]
+    if isinstance(plan, Take):
+        tables = [table[window[axis]] for axis, table in zip(plan.axes, plan.tables, strict=True)]
+        return Take(plan.axes, tuple(tables)), tuple(region)
+    spans = []
+    for axis, whole in zip(plan.axes, plan.spans, strict=True):
+        cut, region[axis] = _cut_spans(whole, window[axis])
+        spans.append(cut)
+    return Gather(plan.axes, tuple(spans), plan.arithmetic), tuple(region)
+
+
+def _cut_spans(spans: Spans, outputs: slice) -> tuple[Spans, slice]:
+    starts = spans.starts[outputs]
+    low, high = int(starts.min()), min(int(starts.max()) + spans.span_size, spans.input_size)
+    return unchecked_spans(starts - low, spans.weights[outputs], high - low), slice(low, high)
