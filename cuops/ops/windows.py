@@ -22,10 +22,14 @@ class Sliding(NamedTuple):
     dilation: int
     padding: tuple[int, int] | str  # or the name of a rule
 
+    def around(self, size: int) -> tuple[int, int]:
+        """The padding before and after an axis of length `size`."""
+        if isinstance(self.padding, str):
+            return _RULES[self.padding](size, dilated(self.taps, self.dilation), self.stride)
+        return self.padding
+
     def over(self, size: int) -> Window:
-        padding = self.padding
-        if isinstance(padding, str):
-            padding = _RULES[padding](size, dilated(self.taps, self.dilation), self.stride)
+        padding = self.around(size)
         if size + padding[0] + padding[1] >= AXIS_LIMIT:
             raise ValueError(
                 f"padding must keep an axis shorter than 2**31, got {padding} around {size}"

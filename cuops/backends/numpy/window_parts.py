@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cuops.plans.base import ceil_div
-from cuops.plans.windows import Window
+from cuops.plans.padding import reached
+from cuops.plans.windows import Window, most_terms, term_steps
 
 
 class Part(NamedTuple):
@@ -25,8 +26,8 @@ def cropped(window: Window, image: range) -> Window:
 
 def span(window: Window, windows: range) -> range:
     """The stretch of the image from the start of the first of `windows` to the end of the last."""
-    first, last = (o * window.stride - window.before for o in (windows[0], windows[-1]))
-    return range(window.size)[max(first, 0) : max(last + window.extent, 0)]
+    places = reached(window, windows)
+    return range(window.size)[max(places.start, 0) : max(places.stop, 0)]
 
 
 def reaching(start: int, step: int, low: int, high: int, among: range) -> range:
@@ -72,3 +73,16 @@ def clipped(window: Window, windows: range, taps: range) -> list[Part]:
     for border in (range(touching.start, inside.start), range(inside.stop, touching.stop)):
         parts += (by_window if len(border) <= len(taps) else by_tap)(window, border, taps)
     return parts
+
+
+def disjoint_parts(window: Window) -> list[Part]:
+    """Parts that name no position twice, and between them give each its taps in ascending order."""
+    taps = range(window.taps)
+    windows = windows_touching(window, range(window.grid), taps)
+    if most_terms(window) == 1:
+        return clipped(window, windows, taps)
+    together = term_steps(window)[0]
+    if len(windows) <= ceil_div(window.taps, together):
+        return by_window(window, windows[::-1], taps)
+    groups = (taps[first : first + together] for first in taps[::together])
+    return [part for group in groups for part in clipped(window, windows, group)]

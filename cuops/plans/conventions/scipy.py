@@ -9,7 +9,6 @@ from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.splines import (
     ORDERS,
-    Edge,
     Runs,
     gaussian,
     interpolating_runs,
@@ -18,6 +17,7 @@ from cuops.plans.conventions.splines import (
 from cuops.plans.elements import INTEGERS, sum_element
 from cuops.plans.filters import Floats
 from cuops.plans.gather import Arithmetic
+from cuops.plans.padding import Edge
 from cuops.plans.primitives import Chain, Take
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.spans import Spans, check_table

@@ -2,16 +2,14 @@
 
 import functools
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cuops.plans.filters import Floats
+from cuops.plans.padding import Edge, inputs_at
 from cuops.plans.spans import Spans, check_table, trimmed_spans
-
-#: How an axis goes on past its ends, by the names of `numpy.pad`.
-Edge = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 ORDERS = {"nearest": 0, "linear": 1, "quadratic": 2, "cubic": 3, "quartic": 4, "quintic": 5}
 
@@ -47,21 +45,11 @@ class Runs(NamedTuple):
         starts[crossing], weights[crossing] = starts[crossing].clip(0, size - width), 0
 
         places = self.first[crossing, None] + np.arange(self.taps)
-        inputs = _inputs_at(places, size, edge)
+        inputs = inputs_at(places, size, edge)
         moved = self.weights[crossing] * ((inputs == places) | (edge != "constant"))
         np.add.at(weights, (crossing[:, None], inputs - starts[crossing, None]), moved)
         weights[np.abs(weights) < _NEGLIGIBLE] = 0
         return trimmed_spans(starts, weights, size)
-
-
-def _inputs_at(places: NDArray[np.int64], size: int, edge: Edge) -> NDArray[np.int64]:
-    if edge == "wrap":
-        return places % size
-    if edge in ("constant", "edge") or size == 1:
-        return places.clip(0, size - 1)
-    repeats_end = edge == "symmetric"
-    period = 2 * (size - 1 + repeats_end)
-    return np.minimum(places % period, period - repeats_end - places % period)
 
 
 def spline_runs(positions: Floats, order: int) -> Runs:

@@ -1,0 +1,45 @@
+"""Which element of an axis each position of its padding repeats."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.plans.windows import Window
+
+#: How an axis goes on past its ends, by the names of `numpy.pad`.
+Edge = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+
+PAD_MODES: tuple[Edge, ...] = ("constant", "edge", "reflect", "symmetric")
+
+
+def inputs_at(places: NDArray[np.int64], size: int, edge: Edge) -> NDArray[np.int64]:
+    """The element at each of `places`, however far outside. "constant" gives the nearest."""
+    if edge == "wrap":
+        return places % size
+    if edge in ("constant", "edge") or size == 1:
+        return places.clip(0, size - 1)
+    repeats_end = edge == "symmetric"
+    period = 2 * (size - 1 + repeats_end)
+    return np.minimum(places % period, period - repeats_end - places % period)
+
+
+def reached(window: Window, windows: range) -> range:
+    """The positions from the start of the first of `windows` to the end of the last."""
+    first = windows.start * window.stride - window.before
+    return range(first, first + (len(windows) - 1) * window.stride + window.extent)
+
+
+def reads_padding(window: Window) -> bool:
+    places = reached(window, range(window.grid))
+    return window.grid > 0 and (places.start < 0 or places.stop > window.size)
+
+
+def padded_axis(window: Window, edge: Edge) -> tuple[NDArray[np.int64], Window]:
+    """The index table of the padded axis, as far as the windows reach, and the windows over it.
+
+    To take by the table and extract with those windows is to extract with the mode `edge`.
+    """
+    places = reached(window, range(window.grid)) if window.grid else range(0)
+    table = inputs_at(np.arange(places.start, places.stop, dtype=np.int64), window.size, edge)
+    return table, window._replace(size=len(places), before=0)
