@@ -5,6 +5,7 @@ from cuops.backends.choice import BackendUnavailable, available_backends, use_ba
 from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
 from cuops.ops.patches import extract_patches, fold_patches
 from cuops.ops.pooling import max_pool_with_argmax, max_unpool
+from cuops.ops.preprocess import preprocess
 from cuops.ops.resize import resize, resize_grad
 from cuops.ops.spans import (
     compute_spans,
@@ -28,6 +29,7 @@ __all__ = [
     "gather_spans",
     "max_pool_with_argmax",
     "max_unpool",
+    "preprocess",
     "resize",
     "resize_grad",
     "scale_and_translate",

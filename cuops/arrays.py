@@ -36,7 +36,7 @@ def as_array(name: str, x: object) -> Array:
     """The argument as a NumPy or CuPy array, without a copy where it is one."""
     if type(x) is np.ndarray or is_cupy(x):
         return x
-    if is_numpy(x) or _is_plain_image(name, x):
+    if is_numpy(x) or is_plain_image(name, x):
         return np.asarray(x)
     if isinstance(x, list | tuple):
         return _from_nest(name, x)
@@ -63,7 +63,7 @@ def type_name(x: object) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 
 
-def _is_plain_image(name: str, x: object) -> bool:
+def is_plain_image(name: str, x: object) -> bool:
     pillow = sys.modules.get("PIL.Image")
     if pillow is None or not isinstance(x, pillow.Image):
         return False

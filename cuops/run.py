@@ -3,16 +3,18 @@
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cuops.arrays import Array, dtype_of, element_of, is_cupy, is_numpy, type_name
 from cuops.backends import choice
-from cuops.backends.programs import CACHE
+from cuops.backends.programs import CACHE, complex_parts
 from cuops.backends.protocol import Backend
 from cuops.plans.base import Request, Shape
-from cuops.plans.elements import STORAGE
+from cuops.plans.elements import REAL_PART, STORAGE
+from cuops.plans.preprocess import Preprocess
 
 Results = tuple[tuple[Shape, str], ...]
 
@@ -29,6 +31,55 @@ def run(request: Request, *arrays: Array, out: Array | None = None) -> Any:
     else:
         outputs = _run_elsewhere(home, backend, request, arrays, results, out)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def run_preprocess(plan: Preprocess, images: Array | list[Array], out: Array | None) -> Array:
+    """Apply `plan` to a 4-D array, or to a list of images on one device."""
+    arrays = images if isinstance(images, list) else [images]
+    home = backend_of(arrays[0])
+    if out is not None:
+        _check_out(home, out, arrays, plan.shape, plan.result)
+    backend = choice.forced_backend() or home
+    if backend is not home:
+        arrays = [backend.from_numpy(home.to_numpy(x)) for x in arrays]
+    direct = out is not None and backend is home and home.is_packed(out)
+    with backend.on_device(backend.device_of(arrays[0])):
+        result = out if direct else _allocate(backend, plan.shape, plan.result)
+        if all(plan.shape):
+            fill = _preprocess_complex if plan.result in REAL_PART else _preprocess_real
+            fill(backend, plan, arrays, result)
+    if direct or (out is None and backend is home):
+        return result
+    with home.on_device(home.device_of(images[0] if isinstance(images, list) else images)):
+        if backend is not home:
+            result = home.from_numpy(backend.to_numpy(result))
+        if out is None:
+            return result
+        home.copy(result, out)
+    return out
+
+
+def _preprocess_real(backend: Backend, plan: Preprocess, arrays: list[Array], out: Array) -> None:
+    backend.preprocess(plan, arrays[0] if arrays[0].ndim == 4 else arrays, out)
+
+
+def _preprocess_complex(
+    backend: Backend, plan: Preprocess, arrays: list[Array], out: Array
+) -> None:
+    """The real parts, then the imaginary ones, in which the mean and the padding have no share."""
+    is_complex, zeros = plan.element in REAL_PART, np.zeros(plan.channels)
+    real = replace(
+        plan, element=REAL_PART.get(plan.element, plan.element), result=REAL_PART[plan.result]
+    )
+    half = _allocate(backend, plan.shape, real.result)
+    for index, part in enumerate([real, replace(real, bias=zeros, pad_value=zeros)]):
+        if is_complex:
+            _preprocess_real(backend, part, [complex_parts(x)[..., index] for x in arrays], half)
+        elif index == 0:
+            _preprocess_real(backend, part, arrays, half)
+        else:
+            half = backend.from_numpy(np.zeros(plan.shape, real.result))
+        backend.copy(half, complex_parts(out)[..., index])
 
 
 def backend_of(x: Array) -> Backend:

@@ -122,14 +122,14 @@ def _parts_layout(layout: Layout) -> Layout:
     return Layout((*layout.shape, 2), REAL_PART[layout.element], layout.alignment)
 
 
-def _parts(x: Buffer) -> Buffer:
+def complex_parts(x: Buffer) -> Buffer:
     """A complex array as a real one with a last axis of two, in the same byte order."""
     return x[..., None].view(f"{x.dtype.byteorder}f{x.itemsize // 2}")
 
 
 def _on_both_parts(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
     real = prepare(backend, plan, (_parts_layout(source), _parts_layout(target)))
-    return Program(lambda x, out: real.run(_parts(x), _parts(out)), real.table_bytes)
+    return Program(lambda x, out: real.run(complex_parts(x), complex_parts(out)), real.table_bytes)
 
 
 def _on_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
@@ -140,5 +140,5 @@ def _on_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) 
         middle._replace(shape=(*target.shape, 1)),
         _parts_layout(target),
     )
-    widen = Program(lambda x, out: add_zeros.run(x[..., None], _parts(out)))
+    widen = Program(lambda x, out: add_zeros.run(x[..., None], complex_parts(out)))
     return in_turn(backend.empty, (real, widen), (middle,))

@@ -12,6 +12,7 @@ from cuops.plans.corners import Corners
 from cuops.plans.gather import Gather
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.pooling import Pooling, Unpooling
+from cuops.plans.preprocess import Preprocess
 from cuops.plans.primitives import Repeat, Take
 from cuops.plans.scatter import Scatter
 
@@ -70,6 +71,12 @@ class Backend(Protocol):
 
     def retire_programs(self) -> None:
         """Wait until no program's tables are in use, so that they can be freed."""
+
+    def preprocess(self, plan: Preprocess, images: Buffer | list[Buffer], out: Buffer) -> None:
+        """Fill the packed `out`, which is not empty, from real images with any strides.
+
+        The arrays have the user's dtypes, bfloat16 too.
+        """
 
     def blend_corners(self, plan: Corners, source: Layout, target: Layout) -> Program: ...
 

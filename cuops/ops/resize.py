@@ -102,7 +102,7 @@ def _request(
             f"got {scale!r}; pass size, or call the library's drop-in in cuops.compat"
         )
     target, element = _target_size(source, size, scale), element_of("x", x)
-    rule = _rule("x", like, method, antialias, align_corners, x.shape, axes, element)
+    rule = resize_rule("x", like, method, antialias, align_corners, x.shape, axes, element)
     result = resampled_element("x", element, dtype, picks=rule.picks, rounds=True)
     return resample_request(rule, axes, source, target, result)
 
@@ -153,7 +153,7 @@ def _grad_request(
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = wholes("input_size", input_size, len(axes))
     element = element_of("grad", grad)
-    rule = _rule("grad", like, method, antialias, align_corners, grad.shape, axes, element)
+    rule = resize_rule("grad", like, method, antialias, align_corners, grad.shape, axes, element)
     result = resampled_element("grad", element, None, picks=False, rounds=True)
     return resample_request(rule, axes, source, target, result, transposed=True)
 
@@ -176,7 +176,7 @@ def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape
     return tuple([max(1, round(length)) for length in lengths])
 
 
-def _rule(
+def resize_rule(
     name: str,
     like: str | None,
     method: Methods | None,

@@ -80,6 +80,7 @@ _VIEW = ((0.75, 1.25), (0.5, -1.0))
 OPS = [
     Op(cuops.resize, ((4, 11),)),
     Op(cuops.resize_grad, ((4, 11),)),
+    Op(cuops.preprocess, ((4, 11),)),
     Op(cuops.gather_spans, (_SPANS,)),
     Op(cuops.scale_and_translate, ((4, 11), *_VIEW)),
     Op(cuops.scale_and_translate_grad, ((9, 7), *_VIEW)),
@@ -128,6 +129,7 @@ OPS = [
 IDENTITIES = [
     Op(cuops.resize, ((HEIGHT, WIDTH),)),
     Op(cuops.resize_grad, ((HEIGHT, WIDTH),)),
+    Op(cuops.preprocess, ((HEIGHT, WIDTH),)),
     Op(cuops.scale_and_translate, ((HEIGHT, WIDTH), 1, 0)),
     Op(cuops.upsample_nearest, (1,)),
     Op(cuops.upsample_nearest_grad, (1,)),

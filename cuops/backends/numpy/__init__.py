@@ -19,6 +19,7 @@ from cuops.backends.numpy.fold import fold_patches
 from cuops.backends.numpy.gather import gather
 from cuops.backends.numpy.patches import extract_patches
 from cuops.backends.numpy.pooling import max_pool
+from cuops.backends.numpy.preprocess import preprocess
 from cuops.backends.numpy.repeat import repeat
 from cuops.backends.numpy.scatter import scatter
 from cuops.backends.numpy.take import take
@@ -40,6 +41,7 @@ __all__ = [
     "max_pool",
     "max_unpool",
     "on_device",
+    "preprocess",
     "readable",
     "repeat",
     "retire_programs",

@@ -11,7 +11,7 @@ from cuops.plans.base import Shape, ceil_div
 
 #: OpenBLAS starts threads of its own from this many multiply-adds on, and those stall whenever
 #: another process holds a core.
-_THREADED_PRODUCT = 7 << 16
+THREADED_PRODUCT = 7 << 16
 
 
 class _View(NamedTuple):
@@ -50,7 +50,7 @@ def multiply(products: Sequence[Product], x: HostArray, out: HostArray) -> None:
 
 def _chunks(length: int, block_size: int) -> Iterator[tuple[int, int, int]]:
     """Split the long side of a product until BLAS leaves it unthreaded: (first, count, size)."""
-    most = max((_THREADED_PRODUCT - 1) // block_size, 1)
+    most = max((THREADED_PRODUCT - 1) // block_size, 1)
     fewest = ceil_div(length, most)
     count = next((c for c in range(fewest, 2 * fewest) if length % c == 0), None)
     if count:

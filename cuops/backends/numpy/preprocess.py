@@ -1,0 +1,154 @@
+"""Preprocess a batch, with the images spread over the threads."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from cuops.backends import numpy as this_backend
+from cuops.backends import programs
+from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.convert import narrow, widen_into
+from cuops.backends.numpy.gather.once import CHUNK_BYTES, GatherOnce
+from cuops.backends.numpy.scratch import temporary
+from cuops.backends.numpy.threads import for_each
+from cuops.backends.protocol import Layout
+from cuops.plans.elements import FLOATS, STORAGE
+from cuops.plans.gather import Gather
+from cuops.plans.preprocess import Part, Preprocess
+
+#: An image whose temporaries pass this goes alone, and shares the threads among its own tiles.
+_LARGE_BYTES = 6 << 20
+_WORTH_THREADS = 1 << 15  # pixels, read and written, for each output
+_FEW_CHANNELS = 4
+_KEPT_PARTS = 8
+_PILLOWS = ("pillow", "pillow-12")
+
+_Resize = Callable[[HostArray], HostArray]
+
+
+def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostArray) -> None:
+    out = _stored(out, plan.result)
+    outputs = out.transpose(0, 2, 3, 1) if plan.channels_first else out
+    padding, twins = _padding(plan), _twins(plan)
+    pixels, held = _costs(plan)
+
+    @functools.lru_cache(_KEPT_PARTS)
+    def planned(m: int) -> tuple[Part, _Resize]:
+        part = plan.part(m)
+        return part, _resizer(plan, part, bool(held[m] > _LARGE_BYTES))
+
+    def make(m: int) -> None:
+        part, resize = planned(twins[m])
+        image = _stored(images[plan.image_index[m]], plan.element)
+        target = outputs[m, :, ::-1] if plan.flip[m] else outputs[m]
+        _pad_around(target, part.place, padding)
+        _finish(plan, resize(image[part.source])[part.window], target[part.place])
+
+    order = np.argsort(twins, kind="stable")
+    shared = (held <= _LARGE_BYTES) & (pixels >= _WORTH_THREADS)
+    for_each(
+        make,
+        order[shared[order]].tolist(),
+        input_bytes=int(plan.image_sizes.prod(axis=1).sum()) * images[0][0, 0].nbytes,
+        thread_bytes=int(held.max(initial=0, where=shared)) + 4 * CHUNK_BYTES,
+    )
+    with np.errstate(all="ignore"):
+        for m in order[~shared[order]].tolist():
+            make(m)
+
+
+def _stored(x: HostArray, element: str) -> HostArray:
+    return x.view(STORAGE[element]) if element == "bfloat16" else x
+
+
+def _twins(plan: Preprocess) -> list[int]:
+    """For each output, the first that has the same box in an image of the same size."""
+    firsts: dict[bytes, int] = {}
+    keys = np.hstack([plan.image_sizes[plan.image_index], plan.boxes])
+    return [firsts.setdefault(key.tobytes(), m) for m, key in enumerate(keys)]
+
+
+def _costs(plan: Preprocess) -> tuple[HostArray, HostArray]:
+    """About how many pixels each output touches, and the bytes of its middle and resized images."""
+    (height, width), (new_height, new_width) = (
+        (plan.boxes[:, 2:] - plan.boxes[:, :2]).T[::-1],
+        plan.size,
+    )
+    middle, resized = np.maximum(height * new_width, new_height * width), new_height * new_width
+    stores_passes = plan.like in _PILLOWS
+    item = STORAGE[plan.resized_element if stores_passes else plan.sums].itemsize
+    return height * width + resized, (middle + resized) * plan.channels * item
+
+
+def _resizer(plan: Preprocess, part: Part, is_large: bool) -> _Resize:
+    """What applies `part` to its source. It stays out of the cache, which boxes would flush."""
+    source = (*[inputs.stop - inputs.start for inputs in part.source], plan.channels)
+    layouts = Layout(source, plan.element, 1), Layout(part.shape, plan.resized_element, 1)
+    program = functools.cache(lambda: programs.prepare(this_backend, part.plan, layouts))
+
+    def by_program(x: HostArray) -> HostArray:
+        resized = np.empty(part.shape, STORAGE[plan.resized_element])
+        program().run(x, resized)
+        return resized
+
+    # Other libraries go the way of `resize`, so that float sums fall on the same side of a tie.
+    if is_large or not isinstance(part.plan, Gather) or plan.like not in (None, *_PILLOWS):
+        return by_program
+    once = GatherOnce(part.plan, plan.element, plan.resized_element)
+    if plan.element not in FLOATS:
+        return once
+
+    def mindful_of_nan(x: HostArray) -> HostArray:
+        resized = once(x)
+        return by_program(x) if _has_nan(resized, plan.resized_element) else resized
+
+    return mindful_of_nan
+
+
+def _has_nan(x: HostArray, element: str) -> bool:
+    if element == "bfloat16":
+        return bool((x & 0x7FFF).max() > 0x7F80)
+    return bool(np.isnan(x).any())
+
+
+@np.errstate(all="ignore")
+def _padding(plan: Preprocess) -> HostArray:
+    """One pixel of the result."""
+    values = plan.pad_value * plan.gain + plan.bias
+    if plan.result == "bool":
+        return np.asarray(values != 0)
+    pixel = np.empty(plan.channels, STORAGE[plan.result])
+    narrow(values, pixel, plan.result)
+    return pixel
+
+
+def _pad_around(target: HostArray, place: tuple[slice, ...], pixel: HostArray) -> None:
+    rows, columns = place
+    beside = target[rows]
+    above, below = target[: rows.start], target[rows.stop :]
+    for border in (above, below, beside[:, : columns.start], beside[:, columns.stop :]):
+        if border.size:
+            border[0] = pixel
+            border[1:] = border[0]  # whole rows copy faster than pixels
+
+
+def _finish(plan: Preprocess, resized: HostArray, target: HostArray) -> None:
+    """Normalise and convert. A few channels go one by one, so that NumPy's loops are long."""
+    few = plan.channels <= _FEW_CHANNELS
+    sums = STORAGE[plan.sums]
+    gain, bias = plan.gain.astype(sums), plan.bias.astype(sums)
+    for channels in range(plan.channels) if few else [slice(None)]:
+        source, result = resized[..., channels], target[..., channels]
+        if plan.resized_element == plan.result and not plan.normalises:
+            np.copyto(result, source)
+            continue
+        step = max(CHUNK_BYTES // (math.prod(source.shape[1:]) * sums.itemsize), 1)
+        for first in range(0, len(source), step):
+            band = source[first : first + step]
+            values = widen_into(temporary(band.shape, sums, band), band, plan.resized_element)
+            if plan.normalises:
+                values *= gain[channels]
+                values += bias[channels]
+            narrow(values, result[first : first + step], plan.result)

@@ -1,0 +1,140 @@
+"""Check the boxes and flips of `preprocess`, and fit each box to the output, all at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.arrays import as_array
+from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.run import backend_of
+
+Wholes = NDArray[np.int64]
+Boxes = NDArray[np.float64]
+
+
+def checked_boxes(boxes: Any, box_index: Any, sizes: Wholes) -> tuple[Boxes, Wholes]:
+    """Each output's box and image. Without `boxes`, they are the whole images."""
+    if boxes is None:
+        if box_index is not None:
+            raise ValueError(f"box_index must be None without boxes, got {box_index!r}")
+        whole = np.zeros((len(sizes), 4))
+        whole[:, 2:] = sizes[:, ::-1]
+        return whole, np.arange(len(sizes))
+    table = _on_host("boxes", boxes, "iuf", "real numbers")
+    if table.shape[1:] != (4,) and table.shape != (0,):
+        raise ValueError(
+            "boxes must have shape (M, 4), with (left, top, right, bottom) in each row, "
+            f"got shape {table.shape}"
+        )
+    table = np.array(table.reshape(-1, 4), np.float64, order="C")
+    index = _checked_index(box_index, len(table), len(sizes))
+    (left, top, right, bottom), (height, width) = table.T, sizes.take(index, axis=0).T
+    good = (np.minimum(left, top) >= 0) & (left < right) & (top < bottom)
+    good &= (right <= width) & (bottom <= height)
+    if not good.all():
+        m = int(good.argmin())
+        raise ValueError(_box_fault(m, table[m], index[m], height[m], width[m]))
+    return table, index
+
+
+def _box_fault(m: int, box: Boxes, image: int, height: int, width: int) -> str:
+    if not np.isfinite(box).all():
+        wanted = "be finite"
+    elif (box[:2] >= box[2:]).any():
+        wanted = "not be empty or inverted: it needs left < right and top < bottom"
+    else:
+        wanted = f"lie inside images[{image}], which is {width} wide and {height} high"
+    return f"boxes[{m}] must {wanted}, got (left, top, right, bottom) = {tuple(box.tolist())}"
+
+
+def _checked_index(box_index: Any, count: int, images: int) -> Wholes:
+    if box_index is None:
+        if count > images:
+            raise ValueError(
+                f"box_index is needed for {count} boxes in {images} images: "
+                f"without it, boxes[{images}] would be in images[{images}]"
+            )
+        return np.arange(count)
+    index = _per_output("box_index", box_index, count, "iu", "whole numbers")
+    if (bad := (index < 0) | (index >= images)).any():
+        m = bad.argmax()
+        raise IndexError(
+            f"box_index[{m}] must be at least 0 and under the number of images, {images}, "
+            f"got {index[m]}"
+        )
+    return index.astype(np.int64)
+
+
+def checked_flip(flip: Any, count: int) -> NDArray[np.bool_]:
+    if flip is None:
+        return np.zeros(count, bool)
+    given = _per_output("flip", flip, count, "biu", "True or False")
+    flags = given.astype(bool)
+    if given.dtype.kind != "b" and (bad := flags != given).any():
+        raise ValueError(f"flip[{bad.argmax()}] must be True or False, got {given[bad.argmax()]}")
+    return flags
+
+
+def _per_output(name: str, value: Any, count: int, kinds: str, wanted: str) -> NDArray[Any]:
+    table = _on_host(name, value, kinds, wanted)
+    if table.ndim == 0:
+        return np.full(count, table)
+    if table.shape != (count,):
+        raise ValueError(
+            f"{name} must have one value for each of the {count} outputs, got shape {table.shape}"
+        )
+    return table
+
+
+def _on_host(name: str, value: Any, kinds: str, wanted: str) -> NDArray[Any]:
+    if isinstance(value, list | tuple | range | int | float | np.generic):
+        try:
+            table = np.asarray(value)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be a rectangular nest of numbers: {error}") from None
+    else:
+        array = as_array(name, value)
+        table = backend_of(array).to_numpy(array)
+    if table.size and table.dtype.kind not in kinds:
+        raise TypeError(f"{name} must hold {wanted}, got {table.dtype}")
+    return table
+
+
+def fitted(
+    name: str, boxes: Boxes, size: Shape, fit: str, shortest_edge: int | None
+) -> tuple[Wholes, Wholes]:
+    """The size to which each box is resized, and where that starts in the output."""
+    target = np.array(size, np.int64)[:, None]  # axes first: NumPy is slow over rows of two
+    if fit == "stretch":
+        return target.T.repeat(len(boxes), axis=0), np.zeros((len(boxes), 2), np.int64)
+    sides = np.subtract(boxes.T[:1:-1], boxes.T[1::-1], order="C")
+    with np.errstate(over="ignore"):
+        # Each side's length, once the other is 1, is never formed: products first keep ties exact.
+        if fit == "pad":
+            lengths = np.minimum(np.rint(sides * target[::-1] / sides[::-1]), target)
+            resized = np.maximum(lengths, 1).astype(np.int64)
+            corner = (target - resized) >> 1
+        else:
+            resized = _covering(name, sides, target, shortest_edge)
+            corner = -((resized - target) >> 1)
+    return resized.T.copy(), corner.T.copy()
+
+
+def _covering(name: str, sides: Boxes, target: Wholes, shortest_edge: int | None) -> Wholes:
+    short = np.minimum(*sides)
+    is_short = sides == short
+    edge: Any = shortest_edge
+    if shortest_edge is None:
+        edge = np.maximum(*np.where(is_short, target, np.ceil(target * short / sides)))
+    # Sides with fractions round, which must not leave a length just under its bound.
+    least = np.maximum(edge, target) if shortest_edge is None else edge
+    lengths = np.where(is_short, edge, np.maximum(np.floor(edge * sides / short), least))
+    if (bad := (lengths < target) | (lengths >= AXIS_LIMIT)).any():
+        m = bad.any(axis=0).argmax()
+        raise ValueError(
+            f"{name}[{m}] must be resized to at least size, {tuple(target[:, 0].tolist())}, and "
+            f"under 2**31 for fit='crop', got ({lengths[0, m]:.0f}, {lengths[1, m]:.0f}) "
+            f"with shortest_edge={shortest_edge}"
+        )
+    return lengths.astype(np.int64)

@@ -1,0 +1,95 @@
+"""Check the images of `preprocess`. A batch is looked at image by image only to name a fault."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.arrays import Array, as_array, element_of, is_cupy, is_plain_image
+from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.run import backend_of, check_together
+
+
+class Pixel(NamedTuple):
+    """What the images have in common."""
+
+    shape: Shape  # (channels,)
+    dtype: np.dtype[Any]
+
+
+def checked_images(images: Any) -> tuple[Array | list[Array], NDArray[np.int64], Pixel]:
+    """A 4-D array or a list of 3-D ones, and the height and width of each image."""
+    if isinstance(images, list | tuple):
+        return _checked_list(list(images))
+    batch = as_array("images", images)
+    element_of("images", batch)
+    if batch.ndim != 4:
+        raise ValueError(
+            "images must be an (N, H, W, C) array or a list of (H, W, C) arrays, "
+            f"got shape {batch.shape}; for one image, pass [image]"
+        )
+    _check_size("images", batch.shape[1:3])
+    sizes = np.full((len(batch), 2), batch.shape[1:3], np.int64)
+    return batch, sizes, Pixel(batch.shape[3:], batch.dtype)
+
+
+def _checked_list(images: list[Any]) -> tuple[list[Array], NDArray[np.int64], Pixel]:
+    if not images:
+        raise ValueError("images must hold at least one image, got an empty list")
+    if not _are_alike(images):
+        images = [_as_image(f"images[{index}]", x) for index, x in enumerate(images)]
+        _check_each(images)
+    shapes = itertools.chain.from_iterable([x.shape for x in images])
+    table = np.fromiter(shapes, np.int64, 3 * len(images)).reshape(-1, 3)
+    first, sizes = images[0], table[:, :2].copy()
+    element_of("images[0]", first)
+    if (
+        np.count_nonzero(table[:, 2] != first.shape[2])
+        or sizes.min() < 1
+        or sizes.max() >= AXIS_LIMIT
+    ):
+        _check_each(images)
+    return images, sizes, Pixel(first.shape[2:], first.dtype)
+
+
+def _are_alike(images: list[Any]) -> bool:
+    """Whether all are plain 3-D arrays of one dtype on one device."""
+    first = images[0]
+    if len(set(map(type, images))) > 1 or not (type(first) is np.ndarray or is_cupy(first)):
+        return False
+    dtype, devices = first.dtype, set(map(backend_of(first).device_of, images))
+    return len(devices) == 1 and not [x for x in images if x.ndim != 3 or x.dtype != dtype]
+
+
+def _as_image(name: str, x: Any) -> Array:
+    image = as_array(name, x)
+    return image[..., None] if image.ndim == 2 and is_plain_image(name, x) else image
+
+
+def _check_each(images: list[Array]) -> None:
+    first = images[0]
+    for index, x in enumerate(images):
+        name = f"images[{index}]"
+        if x.ndim != 3:
+            raise ValueError(
+                f"{name} must be a rectangular (H, W, C) array, got shape {x.shape}; "
+                "for one channel, pass image[..., None]"
+            )
+        check_together(name, x, "images[0]", first)
+        element, wanted = element_of(name, x), element_of("images[0]", first)
+        if element != wanted:
+            raise TypeError(f"{name} must have the dtype of images[0], {wanted}, got {element}")
+        if x.shape[2] != first.shape[2]:
+            raise ValueError(
+                f"{name} must have as many channels as images[0], {first.shape[2]}, "
+                f"got {x.shape[2]}"
+            )
+        _check_size(name, x.shape[:2])
+
+
+def _check_size(name: str, size: Shape) -> None:
+    if min(size) < 1 or max(size) >= AXIS_LIMIT:
+        raise ValueError(
+            f"{name} must not be empty, and must have a height and width under 2**31, got {size}"
+        )
