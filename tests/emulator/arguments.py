@@ -12,6 +12,7 @@ from tests.emulator.native import Parameter, Region, Space
 
 STRUCT, BFLOAT16 = b"V", b"E"
 POINTER_BYTES = 8
+WIDEST_VECTOR_BYTES = 16
 
 
 def check(name: str, parameters: Sequence[Parameter], arguments: Sequence[Any]) -> None:
@@ -35,11 +36,22 @@ def as_bytes(argument: Any) -> bytes:
 
 def regions(parameters: Sequence[Parameter], arguments: Sequence[Any]) -> list[Region]:
     """Return the global memory that the arguments let the kernel touch."""
-    return [
-        Region(*memory.extent(argument), Space.READ_ONLY if parameter.is_const else Space.GLOBAL)
-        for parameter, argument in zip(parameters, arguments, strict=True)
-        if isinstance(argument, cupy.ndarray)
-    ]
+    found = []
+    for parameter, argument in zip(parameters, arguments, strict=True):
+        if not isinstance(argument, cupy.ndarray):
+            continue
+        space = Space.READ_ONLY if parameter.is_const else Space.GLOBAL
+        found.append(Region(*memory.extent(argument), space))
+        if _is_table(parameter):
+            words = np.frombuffer(memory.host_view(argument).tobytes(), np.uint64)
+            found += [Region(*extent, Space.READ_ONLY) for extent in memory.allocations_at(words)]
+    return found
+
+
+def _is_table(parameter: Parameter) -> bool:
+    """Whether it points to records that may hold addresses. No vector type is that wide."""
+    is_record = parameter.kind == STRUCT and parameter.size > WIDEST_VECTOR_BYTES
+    return is_record and parameter.is_const and parameter.size % POINTER_BYTES == 0
 
 
 def _accepts(parameter: Parameter, argument: Any) -> bool:

@@ -56,7 +56,7 @@ def allocate(device: Device, size: int) -> Any:
     if size > MEMORY_BYTES:
         raise cupy.cuda.memory.OutOfMemoryError(size, device.allocated_bytes)
     device.allocated_bytes += size
-    owner = memory.reserve(size)
+    owner = memory.allocate(size)
     unowned = cupy.cuda.UnownedMemory(owner.ctypes.data, size, owner, device_id=0)
     return cupy.cuda.MemoryPointer(unowned, 0)
 

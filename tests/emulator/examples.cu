@@ -88,3 +88,15 @@ template <class T> __global__ void coordinates(T* out) {
 template <class T> __global__ void take_turns(T* counter, T* turns) {
     turns[threadIdx.x] = atomicAdd(counter, 1);
 }
+
+struct Strip {
+    long long address, first, count;
+};
+
+template <class T> __global__ void sum_strips(const Strip* strips, T* sums) {
+    const Strip& strip = strips[threadIdx.x];
+    const T* values = reinterpret_cast<const T*>(strip.address) + strip.first;
+    T total = 0;
+    for (int i = 0; i < strip.count; ++i) total += values[i];
+    sums[threadIdx.x] = total;
+}

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import weakref
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ ALIGNMENT = 256  # what cudaMalloc promises
 POISON = 0xFF  # NaN in every float type, so output that no thread wrote shows
 LAZY_BYTES = 1 << 27  # from here on, memory is not poisoned and costs only the pages touched
 MAP_NORESERVE = 0x4000  # mmap has the name from Python 3.13
+
+_ALLOCATIONS: weakref.WeakValueDictionary[int, NDArray[np.uint8]] = weakref.WeakValueDictionary()
 
 
 def reserve(size: int) -> NDArray[np.uint8]:
@@ -23,6 +26,20 @@ def reserve(size: int) -> NDArray[np.uint8]:
         raw = np.frombuffer(mmap.mmap(-1, padded, flags), np.uint8)
     start = ALIGNMENT + -raw.ctypes.data % ALIGNMENT
     return raw[start : start + size]
+
+
+def allocate(size: int) -> NDArray[np.uint8]:
+    """Reserve the memory of a device array, which `allocations_at` finds while it lives."""
+    owner = reserve(size)
+    _ALLOCATIONS[owner.ctypes.data] = owner
+    return owner
+
+
+def allocations_at(addresses: NDArray[np.uint64]) -> list[tuple[int, int]]:
+    """Return the first address and the length of each live allocation that holds one of these."""
+    owners = [reference() for reference in _ALLOCATIONS.valuerefs()]
+    live = [(owner.ctypes.data, owner.size) for owner in owners if owner is not None]
+    return [(at, size) for at, size in live if ((addresses >= at) & (addresses < at + size)).any()]
 
 
 def extent(array: Any) -> tuple[int, int]:

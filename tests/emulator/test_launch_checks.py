@@ -88,3 +88,26 @@ def test_bfloat16_pointer():
         assert data.get().tolist() == np.roll(np.arange(64), -2).tolist()
     with pytest.raises(KernelError, match="must be a CuPy array of bfloat16"):
         rotate((1,), (64,), (empty(64, "f2"),))
+
+
+def sum_strips(*strips):
+    sums = empty(len(strips), "i4")
+    kernel("sum_strips<int>")((1,), (len(strips),), (upload(strips, "i8"), sums))
+    return sums.get().tolist()
+
+
+def test_addresses_in_records_open_their_allocations_and_no_more():
+    first, second = upload(range(4), "i4"), upload(range(9), "i4")
+    assert sum_strips((first.data.ptr, 0, 4), (second[2:].data.ptr, 1, 6)) == [6, 33]
+    into_second = (second.data.ptr - first.data.ptr) // 4
+    for start, count in [(0, 5), (-1, 2), (into_second, 1)]:
+        with pytest.raises(KernelError, match="out-of-bounds read"):
+            sum_strips((first.data.ptr, start, count))
+
+
+def test_address_of_a_freed_array():
+    array = empty(1 << 25, "i4")  # mapped on its own, so no small array takes its place
+    address = array.data.ptr + 4096
+    del array
+    with pytest.raises(KernelError, match="out-of-bounds read"):
+        sum_strips((address, 0, 1))

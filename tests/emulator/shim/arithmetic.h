@@ -73,6 +73,10 @@ INTRINSIC float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 INTRINSIC float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
 INTRINSIC double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 
+// Older C libraries lack it. Whole numbers give exactly 0, as on the device.
+#define sinpif emulator_sinpif
+inline float emulator_sinpif(float x) { return x == rintf(x) ? 0 : float(sin(M_PI * x)); }
+
 // Conversions.
 
 namespace emulator {
