@@ -19,6 +19,7 @@ from cuops.backends.cuda.fold import fold_patches
 from cuops.backends.cuda.gather import gather
 from cuops.backends.cuda.patches import extract_patches
 from cuops.backends.cuda.pooling import max_pool
+from cuops.backends.cuda.preprocess import preprocess
 from cuops.backends.cuda.scatter import scatter
 from cuops.backends.cuda.take import repeat, take
 from cuops.backends.cuda.unpooling import max_unpool
@@ -39,6 +40,7 @@ __all__ = [
     "max_pool",
     "max_unpool",
     "on_device",
+    "preprocess",
     "readable",
     "repeat",
     "retire_programs",

@@ -67,6 +67,14 @@ def upload(x: np.ndarray[Any, Any]) -> DeviceArray:
     return cupy.asarray(x, blocking=True)
 
 
+def upload_in_stream(x: np.ndarray[Any, Any]) -> DeviceArray:
+    """Queue a copy that only the current stream may read, without waiting for its earlier work.
+
+    CuPy stages `x` in pinned memory, which it keeps until the copy has run.
+    """
+    return cupy.asarray(x)
+
+
 def download(x: DeviceArray) -> np.ndarray[Any, Any]:
     """Copy a packed array to the host, after the current stream's work."""
     result: np.ndarray[Any, Any] = cupy.asnumpy(x)

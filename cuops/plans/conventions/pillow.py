@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -126,11 +126,16 @@ class Resize(Rule):
             positions = np.append(start + step / 2, np.full(m - 1, step)).cumsum()
         return picking_spans(np.minimum(positions.astype(np.int64), n - 1), n)
 
-    def height_first(self, source: Shape, target: Shape) -> bool:
+    def height_first(self, source: Any, target: Any) -> Any:
+        """For one height and width each, or for arrays of heights and widths."""
         (height, width), (new_height, new_width) = source, target
         if self.release == 12:
-            return new_height < height and height > 100 * width
-        return height - new_height > max(2 * (width - new_width), 0)
+            return (new_height < height) & (height > 100 * width)
+        return (new_height < height) & (height - new_height > 2 * (width - new_width))
+
+    @property
+    def radius(self) -> float:
+        return 0.5 if self.picks else _KERNELS[self.method][0]
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str

@@ -1,0 +1,164 @@
+// The weights of one output along one axis of a box, computed on the device.
+//
+// A sampler has a `window` of inputs, and `weigh` hands out their normalised weights. The two
+// mirror plans/conventions/native.py and pillow.py. Windows ascend with the output.
+#pragma once
+#include "common.cuh"
+
+constexpr int FILTER_NEAREST = 0;
+constexpr int FILTER_BOX = 1;
+constexpr int FILTER_LINEAR = 2;
+constexpr int FILTER_CUBIC = 3;
+constexpr int FILTER_MITCHELL = 4;
+constexpr int FILTER_LANCZOS = 5;  // of as many lobes as the radius
+constexpr int FILTER_GAUSSIAN = 6;
+constexpr int FILTER_AREA = 7;
+constexpr int FILTER_MKS2013 = 8;
+constexpr int FILTER_MKS2021 = 9;
+
+constexpr int PILLOW_WEIGHT_BITS = 22;
+
+struct Filter {
+    int kind, antialias;
+    float radius;
+};
+
+// Along each axis, rows first: `length` of the `inputs`, from the edge `start` on, become `outputs`.
+struct Box {
+    double start[2], length[2];
+    int inputs[2], outputs[2];
+};
+
+struct alignas(8) Window {
+    int first, end;
+};
+
+// At least one input, inside the axis.
+INLINE Window window_within(double first, double end, int inputs) {
+    const int inside = int(min(max(first, 0.0), inputs - 1.0));
+    return {inside, int(min(max(end, inside + 1.0), double(inputs)))};
+}
+
+// Products that are never contracted with a sum, which would round otherwise than the host.
+INLINE double times(double a, double b) { return __dmul_rn(a, b); }
+INLINE double times(double a, double b, double c) { return times(times(a, b), c); }
+
+INLINE float sinc(float x) { return x < 1e-6f ? 1 : sinpif(x) / (3.14159265f * x); }
+
+// Jumps are placed in float64. The rest is factored, so that zeros are exact and keep a NaN out.
+INLINE float own_filter(const Filter& filter, double distance) {
+    if (filter.kind == FILTER_BOX) return distance < 0.5 ? 1 : distance == 0.5 ? 0.5f : 0;
+    if (distance >= filter.radius) return 0;
+    const float x = float(distance);
+    switch (filter.kind) {
+        case FILTER_LINEAR: return 1 - x;
+        case FILTER_CUBIC: return x < 1 ? (1.5f * x - 2.5f) * x * x + 1 : 0.5f * (1 - x) * (2 - x) * (2 - x);
+        case FILTER_MITCHELL: return (x < 1 ? (21 * x - 36) * x * x + 16 : (2 - x) * (2 - x) * (8 - 7 * x)) / 18;
+        case FILTER_LANCZOS: return sinc(x) * sinc(x / filter.radius);
+        default: return expf(-2 * x * x);
+    }
+}
+
+// Lengths count `unit`s to an input, so they are whole numbers, and exact, if the box's edges are.
+struct OwnSampler {
+    using Weight = float;
+    Filter filter;
+    double unit, step, width, reach, centre;
+    Window window;
+
+    INLINE OwnSampler(const Filter& wanted, const Box& box, int axis, int output) : filter(wanted) {
+        unit = 2.0 * box.outputs[axis];
+        step = max(2 * box.length[axis], unit * 0x1p-40);  // less would lose its area to rounding
+        width = filter.antialias ? max(step, unit) : unit;
+        reach = filter.kind == FILTER_AREA ? (step + unit) / 2 : times(filter.radius, width);
+        centre = times(unit, box.start[axis]) + step / 2 - unit / 2 + times(output, step);
+        const double pixel = floor(centre / unit), offset = centre - pixel * unit;
+        if (filter.kind == FILTER_NEAREST) {
+            window = window_within(pixel + (2 * offset >= unit), 0, box.inputs[axis]);
+        } else {  // the margin leaves it to the filter whether an input on the very end counts
+            const double last = floor((offset + reach) / unit + 1e-9);
+            window = window_within(pixel + ceil((offset - reach) / unit), pixel + last + 1, box.inputs[axis]);
+        }
+    }
+
+    INLINE float raw(int input) const {
+        if (filter.kind == FILTER_NEAREST) return 1;
+        const double distance = fabs(input * unit - centre);
+        if (filter.kind == FILTER_AREA) return float(min(max(reach - distance, 0.0), min(step, unit)));
+        return own_filter(filter, distance / width);
+    }
+
+    template <class Take> INLINE void weigh(Take take) const {
+        double total = 0;
+#pragma unroll 1
+        for (int input = window.first; input < window.end; ++input) total += raw(input);
+#pragma unroll 1
+        for (int input = window.first; input < window.end; ++input) take(input, total != 0 ? raw(input) / float(total) : 0);
+    }
+};
+
+INLINE double pillow_filter(int kind, double offset) {
+    const double x = fabs(offset);
+    switch (kind) {
+        case FILTER_NEAREST: return 1;
+        case FILTER_BOX: return offset > -0.5 && offset <= 0.5;
+        case FILTER_LINEAR: return x < 1 ? 1 - x : 0;
+        case FILTER_CUBIC:
+            if (x < 1) return times(times(1.5, x) - 2.5, x, x) + 1;
+            return x < 2 ? -0.5 * (times(times(x - 5, x) + 8, x) - 4) : 0;
+        case FILTER_MKS2013:
+            if (x < 0.5) return 17.0 / 16 - times(x, x, 7.0 / 4);
+            if (x < 1.5) return times(1 - x, 7.0 / 4 - x);
+            return x < 2.5 ? times(x - 2.5, x - 2.5, -1.0 / 8) : 0;
+        default:
+            if (x < 0.5) return 577.0 / 576 - times(x, x, 239.0 / 144);
+            if (x < 1.5) return times(35.0 / 36, x - 1, x - 239.0 / 140);
+            if (x < 2.5) return times(1.0 / 6, x - 2, 65.0 / 24 - x);
+            if (x < 3.5) return times(1.0 / 36, x - 3, x - 15.0 / 4);
+            return x < 4.5 ? times(x - 4.5, x - 4.5, -1.0 / 288) : 0;
+    }
+}
+
+// The host has rounded the box to float32.
+struct PillowSampler {
+    using Weight = int;
+    int kind;
+    double centre, squeeze;
+    Window window;
+
+    INLINE PillowSampler(const Filter& filter, const Box& box, int axis, int output) : kind(filter.kind) {
+        const double start = box.start[axis], step = box.length[axis] / box.outputs[axis];
+        const double stretch = max(step, 1.0), reach = times(filter.radius, stretch);
+        centre = start + times(output + 0.5, step);
+        squeeze = 1 / stretch;
+        if (skips(box, axis)) {
+            kind = FILTER_NEAREST;
+        } else if (kind == FILTER_NEAREST) {  // the rounding errors of a running sum decide ties
+            centre = start + step / 2;
+            for (int i = 0; i < output; ++i) centre += step;
+        }
+        if (kind == FILTER_NEAREST) window = window_within(centre, 0, box.inputs[axis]);
+        else window = window_within(centre - reach + 0.5, centre + reach + 0.5, box.inputs[axis]);
+    }
+
+    // Pillow does not filter a plain crop, nor an axis that stays as it is.
+    static INLINE bool skips(const Box& box, int axis) {
+        const auto crops = [&](int i) { return box.start[i] == floor(box.start[i]) && box.length[i] == box.outputs[i]; };
+        const int inputs = box.inputs[axis];
+        const bool stays = inputs == box.outputs[axis] && box.start[axis] == 0 && box.length[axis] == float(inputs);
+        return stays || (crops(0) && crops(1));
+    }
+
+    INLINE double raw(int input) const { return pillow_filter(kind, times(input - centre + 0.5, squeeze)); }
+
+    template <class Take> INLINE void weigh(Take take) const {
+        double total = 0;
+#pragma unroll 1
+        for (int input = window.first; input < window.end; ++input) total += raw(input);
+#pragma unroll 1
+        for (int input = window.first; input < window.end; ++input) {
+            const double scaled = total != 0 ? raw(input) / total * (1 << PILLOW_WEIGHT_BITS) : 0;
+            take(input, int(scaled + copysign(0.5, scaled)));
+        }
+    }
+};

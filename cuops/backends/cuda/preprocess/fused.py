@@ -1,0 +1,174 @@
+"""The launch of ragged.cu. Nothing here loops over the outputs in Python."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.backends.cuda import driver, sources
+from cuops.backends.cuda.arrays import readable
+from cuops.backends.cuda.driver import DeviceArray
+from cuops.backends.cuda.kernels import C_TYPES, kernel
+from cuops.backends.cuda.preprocess.tiling import FILE, SHRINKS, Reach, tilings
+from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.conventions import native, pillow
+from cuops.plans.elements import STORAGE
+from cuops.plans.filters import FILTERS
+from cuops.plans.preprocess import Preprocess
+from cuops.plans.resample import Rule
+
+_ELEMENTS = frozenset({"uint8", "float16", "bfloat16", "float32"})
+_MOST_CHANNELS = 4
+#: The others need a sine, whose last bit on a device may not be the host's.
+_PILLOW_METHODS = ("nearest", "box", "linear", "cubic", "mks2013", "mks2021")
+
+
+class _Setup(NamedTuple):
+    """What does not depend on the images, their number or the boxes."""
+
+    batch: NDArray[Any]
+    tilings: NDArray[Any]
+
+
+def run(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> Sequence[int]:
+    """Fill the outputs that the kernel can make, and return the numbers of the others."""
+    count = len(plan.image_index)
+    if not _serves(plan):
+        return range(count)
+    setup = _setup(plan.rule, plan.size, plan.channels, plan.channels_first)
+    records = _records(plan, setup.tilings)
+    tiles = records["tiling"]["count"]
+    ends = tiles.cumsum(dtype=np.int64)
+    blocks = int(ends[-1])
+    if not 0 < blocks < AXIS_LIMIT:
+        return range(count)
+    records["first_tile"] = ends - tiles
+    images, places = _with_packed_rows(plan, images)  # this keeps any copies until the launch
+    records["place"] = places.take(plan.image_index, axis=0)
+
+    types = C_TYPES[plan.element], C_TYPES[plan.result]
+    exact = isinstance(plan.rule, pillow.Resize)
+    kernel(FILE, "resize_ragged", *types, plan.channels, int(exact))(
+        (blocks,),
+        (sources.constant(FILE, "RAGGED_THREADS"),),
+        (driver.upload_in_stream(records.view(np.uint8)), out, _batch(plan, setup.batch)),
+        shared_mem=int(records["tiling"]["shared_bytes"].max()),
+    )
+    remaining: list[int] = (tiles == 0).nonzero()[0].tolist()
+    return remaining
+
+
+def _serves(plan: Preprocess) -> bool:
+    if plan.channels > _MOST_CHANNELS or not {plan.element, plan.result} <= _ELEMENTS:
+        return False
+    if isinstance(plan.rule, pillow.Resize):
+        return plan.element == "uint8" and plan.rule.method in _PILLOW_METHODS
+    return plan.like is None
+
+
+def _records(plan: Preprocess, table: NDArray[Any]) -> NDArray[Any]:
+    """Every field but those that say where the image and the tiles are."""
+    records = np.empty(len(plan.image_index), sources.struct_dtype(FILE, "Record"))
+    inputs = plan.image_sizes.take(plan.image_index, axis=0)
+    edges, first_class = plan.boxes, 0
+    if isinstance(plan.rule, pillow.Resize):
+        edges = edges.astype(np.float32)
+        first_class = ~plan.rule.height_first(inputs.T, plan.resized.T) * (len(table) // 2)
+    starts = edges[:, 1::-1]
+    lengths = edges[:, :1:-1] - starts
+    box = records["box"]
+    box["start"], box["length"], box["inputs"] = starts, lengths, inputs
+    box["outputs"], records["corner"], records["flip"] = plan.resized, plan.corner, plan.flip
+    shrinks = lengths / plan.resized
+    classes = first_class + SHRINKS.searchsorted(np.maximum(shrinks[:, 0], shrinks[:, 1]))
+    records["tiling"] = table.take(classes)
+    return records
+
+
+def _with_packed_rows(
+    plan: Preprocess, images: Sequence[DeviceArray]
+) -> tuple[Sequence[DeviceArray], NDArray[np.int64]]:
+    """The images, copied only where the kernel cannot read them, and each address and pitch."""
+    layouts = _layouts(images)
+    itemsize = STORAGE[plan.element].itemsize
+    address, pitch, pixel_stride, channel_stride = layouts.T
+    scattered = (pixel_stride != plan.channels * itemsize) & (plan.image_sizes[:, 1] > 1)
+    if plan.channels > 1:
+        scattered |= channel_stride != itemsize
+    if itemsize > 1:
+        scattered |= (address | pitch) % itemsize != 0
+    if scattered.any():
+        if isinstance(images, list):
+            images = [readable(x) if s else x for x, s in zip(images, scattered, strict=True)]
+        else:
+            images = readable(images)
+        layouts = _layouts(images)
+    return images, layouts[:, :2]
+
+
+def _layouts(images: Any) -> NDArray[np.int64]:
+    """The address and the three strides of each image."""
+    if isinstance(images, list):
+        numbers = []
+        for x in images:
+            numbers.append(x.data.ptr)
+            numbers += x.strides
+        return np.fromiter(numbers, np.int64, len(numbers)).reshape(-1, 4)
+    layouts = np.empty((len(images), 4), np.int64)
+    layouts[:, 0] = images.data.ptr + np.arange(len(images)) * images.strides[0]
+    layouts[:, 1:] = images.strides[1:]
+    return layouts
+
+
+def _batch(plan: Preprocess, blank: NDArray[Any]) -> NDArray[Any]:
+    batch, channels = blank.copy(), plan.channels
+    batch["outputs"] = len(plan.image_index)
+    with np.errstate(over="ignore"):
+        batch["padding"][:channels] = plan.pad_value
+        if plan.normalises:
+            batch["gain"][:channels], batch["bias"][:channels] = plan.gain, plan.bias
+    return batch
+
+
+@functools.lru_cache(64)
+def _setup(rule: Rule, size: Shape, channels: int, channels_first: bool) -> _Setup:
+    if isinstance(rule, pillow.Resize):
+        filters = [_filter(rule.method, rule.radius, not rule.picks)] * 2
+    else:
+        assert isinstance(rule, native.Resize)
+        filters = [_own_filter(method, rule.antialias) for method in rule.methods]
+    height, width = size
+    batch = sources.record(
+        FILE,
+        "Batch",
+        channel_stride=height * width if channels_first else 1,
+        pixel_stride=1 if channels_first else channels,
+        output_stride=height * width * channels,
+        outputs=0,
+        height=height,
+        width=width,
+        row_filter=filters[0][0],
+        column_filter=filters[1][0],
+        gain=[1] * channels,
+        bias=[-0.0] * channels,  # which leaves the sign of a zero alone
+        padding=[],
+    )
+    reach = Reach(*map(max, filters[0][1], filters[1][1]))
+    return _Setup(batch, tilings(size, channels, reach))
+
+
+def _own_filter(method: str, antialias: bool) -> tuple[dict[str, Any], Reach]:
+    if method == "nearest":
+        return _filter(method, 0.5, False)
+    if method == "area":
+        return _filter(method, 0.5, True)[0], Reach(0.5, 0.5)
+    kind = "lanczos" if method.startswith("lanczos") else method
+    return _filter(kind, FILTERS[method].radius, antialias)
+
+
+def _filter(kind: str, radius: float, antialias: bool) -> tuple[dict[str, Any], Reach]:
+    number = sources.constant(FILE, f"FILTER_{kind.upper()}")
+    fields = {"kind": number, "antialias": antialias, "radius": radius}
+    return fields, Reach(0, radius) if antialias else Reach(radius, 0)

@@ -1,0 +1,60 @@
+"""Any convention, dtype and channel count: resize an output by its host plan, then place it."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cuops.backends import choice, programs
+from cuops.backends.chain import temporary_layout
+from cuops.backends.cuda import driver, sources
+from cuops.backends.cuda.arrays import alignment, empty, readable
+from cuops.backends.cuda.driver import DeviceArray
+from cuops.backends.cuda.kernels import C_TYPES, kernel
+from cuops.backends.protocol import Layout
+from cuops.plans.base import ceil_div
+from cuops.plans.elements import STORAGE
+from cuops.plans.preprocess import Part, Preprocess
+
+_FILE = "place.cu"
+
+
+def run(
+    plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray, outputs: Iterable[int]
+) -> None:
+    levels = driver.upload_in_stream(np.concatenate([plan.gain, plan.bias, plan.pad_value]))
+    types = (C_TYPES[element] for element in (plan.resized_element, plan.result, plan.sums))
+    place = kernel(_FILE, "place_pixels", *types)
+    (height, width), threads = plan.size, sources.constant(_FILE, "PLACE_THREADS")
+    across = ceil_div(width, threads)
+    for m in outputs:
+        part = plan.part(m)
+        resized = readable(_resized(plan, part, images[int(plan.image_index[m])])[part.window])
+        placement = sources.record(
+            _FILE,
+            "Placement",
+            channel_stride=height * width if plan.channels_first else 1,
+            pixel_stride=1 if plan.channels_first else plan.channels,
+            blocks_across=across,
+            width=width,
+            channels=plan.channels,
+            flip=plan.flip[m],
+            normalises=plan.normalises,
+            top=part.place[0].start,
+            left=part.place[1].start,
+            source_height=resized.shape[0],
+            source_width=resized.shape[1],
+        )
+        place((height * across,), (threads,), (resized, out[m], levels, placement))
+
+
+def _resized(plan: Preprocess, part: Part, image: DeviceArray) -> DeviceArray:
+    """The program stays out of the cache, which boxes would flush.
+
+    Only the current stream reads its tables, and the memory pool is ordered by stream.
+    """
+    source = readable(image[part.source]).view(STORAGE[plan.element])
+    target = temporary_layout(part.shape, plan.resized_element)
+    layouts = Layout(source.shape, plan.element, alignment(source)), target
+    resized = empty(part.shape, STORAGE[plan.resized_element])
+    programs.prepare(choice.cuda(), part.plan, layouts).run(source, resized)
+    return resized
