@@ -110,8 +110,8 @@ def fitted(
         return target.T.repeat(len(boxes), axis=0), np.zeros((len(boxes), 2), np.int64)
     sides = np.subtract(boxes.T[:1:-1], boxes.T[1::-1], order="C")
     with np.errstate(over="ignore"):
-        # Each side's length, once the other is 1, is never formed: products first keep ties exact.
         if fit == "pad":
+            # Each side's length if the other fills the output. Multiplying first keeps ties exact.
             lengths = np.minimum(np.rint(sides * target[::-1] / sides[::-1]), target)
             resized = np.maximum(lengths, 1).astype(np.int64)
             corner = (target - resized) >> 1
@@ -137,4 +137,4 @@ def _covering(name: str, sides: Boxes, target: Wholes, shortest_edge: int | None
             f"under 2**31 for fit='crop', got ({lengths[0, m]:.0f}, {lengths[1, m]:.0f}) "
             f"with shortest_edge={shortest_edge}"
         )
-    return lengths.astype(np.int64)
+    return np.asarray(lengths, np.int64)

@@ -132,7 +132,8 @@ def trimmed_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int) 
         lengths = (width - used[:, ::-1].argmax(axis=1) - leading) * used.any(axis=1)
         span_size = max(span_size, int(lengths.max()))
         starts[rows] = np.clip(starts[rows] + leading, 0, input_size - 1)
-        weights[rows] = shifted_rows(weights[rows], -leading, width)
+        if len(moved := np.flatnonzero(leading)):
+            weights[rows][moved] = shifted_rows(weights[rows][moved], -leading[moved], width)
     return unchecked_spans(starts, weights[:, :span_size], input_size)
 
 

@@ -1,7 +1,6 @@
 """Preprocess a batch, with the images spread over the threads."""
 
 import functools
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,13 +18,14 @@ from cuops.plans.gather import Gather
 from cuops.plans.preprocess import Part, Preprocess
 
 #: An image whose temporaries pass this goes alone, and shares the threads among its own tiles.
-_LARGE_BYTES = 6 << 20
+_LARGE_BYTES = 12_000_000
 _WORTH_THREADS = 1 << 15  # pixels, read and written, for each output
 _FEW_CHANNELS = 4
 _KEPT_PARTS = 8
 _PILLOWS = ("pillow", "pillow-12")
 
-_Resize = Callable[[HostArray], HostArray]
+#: From a part's source to the resized pixels, and the element that holds them.
+_Resize = Callable[[HostArray], tuple[HostArray, str]]
 
 
 def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostArray) -> None:
@@ -44,7 +44,8 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
         image = _stored(images[plan.image_index[m]], plan.element)
         target = outputs[m, :, ::-1] if plan.flip[m] else outputs[m]
         _pad_around(target, part.place, padding)
-        _finish(plan, resize(image[part.source])[part.window], target[part.place])
+        resized, element = resize(image[part.source])
+        _finish(plan, resized[part.window], element, target[part.place])
 
     order = np.argsort(twins, kind="stable")
     shared = (held <= _LARGE_BYTES) & (pixels >= _WORTH_THREADS)
@@ -52,7 +53,7 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
         make,
         order[shared[order]].tolist(),
         input_bytes=int(plan.image_sizes.prod(axis=1).sum()) * images[0][0, 0].nbytes,
-        thread_bytes=int(held.max(initial=0, where=shared)) + 4 * CHUNK_BYTES,
+        thread_bytes=int(held.max(initial=0, where=shared)) + 3 * CHUNK_BYTES,
     )
     with np.errstate(all="ignore"):
         for m in order[~shared[order]].tolist():
@@ -77,8 +78,7 @@ def _costs(plan: Preprocess) -> tuple[HostArray, HostArray]:
         plan.size,
     )
     middle, resized = np.maximum(height * new_width, new_height * width), new_height * new_width
-    stores_passes = plan.like in _PILLOWS
-    item = STORAGE[plan.resized_element if stores_passes else plan.sums].itemsize
+    item = 8 if plan.like in _PILLOWS else STORAGE[plan.sums].itemsize
     return height * width + resized, (middle + resized) * plan.channels * item
 
 
@@ -88,23 +88,22 @@ def _resizer(plan: Preprocess, part: Part, is_large: bool) -> _Resize:
     layouts = Layout(source, plan.element, 1), Layout(part.shape, plan.resized_element, 1)
     program = functools.cache(lambda: programs.prepare(this_backend, part.plan, layouts))
 
-    def by_program(x: HostArray) -> HostArray:
+    def by_program(x: HostArray) -> tuple[HostArray, str]:
         resized = np.empty(part.shape, STORAGE[plan.resized_element])
         program().run(x, resized)
-        return resized
+        return resized, plan.resized_element
 
     # Other libraries go the way of `resize`, so that float sums fall on the same side of a tie.
     if is_large or not isinstance(part.plan, Gather) or plan.like not in (None, *_PILLOWS):
         return by_program
     once = GatherOnce(part.plan, plan.element, plan.resized_element)
-    if plan.element not in FLOATS:
-        return once
 
-    def mindful_of_nan(x: HostArray) -> HostArray:
+    def by_blocks(x: HostArray) -> tuple[HostArray, str]:
         resized = once(x)
-        return by_program(x) if _has_nan(resized, plan.resized_element) else resized
+        spoiled = plan.element in FLOATS and _has_nan(resized, once.element)
+        return by_program(x) if spoiled else (resized, once.element)
 
-    return mindful_of_nan
+    return by_blocks
 
 
 def _has_nan(x: HostArray, element: str) -> bool:
@@ -134,21 +133,31 @@ def _pad_around(target: HostArray, place: tuple[slice, ...], pixel: HostArray) -
             border[1:] = border[0]  # whole rows copy faster than pixels
 
 
-def _finish(plan: Preprocess, resized: HostArray, target: HostArray) -> None:
-    """Normalise and convert. A few channels go one by one, so that NumPy's loops are long."""
-    few = plan.channels <= _FEW_CHANNELS
+def _finish(plan: Preprocess, resized: HostArray, element: str, target: HostArray) -> None:
+    """Normalise and convert, as planes, so that NumPy's loops run along rows."""
+    source, target = resized.transpose(2, 0, 1), target.transpose(2, 0, 1)
+    if plan.resized_element == plan.result and not plan.normalises:
+        for planes in _plane_groups(plan):
+            np.copyto(target[planes], source[planes], casting="unsafe")
+        return
     sums = STORAGE[plan.sums]
-    gain, bias = plan.gain.astype(sums), plan.bias.astype(sums)
-    for channels in range(plan.channels) if few else [slice(None)]:
-        source, result = resized[..., channels], target[..., channels]
-        if plan.resized_element == plan.result and not plan.normalises:
-            np.copyto(result, source)
-            continue
-        step = max(CHUNK_BYTES // (math.prod(source.shape[1:]) * sums.itemsize), 1)
-        for first in range(0, len(source), step):
-            band = source[first : first + step]
-            values = widen_into(temporary(band.shape, sums, band), band, plan.resized_element)
-            if plan.normalises:
-                values *= gain[channels]
-                values += bias[channels]
-            narrow(values, result[first : first + step], plan.result)
+    gain, bias = (x.astype(sums)[:, None, None] for x in (plan.gain, plan.bias))
+    in_place = target.dtype == sums and target.flags.c_contiguous
+    step = max(CHUNK_BYTES // (source[:, 0].size * sums.itemsize), 1)
+    for first in range(0, source.shape[1], step):
+        band, result = source[:, first : first + step], target[:, first : first + step]
+        values = widen_into(
+            result if in_place else temporary(band.shape, sums, band), band, element
+        )
+        if plan.normalises:
+            values *= gain
+            values += bias
+        for planes in () if in_place else _plane_groups(plan):
+            narrow(values[planes], result[planes], plan.result)
+
+
+def _plane_groups(plan: Preprocess) -> list[slice]:
+    """A few interleaved channels are stored one by one, or NumPy would loop over them innermost."""
+    if plan.channels_first or plan.channels > _FEW_CHANNELS:
+        return [slice(None)]
+    return [slice(c, c + 1) for c in range(plan.channels)]
