@@ -21,10 +21,10 @@ def untouched(emulator, shape):
 @pytest.mark.parametrize(
     ("shape", "axes", "patch", "stride", "kernel"),
     [
-        ((70001, 70001), (0, 1), 3, 1, "extract_tiles<1>"),
-        ((900001, 50, 99), (1, 2), 2, 1, "extract_tiles<1>"),
-        ((70003, 70003), (0, 1), 3, 20, "extract_words<1, u64>"),
-        ((2**16, 2**16 + 1, 3), (2,), 2, 1, "extract_words<1, u64>"),
+        ((70001, 70001), (0, 1), 3, 1, "extract_tiles<1, 0>"),
+        ((900001, 50, 99), (1, 2), 2, 1, "extract_tiles<1, 0>"),
+        ((70003, 70003), (0, 1), 3, 20, "extract_words<1, u64, 0>"),
+        ((2**16, 2**16 + 1, 3), (2,), 2, 1, "extract_words<1, u64, 0>"),
     ],
 )
 def test_extraction(emulator, shape, axes, patch, stride, kernel):
@@ -59,3 +59,14 @@ def test_folding(emulator, grid, axes, stride):
         expected = cuops.fold_patches(corner, stride + 2, stride=stride, reduce="mean")
     assert expected[-1].all()
     np.testing.assert_array_equal(host_view(image)[(-1,) * (len(grid) - 1)][-2:], expected[-1, -2:])
+
+
+@pytest.mark.parametrize(
+    ("stride", "kernel"), [(1, "extract_tiles<1, 1>"), (20, "extract_words<1, u64, 1>")]
+)
+def test_reflected_padding(emulator, stride, kernel):
+    x = untouched(emulator, (70001, 70001))
+    patches = cuops.extract_patches(x, 3, stride=stride, padding=1, pad_mode="reflect")
+    assert emulator.launches[-1].name == kernel
+    corner = np.pad(host_view(x)[-2:, -2:], (0, 1), "reflect")
+    np.testing.assert_array_equal(host_view(patches)[-1, -1], corner)

@@ -1,7 +1,8 @@
 """Cut an array into patches, and fold patches back."""
 
 import numbers
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from cuops.ops.arguments import (
     summed_element,
     wholes,
 )
+from cuops.ops.blending import patch_weights
 from cuops.ops.remembered import remembered
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import Shape
 from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART
+from cuops.plans.padding import PAD_MODES, Edge, reads_padding
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.windows import overlap
 from cuops.run import run
@@ -34,6 +37,7 @@ def extract_patches(
     stride: Ints = 1,
     dilation: Ints = 1,
     padding: Padding = "valid",
+    pad_mode: str = "constant",
     pad_value: complex = 0,
     axes: Axes = None,
     out: Array | None = None,
@@ -50,7 +54,9 @@ def extract_patches(
         padding: ``"valid"`` (none), ``"same"`` (TensorFlow's, for ``ceil(size / stride)``
             patches), ``"cover"`` (at the end, until a patch reaches it), an int, or an int or
             ``(before, after)`` for each axis.
-        pad_value: What the padding holds. It must fit the dtype; floats are rounded.
+        pad_mode: What the padding holds, as in `numpy.pad`: ``"constant"``, ``"edge"``,
+            ``"reflect"`` (a mirror that does not repeat the edge) or ``"symmetric"``.
+        pad_value: The constant. It must fit the dtype; floats are rounded.
         axes: The spatial axes. Needed unless `x` has no others, or ends in at most 4 channels.
         out: An array to fill and return.
 
@@ -64,9 +70,12 @@ def extract_patches(
         array([[0, 1, 2],
                [2, 3, 4],
                [4, 5, 0]])
+        >>> extract_patches([1, 2, 3, 4, 5], 4, stride=3, padding="cover", pad_mode="reflect")
+        array([[1, 2, 3, 4],
+               [4, 5, 4, 3]])
     """
     x = as_array("x", x)
-    request = _extract_request(x, patch, stride, dilation, padding, pad_value, axes)
+    request = _extract_request(x, patch, stride, dilation, padding, pad_mode, pad_value, axes)
     return run(request, x, out=out)
 
 
@@ -77,6 +86,7 @@ def _extract_request(
     stride: Ints,
     dilation: Ints,
     padding: Padding,
+    pad_mode: str,
     pad_value: complex,
     axes: Axes,
 ) -> ExtractPatches:
@@ -86,7 +96,16 @@ def _extract_request(
     slides = sliding("patch", patch, stride, dilation, padding, len(axes))
     windows = [slide.over(shape[axis]) for slide, axis in zip(slides, axes, strict=True)]
     fill = _fill(pad_value, element)
-    return ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill)
+    edge = cast(Edge, one_of("pad_mode", pad_mode, PAD_MODES))
+    for slide, axis in zip(slides, axes, strict=True):
+        if edge != "constant" and not shape[axis] and any(slide.around(0)):
+            raise ValueError(
+                f"pad_mode must be 'constant' to pad an empty axis, got {pad_mode!r} for axis "
+                f"{axis} of shape {shape}"
+            )
+    if not any(map(reads_padding, windows)):
+        edge = "constant"
+    return ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill, edge)
 
 
 def fold_patches(
@@ -97,6 +116,7 @@ def fold_patches(
     dilation: Ints = 1,
     padding: Padding = "valid",
     reduce: str = "sum",
+    weights: str | Array | None = None,
     axes: Axes = None,
     dtype: Any = None,
     out: Array | None = None,
@@ -105,7 +125,7 @@ def fold_patches(
 
     The sum is the transpose of zero-padded extraction, and so its gradient. Taps in the padding
     are dropped, and an element that no patch covers is 0. Patches that do not overlap keep every
-    bit, unless `dtype` converts them.
+    bit, unless `dtype` converts them or `weights` scales them.
 
     Args:
         patches: An array laid out as `extract_patches` returns it.
@@ -113,7 +133,13 @@ def fold_patches(
         stride: The distance between patches.
         dilation: The distance between the taps of a patch.
         padding: As given to `extract_patches`.
-        reduce: ``"sum"``, or ``"mean"`` to divide each element by its number of terms.
+        reduce: ``"sum"``, or ``"mean"`` to divide each element by the weight that it received:
+            without `weights`, its number of terms. An element that received none is 0.
+        weights: What multiplies each patch first. ``"hann"`` and ``"gaussian"`` fall towards a
+            patch's borders without reaching zero, so their mean blends tiles without seams. An
+            array has the shape of the patch axes, and must be finite and, for a mean, not
+            negative. A tap of weight zero is dropped, even a NaN. An array is read on the host in
+            every call, so a name is faster.
         axes: The spatial axes of the image to return.
         dtype: The result's dtype, by default that of `patches`. A sum of integer patches that
             overlap needs it, since it could saturate.
@@ -128,9 +154,14 @@ def fold_patches(
         array([1., 4., 6., 4.])
         >>> fold_patches(patches, 4, reduce="mean")
         array([1., 2., 3., 4.])
+        >>> fold_patches([[0.0, 0.0], [8.0, 8.0]], 3, reduce="mean", weights=[1, 3])
+        array([0., 2., 8.])
     """
     patches = as_array("patches", patches)
-    request = _fold_request(patches, size, stride, dilation, padding, reduce, axes, dtype)
+    name = weights if isinstance(weights, str) else None  # an array is too large to remember
+    request = _fold_request(patches, size, stride, dilation, padding, reduce, name, axes, dtype)
+    if weights is not name:
+        request = _weighted(request, weights)
     return run(request, patches, out=out)
 
 
@@ -142,6 +173,7 @@ def _fold_request(
     dilation: Ints,
     padding: Padding,
     reduce: str,
+    weights: str | None,
     axes: Axes,
     dtype: Any,
 ) -> FoldPatches:
@@ -170,7 +202,16 @@ def _fold_request(
             f"dtype is needed, since patches overlap and {element} may not hold their sum; "
             "pass a wider one, such as dtype='float32'"
         )
-    return FoldPatches(ascending, windows, result, mean)
+    request = FoldPatches(ascending, windows, result, mean)
+    return request if weights is None else _weighted(request, weights)
+
+
+def _weighted(request: FoldPatches, given: Any) -> FoldPatches:
+    weights = patch_weights(given, tuple([w.taps for w in request.windows]), request.mean)
+    if request.mean and not overlap(request.windows) and not weights.has_zeros():
+        return request  # the mean of one term is that term
+    summed_element("patches", request.result, None, request.result)
+    return replace(request, weights=weights)
 
 
 def _image_axes(shape: Shape, size: Ints, axes: Any, given: int | None) -> tuple[int, ...]:

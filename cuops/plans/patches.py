@@ -1,15 +1,24 @@
-"""The requests to extract patches and to fold them. They need no tables, so each is its own plan.
+"""The requests to extract patches and to fold them. Each serves as its own plan.
 
 `axes` are the image's, ascending, with a `Window` for each. Any `before` and `grid` will do: a tap
 outside the image reads the fill, and is dropped when folding.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 from cuops.plans.base import Shape, packed_strides, with_sizes
-from cuops.plans.windows import Sweep, Window, overlap, whole_axis
+from cuops.plans.blending import Weights
+from cuops.plans.elements import sum_element
+from cuops.plans.padding import Edge
+from cuops.plans.windows import Sweep, Window, most_terms, overlap, whole_axis
+
+#: Up to this many equal terms have a float32 mean that rounds back to their value in each element.
+_FLOAT32_TERMS = {
+    **dict.fromkeys(("int16", "uint16"), 32),
+    **dict.fromkeys(("int8", "uint8", "float16", "bfloat16"), 1024),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class ExtractPatches:
     windows: tuple[Window, ...]
     element: str
     fill: bytes = b"\0"  # one element, or a pattern that repeats to make one
+    pad_mode: Edge = "constant"  # any other repeats the image in place of the fill
 
     def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
         grid = with_sizes(shape, self.axes, [window.grid for window in self.windows])
@@ -42,6 +52,8 @@ class FoldPatches:
     windows: tuple[Window, ...]
     result: str  # element
     mean: bool = False
+    weights: Weights | None = None  # in the order of `axes`, and not negative for a mean
+    least_sums: str = "float32"  # element; planning widens it where that would lose a value
 
     def results(self, shape: Shape) -> tuple[tuple[Shape, str], ...]:
         cut = self.axes[-1] + 1
@@ -49,11 +61,18 @@ class FoldPatches:
         return ((with_sizes(grid, self.axes, [w.size for w in self.windows]), self.result),)
 
     def plan(self, shape: Shape, element: str) -> Self:
-        return self
+        weights = self.weights.centred() if self.weights and self.mean else self.weights
+        terms = math.prod(map(most_terms, self.windows))
+        drifts = self.mean and terms > _FLOAT32_TERMS.get(self.result, terms)
+        wide = drifts or (weights is not None and not weights.fit_float32())
+        return replace(self, weights=weights, least_sums="float64" if wide else "float32")
+
+    def sums(self, element: str, result: str) -> str:
+        return sum_element(element, result, self.least_sums)
 
     def only_moves(self, element: str, result: str) -> bool:
         """Whether no element needs a sum or a conversion, so that every bit is kept."""
-        return element == result and not overlap(self.windows)
+        return element == result and not self.weights and not overlap(self.windows)
 
 
 class Axis(NamedTuple):
@@ -63,6 +82,7 @@ class Axis(NamedTuple):
     image_step: int
     grid_step: int
     tap_step: int
+    weight_step: int = 0  # between the weights of its taps
 
 
 def axes_of(sweep: Sweep) -> list[Axis]:

@@ -13,12 +13,13 @@ from tests.samples import BFLOAT16, any_bits, noise
 
 _WORDS = {"1", "2", "4", "8", "16"}
 VARIANTS = {
-    "extract_words": [_WORDS, {"u32"}],
-    "extract_tiles": [{"1", "2", "4"}],
+    "extract_words": [_WORDS, {"u32"}, {"0", "1"}],
+    "extract_tiles": [{"1", "2", "4"}, {"0", "1"}],
     "place_patches": [_WORDS],
     "fold_patches": [
         {"u8", "__half", "__nv_bfloat16", "float"},
         {"u8", "int", "__half", "__nv_bfloat16", "float"},
+        {"float", "double"},
         {"1", "2", "4", "8"},
     ],
 }
@@ -30,12 +31,12 @@ def _on_device(x, skip):
     return flat[skip:].reshape(x.shape)
 
 
-def _extract(name, call, dtype, skip=0):
+def _extract(name, call, dtype, skip=0, **options):
     def run():
         x = _on_device(any_bits(call.shape, dtype), skip)
         shape = sources(call).shape
         out = _on_device(noise(math.prod(shape), dtype).reshape(shape), skip)
-        return cuops.extract_patches(x, call.patch, pad_value=3, out=out, **call.options)
+        return cuops.extract_patches(x, call.patch, pad_value=3, out=out, **call.options, **options)
 
     return Case(f"extract {name}", run)
 
@@ -53,6 +54,7 @@ _PLANES = call_of((2, 3, 21, 19), (2, 3), 3, padding=1)
 _FEATURES = call_of((1, 37, 11, 16), (1, 2), 3, 2, padding=1)
 _SPARSE = call_of((3, 200, 201), (1, 2), 3, 9, padding=1)
 _APART = call_of((7, 2, 6, 3, 9, 2), (0, 2, 4), (2, 3, 2), (1, 2, 1), (2, 1, 3), 1)
+_TILES = call_of((70, 48, 3), (0, 1), 32, 16, padding=16)
 _SIZES = ("u1", "u2", "u4", "u8", "c16")
 
 CASES = [
@@ -64,6 +66,13 @@ CASES = [
     _extract("three axes apart, tiled", _APART, "u1"),
     _extract("three axes apart, by words", _APART, "f8", skip=1),
     *[_extract(f"sparse {dtype}", _SPARSE, dtype) for dtype in _SIZES],
+    _extract("RGB bytes, reflected", _RGB, "u1", skip=1, pad_mode="reflect"),
+    _extract("RGB floats, symmetric", _RGB, "f4", pad_mode="symmetric"),
+    _extract("channels first, edge", _PLANES, "f2", pad_mode="edge"),
+    _extract("a feature map, reflected", _FEATURES, "f4", pad_mode="reflect"),
+    _extract("three axes apart, reflected", _APART, "u1", pad_mode="reflect"),
+    _extract("words across RGB pixels, reflected", _TILES, "u1", pad_mode="reflect"),
+    *[_extract(f"sparse {dtype}, edge", _SPARSE, dtype, pad_mode="edge") for dtype in _SIZES],
     *[
         _fold(f"sparse {dtype}", call_of((2, 29, 71), (1, 2), 3, 4, 1, 1), dtype)
         for dtype in _SIZES

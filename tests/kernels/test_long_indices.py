@@ -28,8 +28,11 @@ def blend_like_opencv(dtype, method):
     return functools.partial(cuops.resize, **options), (2**30, 2, 2, 1), dtype
 
 
+_ONE_OUTSIDE = {"stride": 3, "padding": 1, "pad_mode": "edge"}
+
 DRY_RUNS = {
-    **by_word("extract_words", "u64", 1, cuops.extract_patches, patch=1),
+    **by_word("extract_words", "u64, 0", 1, cuops.extract_patches, patch=1),
+    **by_word("extract_words", "u64, 1", 1, cuops.extract_patches, patch=1, **_ONE_OUTSIDE),
     **by_word("take", "i64", 2, cuops.resize, size=1, method="nearest"),
     **by_word("repeat", "i64", 1, cuops.upsample_nearest, factor=2),
     "blend_corners<u8, 0, i64>": blend("u1", "reference"),

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.kernels import WIDEST_ACCESS, kernel, launch
+from cuops.backends.cuda.padding import mode_number, padded_axis_record, padded_row_record
 from cuops.backends.cuda.patch_words import SHORT_AXIS, in_words, span
 from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div, packed_strides
 from cuops.plans.elements import STORAGE
+from cuops.plans.padding import Edge
 from cuops.plans.patches import ExtractPatches
 from cuops.plans.windows import Sweep, Window, sweep, whole_axis
 
@@ -22,21 +24,42 @@ _TILE_WORDS = (8192, 4096, 2048, 1024)  # the largest that fits is taken
 _BOX_BYTES = 20 << 10  # leaves room for several blocks on a multiprocessor
 
 
+class _Outside(NamedTuple):
+    """What a tap outside the image reads."""
+
+    fill: bytes
+    edge: Edge
+    row: dict[str, Any]  # the struct PaddedRow
+
+    @property
+    def repeats(self) -> int:
+        return int(self.edge != "constant")
+
+    def fields(self, windows: list[Window]) -> dict[str, Any]:
+        """The fields that both kernels' shapes have for it."""
+        bits = np.frombuffer(self.fill * (WIDEST_ACCESS // len(self.fill)), np.uint32)
+        axes = [padded_axis_record(window.size, self.edge) for window in reversed(windows)]
+        padding = {"axis": axes, "row": self.row, "mode": mode_number(self.edge)}
+        return {"fill": {"bits": bits}, "padding": padding}
+
+
 def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
     item = STORAGE[source.element].itemsize
     most = min(source.alignment, target.alignment) // item
-    width, words = in_words(sweep(source.shape, plan.axes, plan.windows), most)
+    swept = sweep(source.shape, plan.axes, plan.windows)
+    width, words = in_words(swept, most)
     word_bytes = width * item
-    fill = {"bits": np.frombuffer(plan.fill * (WIDEST_ACCESS // len(plan.fill)), np.uint32)}
+    row = padded_row_record(swept, width, item, plan.pad_mode)
+    outside = _Outside(plan.fill, plan.pad_mode, row)
     if word_bytes <= _NARROW_BYTES:
         for limit in _TILE_WORDS:
             tiling = _tiling(words, limit)
             if tiling and tiling.pays(word_bytes):
-                return _by_tiles(tiling, word_bytes, fill)
-    return _by_words(words, word_bytes, fill)
+                return _by_tiles(tiling, word_bytes, outside)
+    return _by_words(words, word_bytes, outside)
 
 
-def _by_words(words: Sweep, word_bytes: int, fill: dict[str, Any]) -> Program:
+def _by_words(words: Sweep, word_bytes: int, outside: _Outside) -> Program:
     channels = Window(words.inner, words.inner, 1, 1, 0, 1)
     windows = [*words.windows, *[channels] * (words.inner > 1)]
     sizes = tuple(window.size for window in windows)
@@ -59,12 +82,14 @@ def _by_words(words: Sweep, word_bytes: int, fill: dict[str, Any]) -> Program:
         image_words=math.prod(sizes),
         words=count,
         axes=len(axes),
-        fill=fill,
+        **outside.fields(windows),
     )
     short = max(count, words.outer * math.prod(sizes), *map(span, windows)) < AXIS_LIMIT
     threads = sources.constant(_FILE, "PATCH_THREADS")
     blocks = ceil_div(count, threads * sources.constant(_FILE, "WORDS_PER_THREAD"))
-    function = kernel(_FILE, "extract_words", word_bytes, "u32" if short else "u64")
+    function = kernel(
+        _FILE, "extract_words", word_bytes, "u32" if short else "u64", outside.repeats
+    )
     return launch(function, (blocks,), (threads,), shape)
 
 
@@ -130,7 +155,7 @@ def _tiling(words: Sweep, limit: int) -> _Tiling | None:
     return _Tiling(axes[::-1], words.inner)
 
 
-def _by_tiles(tiling: _Tiling, word_bytes: int, fill: dict[str, Any]) -> Program:
+def _by_tiles(tiling: _Tiling, word_bytes: int, outside: _Outside) -> Program:
     table = _table(tiling, word_bytes)
     cut = next((axis for axis in tiling.axes[::-1] if axis.tiles > 1), tiling.axes[0])
     shape = sources.record(
@@ -143,10 +168,10 @@ def _by_tiles(tiling: _Tiling, word_bytes: int, fill: dict[str, Any]) -> Program
         rows=tiling.rows,
         tile_words=tiling.words,
         table_pitch=table.shape[1],
-        fill=fill,
+        **outside.fields([axis.window for axis in tiling.axes]),
     )
     return launch(
-        kernel(_FILE, "extract_tiles", word_bytes),
+        kernel(_FILE, "extract_tiles", word_bytes, outside.repeats),
         (tiling.blocks,),
         (sources.constant(_FILE, "PATCH_THREADS"),),
         driver.upload(table),

@@ -7,7 +7,7 @@ padding is never built, and one NumPy call moves or adds a whole piece.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from cuops.backends.numpy.window_parts import Part
 from cuops.plans.patches import Axis
 
 _LONG_LOOP = 16  # NumPy's cost for each inner loop outweighs the work of a shorter one
+_SHORT_SUMS = range(8, 256)  # runs that are quicker to copy together than to add where they lie
 _LONG_RUN = 256  # bytes
 _FEW_ELEMENTS = 3
 _WORD_BYTES = (1, 2, 4, 8)
@@ -32,6 +33,7 @@ class Loop(NamedTuple):
     length: int
     image_step: int
     patch_step: int
+    weight_step: int = 0
 
 
 class Piece(NamedTuple):
@@ -40,6 +42,7 @@ class Piece(NamedTuple):
     image_start: int
     patch_start: int
     loops: list[Loop]
+    weight_start: int = 0
 
     def views(self, image: HostArray, patches: HostArray, run: int = 0) -> list[HostArray]:
         """The piece in both packed arrays. With `run`, an item is that many elements' bytes."""
@@ -51,6 +54,24 @@ class Piece(NamedTuple):
             strides = [loop[side] * size for loop in self.loops]
             views.append(np.ndarray(shape, dtype, x, start * size, strides))
         return views
+
+    def in_image(self, image: HostArray) -> HostArray:
+        return self._view(image, self.image_start, [loop.image_step for loop in self.loops])
+
+    def weights(self, table: HostArray) -> HostArray:
+        """The weight of each element of `views`."""
+        return self._view(table, self.weight_start, [loop.weight_step for loop in self.loops])
+
+    def _view(self, x: HostArray, start: int, steps: list[int]) -> HostArray:
+        shape, size = [loop.length for loop in self.loops], x.itemsize
+        return np.ndarray(shape, x.dtype, x, start * size, [step * size for step in steps])
+
+    def in_image_order(self) -> "Piece | None":
+        """The same piece in the image's order, if that joins runs that are slow one by one."""
+        loops = sorted(self.loops, key=lambda loop: -loop.image_step)
+        run = self.loops[-1]
+        joins = len(loops) > 1 and loops[-1] is run and loops[-2].image_step == run.length
+        return self._replace(loops=loops) if joins and run.length in _SHORT_SUMS else None
 
     def with_long_inner_loop(self) -> "Piece":
         """The same piece, with a loop innermost that is long enough to be fast."""
@@ -67,22 +88,28 @@ def _opaque(size: int) -> np.dtype[Any]:
 
 def pieces(axes: Sequence[Axis], parts: Sequence[list[Part]]) -> Iterator[Piece]:
     """A piece for each choice of one part on every axis, in row-major order."""
-    placed = [[_place(axis, p) for p in some] for axis, some in zip(axes, parts, strict=True)]
+    return joined([[place(axis, p) for p in some] for axis, some in zip(axes, parts, strict=True)])
+
+
+def joined(placed: Sequence[Iterable[Piece]]) -> Iterator[Piece]:
+    """The same, from parts that are placed already."""
     for choice in itertools.product(*placed):
-        image_starts, patch_starts, loops = zip(*choice, strict=True)
-        yield Piece(sum(image_starts), sum(patch_starts), _merged(itertools.chain(*loops)))
+        image_starts, patch_starts, loops, weight_starts = zip(*choice, strict=True)
+        merged = _merged(itertools.chain(*loops))
+        yield Piece(sum(image_starts), sum(patch_starts), merged, sum(weight_starts))
 
 
-def _place(axis: Axis, part: Part) -> Piece:
+def place(axis: Axis, part: Part) -> Piece:
     window, index, tap = axis.window, part.windows.start, part.taps.start
     loops = (
         Loop(len(part.windows), window.stride * axis.image_step, axis.grid_step),
-        Loop(len(part.taps), window.dilation * axis.image_step, axis.tap_step),
+        Loop(len(part.taps), window.dilation * axis.image_step, axis.tap_step, axis.weight_step),
     )
     return Piece(
         part.first_position(window) * axis.image_step,
         index * axis.grid_step + tap * axis.tap_step,
         [loop for loop in loops if loop.length > 1],
+        tap * axis.weight_step,
     )
 
 
@@ -90,9 +117,10 @@ def _merged(loops: Iterator[Loop]) -> list[Loop]:
     """The fewest loops, in the patches' order. The last is a run, or has length 1."""
     merged = [Loop(1, 1, 1)]
     for loop in sorted(loops, key=lambda loop: loop.patch_step):
-        length, image_step, patch_step = merged[-1]
-        if loop[1:] == (length * image_step, length * patch_step):
-            merged[-1] = Loop(length * loop.length, image_step, patch_step)
+        length, image_step, patch_step, weight_step = merged[-1]
+        weight_step = weight_step if length > 1 else loop.weight_step
+        if loop[1:] == (length * image_step, length * patch_step, length * weight_step):
+            merged[-1] = Loop(length * loop.length, image_step, patch_step, weight_step)
         else:
             merged.append(loop)
     return merged[::-1]

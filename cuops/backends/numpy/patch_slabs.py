@@ -6,11 +6,12 @@ A slab is the same op on a box of the output, with the windows cropped to the in
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from cuops.backends.numpy.arrays import HostArray, is_row_major, packed
+from cuops.backends.numpy.patch_borders import elements_read
 from cuops.backends.numpy.pieces import Piece, boxes, slices
-from cuops.backends.numpy.window_parts import cropped, span, windows_touching
+from cuops.backends.numpy.window_parts import cropped, windows_touching
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import Shape, with_sizes
 from cuops.plans.patches import ExtractPatches, FoldPatches
@@ -40,9 +41,16 @@ def for_any_strides(
         for windows, read, written in slabs(plan, x.shape, _SLAB_BYTES // x.itemsize):
             part, result = x[read], out[written]
             layouts = source._replace(shape=part.shape), target._replace(shape=result.shape)
-            prepare(dataclasses.replace(plan, windows=windows), *layouts).run(packed(part), result)
+            prepare(_of_slab(plan, windows, read), *layouts).run(packed(part), result)
 
     return Program(run, whole.table_bytes)
+
+
+def _of_slab(plan: Plan, windows: tuple[Window, ...], read: Piece) -> Plan:
+    changes: dict[str, Any] = {"windows": windows}
+    if isinstance(plan, FoldPatches) and plan.weights:
+        changes["weights"] = plan.weights.cropped(read[plan.axes[-1] + 1 :][: len(windows)])
+    return dataclasses.replace(plan, **changes)
 
 
 def image_slabs(plan: ExtractPatches, shape: Shape, elements: int) -> Iterator[Slab]:
@@ -53,7 +61,7 @@ def image_slabs(plan: ExtractPatches, shape: Shape, elements: int) -> Iterator[S
     for box in boxes(grid[:cut], cells // math.prod(grid[cut:])):
         read, windows = list(box), []
         for axis, window in zip(plan.axes, plan.windows, strict=True):
-            read[axis] = span(window, box[axis])
+            read[axis] = elements_read(window, box[axis], plan.pad_mode)
             windows.append(_between(window, box[axis], read[axis]))
         yield tuple(windows), slices(read), slices(box)
 

@@ -6,14 +6,12 @@ import numpy as np
 
 from cuops.backends.numpy import patch_pieces as cut
 from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.patch_borders import axis_pieces, gather_patches, mirrors_again
 from cuops.backends.numpy.patch_pieces import Piece
 from cuops.backends.numpy.patch_slabs import for_any_strides, image_slabs
 from cuops.backends.numpy.pieces import Box, boxes, slices
 from cuops.backends.numpy.threads import for_each
-from cuops.backends.numpy.window_parts import (
-    clipped,
-    windows_inside,
-)
+from cuops.backends.numpy.window_parts import windows_inside
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import STORAGE
 from cuops.plans.patches import ExtractPatches, axes_of
@@ -26,6 +24,8 @@ Slices = tuple[slice, ...]
 
 
 def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
+    if mirrors_again(plan):
+        return gather_patches(plan, target)
     return for_any_strides(_extract_packed, image_slabs, plan, source, target)
 
 
@@ -40,9 +40,9 @@ def _extract_packed(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
     bands = boxes(grid, cells)
 
     def cut_band(band: Box) -> tuple[list[Piece], list[Slices]]:
-        windows = [axis.window for axis in axes]
-        parts = [clipped(w, some, range(w.taps)) for w, some in zip(windows, band, strict=True)]
-        return list(cut.pieces(axes, parts)), _borders(windows, band)
+        placed = [axis_pieces(a, some, plan.pad_mode) for a, some in zip(axes, band, strict=True)]
+        filled = _borders([a.window for a in axes], band) if plan.pad_mode == "constant" else []
+        return list(cut.joined(placed)), filled
 
     work_of, table_bytes = cut.kept_cuts(cut_band, bands)
 
