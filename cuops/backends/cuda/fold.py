@@ -1,20 +1,24 @@
 """Launch the kernels that fold patches."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from cuops.backends.cuda import sources
+import numpy as np
+
+from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.covers import sliding_axis
-from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
+from cuops.backends.cuda.kernels import C_TYPES, access_bytes, kernel, launch
 from cuops.backends.cuda.patch_words import in_words
 from cuops.backends.cuda.rows import long_divisor, power_of_two
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
-from cuops.plans.elements import STORAGE, sum_element
+from cuops.plans.blending import FEW_CHANNELS, Weights, outer_product
+from cuops.plans.elements import STORAGE
 from cuops.plans.patches import Axis, FoldPatches, axes_of
 from cuops.plans.windows import Sweep, most_terms, sweep, term_steps, whole_axis
 
-_FILE = "fold.cu"
+_FILE = "fold_terms.cuh"
 _SUM_BYTES = 32  # for each row that a thread holds in registers
 _BLOCK_COLUMNS = 64  # a block is this wide, unless there are few columns or few rows
 
@@ -25,27 +29,57 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     most = min(source.alignment // source_item, target.alignment // target_item)
     if plan.only_moves(source.element, target.element):
         width, words = in_words(swept, most)
-        function = kernel(_FILE, "place_patches", width * source_item)
-    else:
-        sum_item = STORAGE[sum_element(source.element, target.element)].itemsize
-        width, words = in_words(swept, min(most, _SUM_BYTES // sum_item))
-        types = C_TYPES[source.element], C_TYPES[target.element]
-        function = kernel(_FILE, "fold_patches", *types, width)
+        return _launch(kernel("fold.cu", "place_patches", width * source_item), words, plan.mean)
+    sums = plan.sums(source.element, target.element)
+    types = C_TYPES[source.element], C_TYPES[target.element], C_TYPES[sums]
+    most = min(most, _SUM_BYTES // STORAGE[sums].itemsize)
+    width, words = in_words(swept, most)
+    if plan.weights is None:
+        return _launch(kernel("fold.cu", "fold_patches", *types, width), words, plan.mean)
+    if swept.inner > FEW_CHANNELS:  # a word stays within a pixel, and so has one weight
+        width = access_bytes(most, swept.inner)
+        words = swept._replace(inner=swept.inner // width)
+    separable = plan.weights.separable
+    function = kernel("blend.cu", "blend_patches", *types, width, int(separable))
+    tables = _tables(plan.weights, words.windows[-1].taps * width, sums)
+    program = _launch(function, words, plan.mean, tables, _weight_axes(words, separable))
+    return Program(program.run, program.table_bytes + plan.weights.nbytes)
+
+
+def _tables(weights: Weights, row_length: int, sums: str) -> list[driver.DeviceArray]:
+    """The kernel's `weights` and `row_weights`, for patch rows of `row_length` elements."""
+    *rows, last = weights.arrays()
+    tables = np.repeat(last, row_length // weights.shape[-1], -1), outer_product(rows)
+    return [driver.upload(table.astype(sums).ravel()) for table in tables]
+
+
+def _weight_axes(words: Sweep, separable: bool) -> list[Axis]:
+    """The axes with the steps of `_tables`, which all patches and all words of a pixel share."""
+    *rows, column, channels = (axis._replace(grid_step=0) for axis in axes_of(words))
+    unit = words.inner * (column.window.taps if separable else 1)
+    rows = [axis._replace(tap_step=axis.tap_step // unit) for axis in rows]
+    return [*rows, column._replace(tap_step=1), channels]
+
+
+def _launch(
+    function: driver.Kernel,
+    words: Sweep,
+    mean: bool,
+    tables: Sequence[driver.DeviceArray] = (),
+    *table_axes: list[Axis],
+) -> Program:
     rows = words.outer * math.prod(window.size for window in words.windows[:-1])
     columns = words.windows[-1].size * words.inner
     per_thread = sources.constant(_FILE, "ROWS_PER_THREAD")
     block = _block(columns, ceil_div(rows, per_thread))
     column_blocks = ceil_div(columns, block[0])
-    shape = sources.record(
-        _FILE,
-        "FoldShape",
-        **_axis_fields(words),
-        column_blocks=column_blocks,
-        rows=rows,
-        columns=columns,
-        mean=plan.mean,
-    )
-    return launch(function, (column_blocks * ceil_div(rows, block[1] * per_thread),), block, shape)
+    common = {"column_blocks": column_blocks, "rows": rows, "columns": columns, "mean": mean}
+    shapes = [
+        sources.record(_FILE, "FoldShape", **_axis_fields(axes), **common)
+        for axes in (axes_of(words), *table_axes)
+    ]
+    grid = (column_blocks * ceil_div(rows, block[1] * per_thread),)
+    return launch(function, grid, block, *tables, *shapes)
 
 
 def _block(columns: int, row_groups: int) -> tuple[int, int]:
@@ -59,8 +93,8 @@ def _block(columns: int, row_groups: int) -> tuple[int, int]:
     return width, threads // width
 
 
-def _axis_fields(words: Sweep) -> dict[str, Any]:
-    images, *row_axes, column_axis, _ = axes_of(words)
+def _axis_fields(axes: list[Axis]) -> dict[str, Any]:
+    images, *row_axes, column_axis, channels = axes
     records, term_step = [], [_term_step(column_axis)]
     for axis in reversed(row_axes):
         if axis.window == whole_axis(axis.window.size):
@@ -74,7 +108,8 @@ def _axis_fields(words: Sweep) -> dict[str, Any]:
         "row_axis": records,
         "row_axes": len(records),
         "column_axis": _axis_record(column_axis, 0),
-        "channels": long_divisor(words.inner),
+        "channels": long_divisor(channels.window.size),
+        "channel_step": channels.grid_step,
         "image_step": images.grid_step,
         "term_step": term_step,
     }
