@@ -51,7 +51,7 @@ def regions(parameters: Sequence[Parameter], arguments: Sequence[Any]) -> list[R
 def _is_table(parameter: Parameter) -> bool:
     """Whether it points to records that may hold addresses. No vector type is that wide."""
     is_record = parameter.kind == STRUCT and parameter.size > WIDEST_VECTOR_BYTES
-    return is_record and parameter.is_const and parameter.size % POINTER_BYTES == 0
+    return bool(is_record and parameter.is_const and parameter.size % POINTER_BYTES == 0)
 
 
 def _accepts(parameter: Parameter, argument: Any) -> bool:

@@ -49,6 +49,7 @@ EXPECTED = {
     "fmaf(4097.f + t * 0, 4097.f, -16785408.f)": 1,
     "__fadd_rn(__fmul_rn(4097.f + t * 0, 4097.f), -16785408.f)": 0,
     "__float_as_int(__fsub_rn(1.f, 0.25f))": bits(0.75),
+    "__float_as_int(sinpif(0.5f * t) + 2)": [bits(2 + (0, 1, 0, -1)[n % 4]) for n in t],
     "__half_as_ushort(__float2half_rn(1.5f))": 0x3E00,
     "min(t, 5) + max(t + 0ll, 9ll)": np.minimum(t, 5) + np.maximum(t, 9),
     "min(-1, 1u)": 1,
