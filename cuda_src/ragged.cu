@@ -16,6 +16,7 @@
 
 constexpr int RAGGED_THREADS = 256;
 constexpr int RAGGED_WARPS = RAGGED_THREADS / WARP;
+constexpr int LANE_BYTES = 8;  // of a row, when rows come first
 
 struct Tiling {
     int height, width, across, count;
@@ -34,9 +35,9 @@ struct Record {
 
 struct Batch {
     i64 channel_stride, pixel_stride, output_stride;  // of the target
-    int outputs, height, width;
+    int height, width;
     Filter row_filter, column_filter;
-    float gain[4], bias[4], padding[4];  // padding is in the input's units
+    float gain[4], bias[4], padding[4];  // padding is already normalised
 };
 
 // The last record that starts at or before this block. Those left to the host have no tiles.
@@ -88,13 +89,16 @@ template <class Out, int CHANNELS> struct Canvas {
         step = int(flip ? -batch.pixel_stride : batch.pixel_stride);
     }
 
-    INLINE void put(int y, int x, const Pack<float, CHANNELS>& pixel) const {
+    INLINE void store(int y, int x, const Pack<float, CHANNELS>& values) const {
         Out* at = corner + y * (batch.width * batch.pixel_stride) + x * step;
 #pragma unroll
-        for (int c = 0; c < CHANNELS; ++c) {
-            const float value = fmaf(pixel[c], batch.gain[c], batch.bias[c]);
-            at[c * batch.channel_stride] = narrow_pack<Out, 1>(&value)[0];
-        }
+        for (int c = 0; c < CHANNELS; ++c) at[c * batch.channel_stride] = narrow_pack<Out, 1>(&values[c])[0];
+    }
+
+    INLINE void put(int y, int x, Pack<float, CHANNELS> pixel) const {
+#pragma unroll
+        for (int c = 0; c < CHANNELS; ++c) pixel[c] = fmaf(pixel[c], batch.gain[c], batch.bias[c]);
+        store(y, x, pixel);
     }
 };
 
@@ -106,7 +110,7 @@ INLINE void put_padding(const Canvas<Out, CHANNELS>& canvas, const Area& tile, c
     for (int c = 0; c < CHANNELS; ++c) padding[c] = canvas.batch.padding[c];
     for (int y = threadIdx.x / WARP; y < tile.height; y += RAGGED_WARPS)
         for (int x = threadIdx.x % WARP; x < tile.width; x += WARP)
-            if (!picture.holds(tile.top + y, tile.left + x)) canvas.put(y, x, padding);
+            if (!picture.holds(tile.top + y, tile.left + x)) canvas.store(y, x, padding);
 }
 
 template <class In, int CHANNELS> struct Image {
@@ -173,47 +177,64 @@ template <class In, class Sum> INLINE float rounded(Sum sum) {
     else return widen<float>(narrow<In>(sum));
 }
 
-// Sums down `taps` rows from `address`, where `load` gives four elements of a row.
-template <class In, class Sum, class Load>
-INLINE Pack<Sum, 4> sum_down(i64 address, i64 pitch, int taps, const Sum* weights, int weight_step, Load load) {
-    Pack<Sum, 4> sums = {Sum(-0.0f), Sum(-0.0f), Sum(-0.0f), Sum(-0.0f)};  // which keeps a zero's sign
-#pragma unroll 4
-    for (int tap = 0; tap < taps; ++tap, address += pitch, weights += weight_step) {
-        const Pack<Sum, 4> values = load(address);
+// Negative zeros, to which a zero adds without losing its sign.
+template <class Sum, int N> INLINE Pack<Sum, N> no_sums() {
+    Pack<Sum, N> sums;
 #pragma unroll
-        for (int i = 0; i < 4; ++i) sums[i] = add_tap<In>(sums[i], *weights, values[i]);
-    }
-#pragma unroll
-    for (int i = 0; i < 4; ++i) sums[i] = between_passes(sums[i], Rounding{PILLOW_WEIGHT_BITS});
+    for (int i = 0; i < N; ++i) sums[i] = Sum(-0.0f);
     return sums;
 }
 
-// A warp filters the columns `span` for the output row y. A lane's four elements are one word of
-// bytes, or else a warp apart, so loads coalesce either way.
+// Sums down `taps` rows from `address`, where `load` gives N elements of a row.
+template <class In, int N, class Sum, class Load>
+INLINE Pack<Sum, N> sum_down(i64 address, i64 pitch, int taps, const Sum* weights, int weight_step, Load load) {
+    Pack<Sum, N> sums = no_sums<Sum, N>();
+#pragma unroll 2
+    for (int tap = 0; tap < taps; ++tap, address += pitch, weights += weight_step) {
+        const Pack<Sum, N> values = load(address);
+#pragma unroll
+        for (int i = 0; i < N; ++i) sums[i] = add_tap<In>(sums[i], *weights, values[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) sums[i] = between_passes(sums[i], Rounding{PILLOW_WEIGHT_BITS});
+    return sums;
+}
+
+template <class Sum> INLINE Pack<Sum, LANE_BYTES> load_byte_sums(i64 address) {
+    const auto words = load_unaligned<LANE_BYTES / 4>(address);
+    Pack<Pack<Sum, 4>, LANE_BYTES / 4> sums;
+#pragma unroll
+    for (int i = 0; i < LANE_BYTES / 4; ++i) sums[i] = widen_word<Sum, u8, 4>(words[i]);
+    return bit_cast<Pack<Sum, LANE_BYTES>>(sums);
+}
+
+// A warp filters the columns `span` for the output row y. A lane's elements are adjacent bytes, or
+// else four that are a warp apart, so loads coalesce either way.
 template <class In, int CHANNELS, class Sum>
 INLINE void fill_line(Sum* line, const Image<In, CHANNELS>& image, const Table& rows, int y, const Window& span) {
-    constexpr int SPACING = sizeof(In) == 1 ? 1 : WARP;
+    constexpr bool BYTES = sizeof(In) == 1;
+    constexpr int N = BYTES ? LANE_BYTES : 4, SPACING = BYTES ? 1 : WARP;
     const int taps = rows.windows[y].end - rows.windows[y].first, elements = (span.end - span.first) * CHANNELS;
     const Sum* weights = static_cast<const Sum*>(rows.weights) + y;
     const i64 origin = image.at(rows.windows[y].first, span.first);
-    for (int first = threadIdx.x % WARP * (SPACING == 1 ? 4 : 1); first < elements; first += 4 * WARP) {
+    for (int first = threadIdx.x % WARP * (BYTES ? N : 1); first < elements; first += N * WARP) {
         const i64 address = origin + first * int(sizeof(In));
-        if constexpr (SPACING == 1) {
-            if (image.holds_words(address, 4) && image.holds_words(address + (taps - 1) * image.pitch, 4)) {
-                const auto load = [](i64 at) { return widen_word<Sum, u8, 4>(load_unaligned<1>(at)[0]); };
-                store_pack(line + first, sum_down<In>(address, image.pitch, taps, weights, rows.outputs, load));
+        if constexpr (BYTES) {
+            if (image.holds_words(address, N) && image.holds_words(address + (taps - 1) * image.pitch, N)) {
+                const auto load = [](i64 at) { return load_byte_sums<Sum>(at); };
+                store_pack(line + first, sum_down<In, N>(address, image.pitch, taps, weights, rows.outputs, load));
                 continue;
             }
         }
-        const auto sums = sum_down<In>(address, image.pitch, taps, weights, rows.outputs, [&](i64 at) {
-            Pack<Sum, 4> values = {};
+        const auto sums = sum_down<In, N>(address, image.pitch, taps, weights, rows.outputs, [&](i64 at) {
+            Pack<Sum, N> values = {};
 #pragma unroll
-            for (int i = 0; i < 4; ++i)
+            for (int i = 0; i < N; ++i)
                 if (first + i * SPACING < elements) values[i] = load_sums<Sum, 1>(reinterpret_cast<const In*>(at) + i * SPACING)[0];
             return values;
         });
 #pragma unroll
-        for (int i = 0; i < 4; ++i)
+        for (int i = 0; i < N; ++i)
             if (first + i * SPACING < elements) line[first + i * SPACING] = sums[i];
     }
 }
@@ -229,9 +250,7 @@ INLINE void rows_first(const Image<In, CHANNELS>& image, const Table& rows, cons
             const Window window = columns.windows[x];
             const Sum* values = line + (window.first - span.first) * CHANNELS;
             const Sum* weight = static_cast<const Sum*>(columns.weights) + x;
-            Pack<Sum, CHANNELS> sums;
-#pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) sums[c] = Sum(-0.0f);
+            Pack<Sum, CHANNELS> sums = no_sums<Sum, CHANNELS>();
 #pragma unroll 2
             for (int tap = window.first; tap < window.end; ++tap, values += CHANNELS, weight += columns.outputs)
 #pragma unroll
@@ -318,11 +337,11 @@ INLINE void columns_first(const Image<u8, CHANNELS>& image, int last_row, const 
 }
 
 template <class In, class Out, int CHANNELS, bool PILLOW>
-__global__ void __launch_bounds__(RAGGED_THREADS, 3)
-resize_ragged(const Record* __restrict__ records, Out* __restrict__ target, const Batch batch) {
+__global__ void __launch_bounds__(RAGGED_THREADS, 2)
+resize_ragged(const Record* __restrict__ records, Out* __restrict__ target, int outputs, const Batch batch) {
     using Sampler = Either<PILLOW, PillowSampler, OwnSampler>;
     using Sum = typename Sampler::Weight;
-    const int output = find_record(records, batch.outputs);
+    const int output = find_record(records, outputs);
     const Record& record = records[output];
     const Tiling& tiling = record.tiling;
     const Area tile = tile_of(record, batch), picture = without_padding(tile, record);

@@ -7,7 +7,7 @@ from PIL import Image
 import cuops
 from cuops.plans.filters import METHODS
 from tests.emulator import emulated_gpu
-from tests.samples import assert_same_bits, noise
+from tests.samples import BFLOAT16, assert_same_bits, noise
 
 PILLOW = "pillow" if int(Image.__version__.split(".")[0]) >= 13 else "pillow-12"
 PILLOW_FILTERS = {
@@ -113,6 +113,17 @@ def test_one_launch_and_one_upload_without_a_wait(needs_emulator, like, fit):
         uploads, waits, allocated = [device.uploads, device.waits, device.allocated_bytes] - before
     assert (kernel_names(device), uploads, waits) == (["resize_ragged"], 1, 0)
     assert allocated <= batch.nbytes + 128 * len(images)
+
+
+def test_every_method_and_dtype_on_offer_is_fused(needs_emulator):
+    calls = [(PILLOW, method, "u1") for method in PILLOW_FILTERS]
+    calls += [(None, method, dtype) for method in METHODS for dtype in ("u1", "f2", BFLOAT16, "f4")]
+    boxes, index = random_boxes(120, seed=2)
+    with emulated_gpu(execute=False) as device, cuops.use_backend("cuda"):
+        for like, method, dtype in calls:
+            options = {"boxes": boxes, "box_index": index, "method": method, "like": like}
+            cuops.preprocess(photos(4, dtype), SIZE, **options)
+    assert kernel_names(device) == ["resize_ragged"] * len(calls)
 
 
 def test_only_a_box_that_does_not_fit_leaves_the_fused_kernel(emulator):

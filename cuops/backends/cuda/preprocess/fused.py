@@ -26,21 +26,23 @@ _PILLOW_METHODS = ("nearest", "box", "linear", "cubic", "mks2013", "mks2021")
 
 
 class _Setup(NamedTuple):
-    """What does not depend on the images, their number or the boxes."""
+    """What does not depend on the images' sizes or on the boxes."""
 
     batch: NDArray[Any]
     tilings: NDArray[Any]
 
 
-def run(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> Sequence[int]:
+def run_fused(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> Sequence[int]:
     """Fill the outputs that the kernel can make, and return the numbers of the others."""
     count = len(plan.image_index)
     if not _serves(plan):
         return range(count)
-    setup = _setup(plan.rule, plan.size, plan.channels, plan.channels_first)
+    levels = plan.gain.tobytes() + plan.bias.tobytes() + plan.pad_value.tobytes()
+    setup = _setup(plan.rule, plan.size, plan.channels_first, levels)
     records = _records(plan, setup.tilings)
-    tiles = records["tiling"]["count"]
-    ends = tiles.cumsum(dtype=np.int64)
+    tiling = records["tiling"]
+    tiles = tiling["count"].astype(np.int64)
+    ends = np.add.accumulate(tiles)
     blocks = int(ends[-1])
     if not 0 < blocks < AXIS_LIMIT:
         return range(count)
@@ -50,11 +52,12 @@ def run(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> Se
 
     types = C_TYPES[plan.element], C_TYPES[plan.result]
     exact = isinstance(plan.rule, pillow.Resize)
+    table = driver.upload_in_stream(records.view(np.uint8))
     kernel(FILE, "resize_ragged", *types, plan.channels, int(exact))(
         (blocks,),
         (sources.constant(FILE, "RAGGED_THREADS"),),
-        (driver.upload_in_stream(records.view(np.uint8)), out, _batch(plan, setup.batch)),
-        shared_mem=int(records["tiling"]["shared_bytes"].max()),
+        (table, out, np.int32(count), setup.batch),
+        shared_mem=int(tiling["shared_bytes"].max()),
     )
     remaining: list[int] = (tiles == 0).nonzero()[0].tolist()
     return remaining
@@ -83,7 +86,8 @@ def _records(plan: Preprocess, table: NDArray[Any]) -> NDArray[Any]:
     box["outputs"], records["corner"], records["flip"] = plan.resized, plan.corner, plan.flip
     shrinks = lengths / plan.resized
     classes = first_class + SHRINKS.searchsorted(np.maximum(shrinks[:, 0], shrinks[:, 1]))
-    records["tiling"] = table.take(classes)
+    # As plain bytes, which NumPy copies without a look at each field.
+    records["tiling"].view(table.dtype)[:] = table.take(classes)
     return records
 
 
@@ -99,7 +103,7 @@ def _with_packed_rows(
         scattered |= channel_stride != itemsize
     if itemsize > 1:
         scattered |= (address | pitch) % itemsize != 0
-    if scattered.any():
+    if np.count_nonzero(scattered):
         if isinstance(images, list):
             images = [readable(x) if s else x for x, s in zip(images, scattered, strict=True)]
         else:
@@ -122,18 +126,14 @@ def _layouts(images: Any) -> NDArray[np.int64]:
     return layouts
 
 
-def _batch(plan: Preprocess, blank: NDArray[Any]) -> NDArray[Any]:
-    batch, channels = blank.copy(), plan.channels
-    batch["outputs"] = len(plan.image_index)
-    with np.errstate(over="ignore"):
-        batch["padding"][:channels] = plan.pad_value
-        if plan.normalises:
-            batch["gain"][:channels], batch["bias"][:channels] = plan.gain, plan.bias
-    return batch
-
-
 @functools.lru_cache(64)
-def _setup(rule: Rule, size: Shape, channels: int, channels_first: bool) -> _Setup:
+def _setup(rule: Rule, size: Shape, channels_first: bool, levels: bytes) -> _Setup:
+    """`levels` holds the gains, the biases and the padding."""
+    gain, bias, padding = np.frombuffer(levels).reshape(3, -1)
+    channels = len(gain)
+    with np.errstate(over="ignore", invalid="ignore"):
+        bias = np.where(bias == 0, -0.0, bias)  # which leaves the sign of a zero alone
+        gain, bias, padding = np.array([gain, bias, padding * gain + bias], np.float32)
     if isinstance(rule, pillow.Resize):
         filters = [_filter(rule.method, rule.radius, not rule.picks)] * 2
     else:
@@ -146,17 +146,17 @@ def _setup(rule: Rule, size: Shape, channels: int, channels_first: bool) -> _Set
         channel_stride=height * width if channels_first else 1,
         pixel_stride=1 if channels_first else channels,
         output_stride=height * width * channels,
-        outputs=0,
         height=height,
         width=width,
         row_filter=filters[0][0],
         column_filter=filters[1][0],
-        gain=[1] * channels,
-        bias=[-0.0] * channels,  # which leaves the sign of a zero alone
-        padding=[],
+        gain=gain,
+        bias=bias,
+        padding=padding,
     )
     reach = Reach(*map(max, filters[0][1], filters[1][1]))
-    return _Setup(batch, tilings(size, channels, reach))
+    table = tilings(size, channels, reach)
+    return _Setup(batch, table.view((np.void, table.itemsize)))
 
 
 def _own_filter(method: str, antialias: bool) -> tuple[dict[str, Any], Reach]:

@@ -18,7 +18,7 @@ from cuops.plans.preprocess import Part, Preprocess
 _FILE = "place.cu"
 
 
-def run(
+def run_parts(
     plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray, outputs: Iterable[int]
 ) -> None:
     levels = driver.upload_in_stream(np.concatenate([plan.gain, plan.bias, plan.pad_value]))

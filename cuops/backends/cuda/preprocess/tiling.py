@@ -68,7 +68,8 @@ def _largest(
             weight_bytes, line_bytes = 16 * _quads(taps), 16 * _quads(columns) * channels
             middle_bytes = 4 * _quads(rows) * width * channels
         else:
-            weight_bytes, line_bytes, middle_bytes = 4 * taps, _aligned(4 * columns * channels), 0
+            line = _rounded_up(columns * channels, sources.constant(FILE, "LANE_BYTES"))
+            weight_bytes, line_bytes, middle_bytes = 4 * taps, 4 * line, 0
         parts = {  # each is where the part of that many bytes ends
             "row_weights": 8 * (height + width),
             "column_weights": height * weight_bytes,
@@ -76,7 +77,8 @@ def _largest(
             "middle": sources.constant(FILE, "RAGGED_THREADS") // 32 * line_bytes,
             "shared_bytes": middle_bytes,
         }
-        offsets = dict(zip(parts, itertools.accumulate(map(_aligned, parts.values())), strict=True))
+        ends = itertools.accumulate(map(_rounded_up, parts.values()))
+        offsets = dict(zip(parts, ends, strict=True))
         if offsets["shared_bytes"] <= SHARED_BYTES and down * across < 2**31:
             tiles = {"height": height, "width": width, "across": across, "count": down * across}
             return {**tiles, **offsets, "columns_first": columns_first, "line_bytes": line_bytes}
@@ -88,5 +90,5 @@ def _quads(inputs: int) -> int:
     return (inputs + 6) // 4
 
 
-def _aligned(byte_count: int) -> int:
-    return ceil_div(byte_count, WIDEST_ACCESS) * WIDEST_ACCESS
+def _rounded_up(count: int, unit: int = WIDEST_ACCESS) -> int:
+    return ceil_div(count, unit) * unit
