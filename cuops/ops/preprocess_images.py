@@ -44,11 +44,8 @@ def _checked_list(images: list[Any]) -> tuple[list[Array], NDArray[np.int64], Pi
     table = np.fromiter(shapes, np.int64, 3 * len(images)).reshape(-1, 3)
     first, sizes = images[0], table[:, :2].copy()
     element_of("images[0]", first)
-    if (
-        np.count_nonzero(table[:, 2] != first.shape[2])
-        or sizes.min() < 1
-        or sizes.max() >= AXIS_LIMIT
-    ):
+    faults = (sizes < 1) | (sizes >= AXIS_LIMIT)
+    if np.count_nonzero(faults) or np.count_nonzero(table[:, 2] != first.shape[2]):
         _check_each(images)
     return images, sizes, Pixel(first.shape[2:], first.dtype)
 

@@ -79,7 +79,8 @@ class Preprocess:
         request = Resample(self._rule_for(m), (0, 1), source, resized, self.resized_element)
         plan = request.plan((*source, self.channels), self.element)
         region = tuple(slice(0, n) for n in source)
-        if isinstance(plan, Gather | Take):
+        cropped = window != tuple(slice(0, n) for n in resized)
+        if (self.has_boxes or cropped) and isinstance(plan, Gather | Take):
             plan, region = _cut(plan, region, window)
             resized = tuple(kept.stop - kept.start for kept in window)
             window = tuple(slice(0, n) for n in resized)

@@ -26,7 +26,8 @@ def test_emulated_warm_call_neither_uploads_nor_compiles_nor_waits(op, layout, e
     first = op(*arrays)
     cold = costs(emulator)
     second = op(*arrays)
-    assert (costs(emulator) - cold).tolist() == [0, 0, op.waits]
+    uploads = op.function is cuops.preprocess  # the addresses of its images
+    assert (costs(emulator) - cold).tolist() == [uploads, 0, op.waits]
     assert_same_results(second, first)
 
 

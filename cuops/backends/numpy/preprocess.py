@@ -7,11 +7,11 @@ import numpy as np
 
 from cuops.backends import numpy as this_backend
 from cuops.backends import programs
+from cuops.backends.numpy import threads
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.convert import narrow, widen_into
 from cuops.backends.numpy.gather.once import CHUNK_BYTES, GatherOnce
 from cuops.backends.numpy.scratch import temporary
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout
 from cuops.plans.elements import FLOATS, STORAGE
 from cuops.plans.gather import Gather
@@ -21,7 +21,7 @@ from cuops.plans.preprocess import Part, Preprocess
 _LARGE_BYTES = 12_000_000
 _WORTH_THREADS = 1 << 15  # pixels, read and written, for each output
 _FEW_CHANNELS = 4
-_KEPT_PARTS = 8
+_PLANNED_AHEAD = 16
 _PILLOWS = ("pillow", "pillow-12")
 
 #: From a part's source to the resized pixels, and the element that holds them.
@@ -34,13 +34,13 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
     padding, twins = _padding(plan), _twins(plan)
     pixels, held = _costs(plan)
 
-    @functools.lru_cache(_KEPT_PARTS)
+    @functools.lru_cache(1)  # twins come one after another
     def planned(m: int) -> tuple[Part, _Resize]:
         part = plan.part(m)
         return part, _resizer(plan, part, bool(held[m] > _LARGE_BYTES))
 
-    def make(m: int) -> None:
-        part, resize = planned(twins[m])
+    def make(task: tuple[int, Part, _Resize]) -> None:
+        m, part, resize = task
         image = _stored(images[plan.image_index[m]], plan.element)
         target = outputs[m, :, ::-1] if plan.flip[m] else outputs[m]
         _pad_around(target, part.place, padding)
@@ -49,15 +49,14 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
 
     order = np.argsort(twins, kind="stable")
     shared = (held <= _LARGE_BYTES) & (pixels >= _WORTH_THREADS)
-    for_each(
-        make,
-        order[shared[order]].tolist(),
-        input_bytes=int(plan.image_sizes.prod(axis=1).sum()) * images[0][0, 0].nbytes,
-        thread_bytes=int(held.max(initial=0, where=shared)) + 3 * CHUNK_BYTES,
-    )
-    with np.errstate(all="ignore"):
-        for m in order[~shared[order]].tolist():
-            make(m)
+    together, count = order[shared[order]].tolist(), max(_PLANNED_AHEAD, threads.thread_count())
+    rounds = [together[first : first + count] for first in range(0, len(together), count)]
+    input_bytes = int(plan.image_sizes.prod(axis=1).sum()) * images[0][0, 0].nbytes
+    thread_bytes = int(held.max(initial=0, where=shared)) + 3 * CHUNK_BYTES
+    for batch in rounds + order[~shared[order], None].tolist():
+        # Planning is many short calls, which on several threads would queue for the GIL.
+        tasks = [(m, *planned(twins[m])) for m in batch]
+        threads.for_each(make, tasks, input_bytes=input_bytes, thread_bytes=thread_bytes)
 
 
 def _stored(x: HostArray, element: str) -> HostArray:
@@ -73,10 +72,8 @@ def _twins(plan: Preprocess) -> list[int]:
 
 def _costs(plan: Preprocess) -> tuple[HostArray, HostArray]:
     """About how many pixels each output touches, and the bytes of its middle and resized images."""
-    (height, width), (new_height, new_width) = (
-        (plan.boxes[:, 2:] - plan.boxes[:, :2]).T[::-1],
-        plan.size,
-    )
+    width, height = (plan.boxes[:, 2:] - plan.boxes[:, :2]).T
+    new_height, new_width = plan.size
     middle, resized = np.maximum(height * new_width, new_height * width), new_height * new_width
     item = 8 if plan.like in _PILLOWS else STORAGE[plan.sums].itemsize
     return height * width + resized, (middle + resized) * plan.channels * item
