@@ -31,9 +31,14 @@ def widen_into(out: HostArray, x: HostArray, element: str) -> HostArray:
     return out
 
 
+def keeps_subnormals() -> bool:
+    """False if a library has told this thread's processor to flush them to zero."""
+    return bool(_SUBNORMAL * 2)
+
+
 def _shifts_exactly(x: HostArray) -> bool:
-    """Whether the float16 `x` is finite, and this thread does not flush subnormal numbers."""
-    if x.size < _MANY_HALVES or not x.dtype.isnative or not _SUBNORMAL * 2:
+    """Whether the float16 `x` is finite, and its subnormal numbers survive."""
+    if x.size < _MANY_HALVES or not x.dtype.isnative or not keeps_subnormals():
         return False
     return bool(x.view(np.int16).max() < 0x7C00 and x.view(np.uint16).max() < 0xFC00)
 

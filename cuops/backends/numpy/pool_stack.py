@@ -1,4 +1,4 @@
-"""The quick way to pool a band of whole windows: each tap's elements make one layer.
+"""The quick way to pool a band of whole windows: each tap's elements make one layer of a stack.
 
 NumPy is several times faster on packed layers than on short strided runs, and floats need no keys.
 """
@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray, is_row_major
+from cuops.backends.numpy.convert import keeps_subnormals
 from cuops.backends.numpy.pool_bands import Step, bits_of
 from cuops.backends.numpy.scratch import temporary
 from cuops.plans.pooling import INFINITY_BITS
 
-_LONG_RUN = 32  # adjacent channels; from here on a view is as fast as a copy
+_HARDWARE_FLOATS = ("float32", "float64")
 _MOST_LAYERS = 2.25  # times the band, whose elements overlapping windows repeat: 3x3 at stride 2
 
 
@@ -25,46 +26,48 @@ def pool_layers(
     shape = bits[steps[0].image].shape
     if element == "bool" or len(steps) * math.prod(shape) > _MOST_LAYERS * bits.size:
         return None
-    layers = [bits[step.image] for step in steps]
-    copies = not (
-        is_row_major(bits) and layers[0].strides[-1] == bits.itemsize and shape[-1] >= _LONG_RUN
-    )
-    best, spare, *stack = temporary(
-        (2 + len(steps) * copies, *shape), bits.dtype.newbyteorder("="), bits
-    )
-    if copies:
-        for copy, layer in zip(stack, layers, strict=True):
-            copy[...] = layer
-        layers = stack
-    best = _reduce(np.maximum, layers, maxima if is_row_major(maxima) else best)
-    if element in INFINITY_BITS:
-        highest = max(int(bits_of(part).max()) for part in (stack if copies else [bits]))
-        if not _as_floats(layers, highest, best, spare, INFINITY_BITS[element]):
+    layers = temporary((len(steps) + 2, *shape), bits.dtype.newbyteorder("="), bits)
+    stack, spare = layers[:-2], layers[-2]
+    best = maxima if is_row_major(maxima) else layers[-1]
+    for layer, step in zip(stack, steps, strict=True):
+        _copy_runs(bits[step.image], layer)
+    if element in _HARDWARE_FLOATS and keeps_subnormals():
+        if not _float_maxima(stack, best.view(element)):
+            return None
+    else:
+        stack.max(axis=0, out=best)
+        if element in INFINITY_BITS and not _as_floats(stack, best, spare, INFINITY_BITS[element]):
             return None
     maxima[...] = best
-    return _first_codes(layers, best, [step.code for step in steps])
+    return _first_codes(stack, best, [step.code for step in steps])
 
 
-def _reduce(choose: np.ufunc, layers: list[HostArray], out: HostArray) -> HostArray:
-    choose(layers[0], layers[-1], out=out)
-    for layer in layers[1:-1]:
-        choose(out, layer, out=out)
-    return out
+def _copy_runs(source: HostArray, target: HostArray) -> None:
+    """Adjacent channels move as one item, which saves NumPy a loop for each pixel."""
+    if source.dtype == target.dtype and source.strides[-1] == source.itemsize:
+        run = f"V{source.shape[-1] * source.itemsize}" if source.shape[-1] > 1 else source.dtype
+        source, target = source.view(run), target.view(run)
+    target[...] = source
 
 
-def _as_floats(
-    layers: list[HostArray], highest: int, best: HostArray, spare: HostArray, infinity: int
-) -> bool:
-    """Turn the greatest integers into the greatest floats, unless there is a NaN or a -0.
+def _float_maxima(stack: HostArray, best: HostArray) -> bool:
+    """Fill `best` with the greatest floats, unless there is a NaN, or a -0 that may tie with 0."""
+    least = stack.view(best.dtype).max(axis=0, out=best).min()
+    if least > 0:
+        return True
+    return not np.isnan(least) and bool(
+        (best != 0).all() or stack.min() != np.iinfo(stack.dtype).min
+    )
 
-    `highest` is the greatest of the bits as an unsigned number.
-    """
+
+def _as_floats(stack: HostArray, best: HostArray, spare: HostArray, infinity: int) -> bool:
+    """Turn the greatest integers into the greatest floats, unless there is a NaN or a -0."""
     if best.max() > infinity:
         return False
-    sign = 1 << 8 * best.itemsize - 1
+    sign, highest = 1 << 8 * best.itemsize - 1, int(bits_of(stack).max())
     if highest < sign:
         return True
-    least = _reduce(np.minimum, layers, spare)
+    least = stack.min(axis=0, out=spare)
     if highest > sign + infinity or least.min() == -sign:
         return False
     # Negative floats sort backwards, so a window that has no others takes its least integer.
@@ -74,12 +77,13 @@ def _as_floats(
     return True
 
 
-def _first_codes(layers: list[HostArray], best: HostArray, codes: list[int]) -> HostArray:
+def _first_codes(stack: HostArray, best: HostArray, codes: list[int]) -> HostArray:
     """Each leading layer without the maximum moves the code on to that of the next."""
-    first = np.full(best.shape, codes[0], np.min_scalar_type(codes[-1]))
-    missed = np.ones(best.shape, bool)
-    for layer, (code, following) in zip(layers, itertools.pairwise(codes), strict=False):
-        missed &= layer != best
-        gap = first.dtype.type(following - code)
-        first += missed.view(np.uint8) if gap == 1 else missed * gap
+    missed = (stack[:-1] != best).view(np.uint8)
+    first = np.zeros(best.shape, np.min_scalar_type(codes[-1]))
+    for layer, (following, code) in zip(missed[::-1], itertools.pairwise(codes[::-1]), strict=True):
+        first += following - code
+        first *= layer
+    if codes[0]:
+        first += codes[0]
     return first
