@@ -36,6 +36,7 @@ struct Record {
 struct Batch {
     i64 channel_stride, pixel_stride, output_stride;  // of the target
     int height, width;
+    int moves;  // nearest, and not normalised
     Filter row_filter, column_filter;
     float gain[4], bias[4], padding[4];  // padding is already normalised
 };
@@ -89,8 +90,10 @@ template <class Out, int CHANNELS> struct Canvas {
         step = int(flip ? -batch.pixel_stride : batch.pixel_stride);
     }
 
+    INLINE Out* place(int y, int x) const { return corner + y * (batch.width * batch.pixel_stride) + x * step; }
+
     INLINE void store(int y, int x, const Pack<float, CHANNELS>& values) const {
-        Out* at = corner + y * (batch.width * batch.pixel_stride) + x * step;
+        Out* at = place(y, x);
 #pragma unroll
         for (int c = 0; c < CHANNELS; ++c) at[c * batch.channel_stride] = narrow_pack<Out, 1>(&values[c])[0];
     }
@@ -264,6 +267,19 @@ INLINE void rows_first(const Image<In, CHANNELS>& image, const Table& rows, cons
     }
 }
 
+// Arithmetic would flush a subnormal to zero and change the bits of a NaN, even under a weight of 1.
+template <class T, int CHANNELS>
+INLINE void move_pixels(const Image<T, CHANNELS>& image, const Table& rows, const Table& columns,
+                        const Canvas<T, CHANNELS>& canvas) {
+    for (int y = threadIdx.x / WARP; y < rows.outputs; y += RAGGED_WARPS) {
+        for (int x = threadIdx.x % WARP; x < columns.outputs; x += WARP) {
+            const T* pixel = reinterpret_cast<const T*>(image.at(rows.windows[y].first, columns.windows[x].first));
+#pragma unroll
+            for (int c = 0; c < CHANNELS; ++c) canvas.place(y, x)[c * canvas.batch.channel_stride] = pixel[c];
+        }
+    }
+}
+
 // Past the image's end its last byte stands in, under a weight of zero.
 template <int CHANNELS> INLINE Quads<CHANNELS> load_quads(const Image<u8, CHANNELS>& image, i64 address) {
     if (image.holds_words(address, 4 * CHANNELS)) return by_channel(load_unaligned<CHANNELS>(address));
@@ -366,6 +382,9 @@ resize_ragged(const Record* __restrict__ records, Out* __restrict__ target, int 
 
     const Image<In, CHANNELS> image(record);
     const Canvas<Out, CHANNELS> canvas(target, picture, record.flip, batch);
+    if constexpr (is_float<In> && same_type<In, Out>) {
+        if (batch.moves) return move_pixels(image, rows, columns, canvas);
+    }
     const int line = tiling.lines + threadIdx.x / WARP * tiling.line_bytes;
     if (!PILLOW || !tiling.columns_first) {
         rows_first(image, rows, columns, shared_at<Sum>(line), canvas);

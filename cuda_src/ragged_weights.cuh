@@ -100,7 +100,7 @@ struct OwnSampler {
 INLINE double pillow_filter(int kind, double offset) {
     const double x = fabs(offset);
     switch (kind) {
-        case FILTER_NEAREST: return 1;
+        case FILTER_NEAREST:  // a centre on the far edge of the image picks nothing
         case FILTER_BOX: return offset > -0.5 && offset <= 0.5;
         case FILTER_LINEAR: return x < 1 ? 1 - x : 0;
         case FILTER_CUBIC:
@@ -130,13 +130,14 @@ struct PillowSampler {
         const double start = box.start[axis], step = box.length[axis] / box.outputs[axis];
         const double stretch = max(step, 1.0), reach = times(filter.radius, stretch);
         centre = start + times(output + 0.5, step);
-        squeeze = 1 / stretch;
         if (skips(box, axis)) {
             kind = FILTER_NEAREST;
+            centre = start + output + 0.5;  // past 2^24 inputs, `step` may not be 1
         } else if (kind == FILTER_NEAREST) {  // the rounding errors of a running sum decide ties
             centre = start + step / 2;
             for (int i = 0; i < output; ++i) centre += step;
         }
+        squeeze = kind == FILTER_NEAREST ? 1 : 1 / stretch;
         if (kind == FILTER_NEAREST) window = window_within(centre, 0, box.inputs[axis]);
         else window = window_within(centre - reach + 0.5, centre + reach + 0.5, box.inputs[axis]);
     }

@@ -124,7 +124,8 @@ class Resize(Rule):
             positions = (np.arange(m) + 0.5) * step + start
         else:  # the rounding errors of a running sum decide ties
             positions = np.append(start + step / 2, np.full(m - 1, step)).cumsum()
-        return picking_spans(np.minimum(positions.astype(np.int64), n - 1), n)
+        # In float32 a thin box can collapse onto the far edge, where Pillow picks nothing.
+        return picking_spans(np.where(positions < n, positions.astype(np.int64), -1), n)
 
     def height_first(self, source: Any, target: Any) -> Any:
         """For one height and width each, or for arrays of heights and widths."""

@@ -38,7 +38,7 @@ def run_fused(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray)
     if not _serves(plan):
         return range(count)
     levels = plan.gain.tobytes() + plan.bias.tobytes() + plan.pad_value.tobytes()
-    setup = _setup(plan.rule, plan.size, plan.channels_first, levels)
+    setup = _setup(plan.rule, plan.size, plan.channels_first, plan.normalises, levels)
     records = _records(plan, setup.tilings)
     tiling = records["tiling"]
     tiles = tiling["count"].astype(np.int64)
@@ -127,7 +127,9 @@ def _layouts(images: Any) -> NDArray[np.int64]:
 
 
 @functools.lru_cache(64)
-def _setup(rule: Rule, size: Shape, channels_first: bool, levels: bytes) -> _Setup:
+def _setup(
+    rule: Rule, size: Shape, channels_first: bool, normalises: bool, levels: bytes
+) -> _Setup:
     """`levels` holds the gains, the biases and the padding."""
     gain, bias, padding = np.frombuffer(levels).reshape(3, -1)
     channels = len(gain)
@@ -148,6 +150,7 @@ def _setup(rule: Rule, size: Shape, channels_first: bool, levels: bytes) -> _Set
         output_stride=height * width * channels,
         height=height,
         width=width,
+        moves=rule.picks and not normalises,
         row_filter=filters[0][0],
         column_filter=filters[1][0],
         gain=gain,
