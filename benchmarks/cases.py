@@ -1,11 +1,13 @@
 """What is measured."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.jobs import Job
+from benchmarks.photos import Photos
 
 FULL_HD, HALF_HD, MODEL = (1080, 1920), (540, 960), (224, 224)
 PHOTOS = (4, *FULL_HD, 3)
@@ -13,6 +15,7 @@ PHOTOS = (4, *FULL_HD, 3)
 # allocator recycles, so with a whole batch as our result only we would pay for fresh pages.
 PHOTO, HALF_PHOTO = (1, *FULL_HD, 3), (1, *HALF_HD, 3)
 FEATURES = (4, 256, 256, 64)
+VOLUME = (1, 256, 256, 256, 1)
 GPU_BYTES = 192 << 20
 METHODS = ("linear", "cubic", "lanczos3")
 
@@ -21,10 +24,11 @@ class Case(NamedTuple):
     name: str
     job: Job
     floor: float | None = None  # the least speed on a CPU, as a multiple of the fastest peer's
+    floor_peer: str | None = None  # or of this one's
 
     def on(self, device: str) -> Job:
         """On a GPU the batch grows until the image on its larger side outgrows any L2 cache."""
-        if device == "cpu" or self in (SMALL_IMAGE, FIRST_CALL):
+        if device == "cpu" or self in (SMALL_IMAGE, FIRST_CALL) or isinstance(self.job, Photos):
             return self.job
         pixels = max(math.prod(self.job.spatial), math.prod(self.job.size))
         image_bytes = pixels * self.job.image[-1] * np.dtype(self.job.dtype).itemsize
@@ -51,6 +55,38 @@ def _windows(name: str, image: tuple[int, ...], window: int, stride: int) -> lis
     return [
         Case(f"{kind} {name}", Job(kind, image, "float32", window=window, stride=stride), 1.5)
         for kind in ("patches", "fold")
+    ]
+
+
+def _model_input() -> list[Case]:
+    photos = Photos("photos", (64, 960, 1280, 3), "uint8", MODEL, "linear")
+    crops = replace(photos, image=(256, 640, 640, 3), random_crops=True)
+    pillow, halves = replace(photos, like="pillow"), (0.5,) * 3
+    centred = replace(pillow, method="cubic", shortest_edge=256)
+    models = {
+        "ViT": replace(pillow, mean=halves, std=halves, model="google/vit-base-patch16-224"),
+        "DINOv2": replace(centred, model="facebook/dinov2-small"),
+        "ResNet-50": replace(centred, model="microsoft/resnet-50"),
+    }
+    return [
+        *(
+            Case(f"preprocess 64 photos for {name}", job, 1.5, "transformers")
+            for name, job in models.items()
+        ),
+        Case("preprocess 64 photos, linear", photos),
+        Case("preprocess 256 random crops, linear", crops),
+        Case("preprocess 256 random crops, like Pillow", replace(crops, like="pillow")),
+    ]
+
+
+def _tiling() -> list[Case]:
+    tiles = Job("tile", VOLUME, "float32", window=64, stride=32)
+    return [
+        Case("cut a 256³ volume into 64³ tiles", tiles, 1.0),
+        *(
+            Case(f"blend 64³ tiles, {name}", replace(tiles, kind="blend", method=name.lower()), 1.0)
+            for name in ("Gaussian", "Hann")
+        ),
     ]
 
 
@@ -84,7 +120,7 @@ CASES = (
     ),
     Case(
         "linear 256³ float32 volume to half",
-        Job("resize", (1, 256, 256, 256, 1), "float32", (128,) * 3, "linear"),
+        Job("resize", VOLUME, "float32", (128,) * 3, "linear"),
         1.0,
     ),
     Case(
@@ -114,6 +150,8 @@ CASES = (
     Case("nearest x2 RGB float32", _nearest(HALF_PHOTO, "float32"), 0.8),
     Case("nearest x2 RGB uint8", _nearest(HALF_PHOTO, "uint8"), 0.8),
     Case("nearest x2 64-channel float32", _nearest((1, 128, 128, 64), "float32"), 0.8),
+    *_model_input(),
+    *_tiling(),
 )
 
 SMALL_IMAGE = Case(

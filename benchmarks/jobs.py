@@ -1,5 +1,6 @@
 """A computation, described apart from any library, and one library's way to do it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -9,17 +10,20 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+Kind: TypeAlias = Literal[
+    "resize", "gradient", "nearest", "patches", "fold", "pool", "unpool", "tile", "blend", "photos"
+]
 
 
 @dataclass(frozen=True)
 class Job:
     """Shapes are ``(batch, *spatial, channels)``, whichever layout cuops is given."""
 
-    kind: Literal["resize", "gradient", "nearest", "patches", "fold", "pool", "unpool"]
+    kind: Kind
     image: Shape  # the input of the forward op
     dtype: str
     size: Shape = ()  # of a resized image
-    method: str = ""  # always antialiased
+    method: str = ""  # always antialiased; or the weights of a blend
     like: str | None = None
     window: int = 0  # or the factor of nearest
     stride: int = 0
@@ -35,6 +39,10 @@ class Job:
         return tuple((side - self.window) // self.stride + 1 for side in self.spatial)
 
     @property
+    def is_tiling(self) -> bool:
+        return self.kind in ("tile", "blend")
+
+    @property
     def enlarges(self) -> bool:
         """Then antialiasing changes nothing, and libraries without it compute the same."""
         return all(new >= old for new, old in zip(self.size, self.spatial, strict=True))
@@ -42,7 +50,7 @@ class Job:
     @property
     def tolerance(self) -> float:
         """The largest difference from a peer that is still the same result."""
-        if self.like or self.kind in ("nearest", "patches", "pool", "unpool"):
+        if self.like or self.kind in ("nearest", "patches", "tile", "pool", "unpool"):
             return 0
         # Peers round bytes between their passes, and keep coordinates in float32.
         return {"uint8": 2, "float16": 4e-3, "float32": 1e-3}[self.dtype]
@@ -51,11 +59,15 @@ class Job:
         batch, channels = self.image[0], self.image[-1]
         if self.kind == "gradient":
             return [((batch, *self.size, channels), self.dtype)]
-        if self.kind == "fold":
+        if self.kind in ("fold", "blend"):
             return [((batch, *self.grid, *[self.window] * len(self.grid), channels), self.dtype)]
         if self.kind == "unpool":
             return [((batch, *self.grid, channels), dtype) for dtype in (self.dtype, "int32")]
         return [(self.image, self.dtype)]
+
+    def input_bytes(self) -> float:
+        layouts = self.input_layouts()
+        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
 
     def inputs(self) -> list[Array]:
         """Noise. Bytes keep to the middle of their range, where no peer clamps between passes."""
@@ -77,7 +89,10 @@ class Job:
         spatial = [max(side // factor // 16, 1) * 16 for side in self.spatial]
         lengths = zip(self.size, spatial, self.spatial, strict=False)
         size = tuple(max(new * side // old, 2) for new, side, old in lengths)
-        return replace(self, image=(1, *spatial, self.image[-1]), size=size)
+        toy = replace(self, image=(1, *spatial, self.image[-1]), size=size)
+        if self.is_tiling:
+            return replace(toy, window=self.window // factor, stride=self.stride // factor)
+        return toy
 
 
 def _nothing_to_wait_for(result: Any) -> None:

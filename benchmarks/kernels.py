@@ -113,15 +113,16 @@ def python_microseconds(job: Job) -> float:
         result = call()
         memory = max(result if isinstance(result, tuple) else [result], key=lambda x: x.nbytes).data
         cupy.cuda.set_allocator(lambda size: memory)
-        seconds = min(timeit.repeat(call, number=200, repeat=5)) / 200
+        calls = 10 if job.kind == "photos" else 200
+        seconds = min(timeit.repeat(call, number=calls, repeat=5)) / calls
         clear_caches()
     return seconds * 1e6
 
 
 def _rows() -> Iterator[list[str]]:
     yield [
-        *("case", "launches", "temporary MB", "Python µs", "kernel", "registers", "spills"),
-        *("shared KB", "warps", "load", "store", "loop", "divides"),
+        *("case", "launches", "temporary MB", "Python µs", "per image", "kernel"),
+        *("registers", "spills", "shared KB", "warps", "load", "store", "loop", "divides"),
     ]
     jobs = [case.on("cuda") for case in CASES]
     # Rounds over all the cases, since a shared machine has slow spells that outlast one case.
@@ -129,8 +130,10 @@ def _rows() -> Iterator[list[str]]:
     rounds = [{job: python_microseconds(job) for job in queued} for _ in range(ROUNDS)]
     for case, job in zip(CASES, jobs, strict=True):
         launches, temporaries = dry_run(job)
-        python = f"{min(times[job] for times in rounds):.0f}" if job in queued else "-"
-        head = [case.name, str(len(launches)), f"{temporaries / 1e6:.0f}", python]
+        python = min(times[job] for times in rounds) if job in queued else None
+        head = [case.name, str(len(launches)), f"{temporaries / 1e6:.0f}"]
+        head.append(f"{python:.0f}" if python else "-")
+        head.append(f"{python / job.image[0]:.1f}" if python and job.kind == "photos" else "-")
         for one in map(report, launches):
             cells = one._replace(shared_bytes=round(one.shared_bytes / 1024))[:-1]
             yield [*head, *map(str, cells), "yes" if one.divides else "no"]

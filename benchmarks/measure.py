@@ -57,7 +57,7 @@ class Bench:
         own = ours.way(job, inputs)
         result = own.call()
         outputs = result if isinstance(result, tuple) else (result,)
-        moved = sum(array.nbytes for array in (*inputs, *outputs))
+        moved = job.input_bytes() + sum(array.nbytes for array in outputs)
         expected = own.read(result)
         rivals = [e for e in self._peers(job, inputs, notes) if _agrees(e, job, expected, notes)]
         del result, outputs, expected

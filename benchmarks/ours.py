@@ -8,18 +8,21 @@ import numpy as np
 
 import cuops
 from benchmarks.jobs import Array, Job, Way
+from benchmarks.photos import RESCALE, Photos
 
 
 def way(job: Job, inputs: Sequence[Array]) -> Way:
     def read(result: Any) -> Array:
         array = cuops.to_numpy(result[0] if job.kind == "pool" else result)
-        return np.moveaxis(array, 1, -1) if job.channels_first else array
+        return np.moveaxis(array, 1, -1) if job.channels_first or job.kind == "photos" else array
 
     laid_out = [np.moveaxis(x, -1, 1) if job.channels_first else x for x in inputs]
     return Way(call(job, [cuops.to_device(np.ascontiguousarray(x)) for x in laid_out]), read)
 
 
 def call(job: Job, arrays: Sequence[Any]) -> Callable[[], Any]:
+    if isinstance(job, Photos):
+        return _preprocessing(job, arrays)
     first = 2 if job.channels_first else 1
     axes = tuple(range(first, first + len(job.spatial)))
     options: dict[str, Any] = {"method": job.method, "like": job.like}
@@ -32,4 +35,23 @@ def call(job: Job, arrays: Sequence[Any]) -> Callable[[], Any]:
         "pool": partial(cuops.max_pool_with_argmax, window=job.window),
         "unpool": partial(cuops.max_unpool, window=job.window, check=job.check),
     }
+    calls["tile"] = calls["patches"]
+    calls["blend"] = partial(calls["fold"], reduce="mean", weights=job.method)
     return partial(calls[job.kind], *arrays, axes=axes)
+
+
+def _preprocessing(job: Photos, images: Sequence[Any]) -> Callable[[], Any]:
+    boxes = job.boxes()
+    return lambda: cuops.preprocess(
+        images,
+        job.size,
+        fit="crop" if job.shortest_edge else "stretch",
+        shortest_edge=job.shortest_edge,
+        boxes=next(boxes),
+        method=job.method,
+        like=job.like,
+        rescale=RESCALE,
+        mean=job.mean,
+        std=job.std,
+        channels_first=True,
+    )

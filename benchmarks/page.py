@@ -10,21 +10,33 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks import results
-from benchmarks.cases import CASES
+from benchmarks.cases import CASES, Case
 from benchmarks.measure import Timing
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-FLOORS = {case.name: case.floor for case in CASES}
+BY_NAME = {case.name: case for case in CASES}
+FLOORS = {case.name: case.floor for case in CASES if not case.floor_peer}
 AHEAD, BEHIND = "#2b7bba", "#c8553d"
 
 
-def row(timing: Timing, floor: float | None) -> str:
+def floor_cell(timing: Timing, case: Case | None, ratio: float) -> str:
+    if not case or not case.floor:
+        return ""
+    text = str(case.floor)
+    if peer := case.floor_peer:
+        if peer not in timing.peers_ms:
+            return f"{text} over {peer}: not measured"
+        ratio = timing.peers_ms[peer] / timing.cuops_ms
+        text += f" over {peer}: {ratio:.2f}"
+    return text + " **missed**" * (ratio < case.floor)
+
+
+def row(timing: Timing, case: Case | None) -> str:
     cells = [timing.name, results.figure(timing.cuops_ms), "none", "", ""]
     if ratio := results.speed_up(timing):
         peer = min(timing.peers_ms, key=timing.peers_ms.__getitem__)
-        missed = " **missed**" if floor and ratio < floor else ""
         fastest = f"{peer} {results.figure(timing.peers_ms[peer])}"
-        cells[2:] = [fastest, f"{ratio:.2f}", f"{floor or ''}{missed}"]
+        cells[2:] = [fastest, f"{ratio:.2f}", floor_cell(timing, case, ratio)]
     share = f"{timing.share_of_copy:.0%}" if timing.share_of_copy else ""
     return f"| {' | '.join(cells)} | {share} |"
 
@@ -32,14 +44,14 @@ def row(timing: Timing, floor: float | None) -> str:
 def section(path: Path) -> str:
     machine, cases, latency = results.load(path)
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    floors = FLOORS if path.stem == "cpu" else {}
+    with_floors = BY_NAME if path.stem == "cpu" else {}
     return "\n".join(
         [
             f"{machine['hardware']}; {versions}.",
             "",
             "| Case | cuops, ms | Fastest peer, ms | Speed-up | Floor | Of copy |",
             "|---|--:|---|--:|---|--:|",
-            *(row(timing, floors.get(timing.name)) for timing in (*cases, *latency)),
+            *(row(timing, with_floors.get(timing.name)) for timing in (*cases, *latency)),
         ]
     )
 

@@ -16,6 +16,8 @@ PEERS = {
         "pillow": "PIL",
         "scipy": "scipy",
         "cykooz": "cykooz_resizer",
+        "transformers": "transformers",
+        "numpy": "numpy",
     },
     "cuda": {
         "torch": "torch",
@@ -34,6 +36,8 @@ def installed(device: str) -> list[str]:
 
 
 def ways(peer: str, job: Job, inputs: Sequence[Array], device: str) -> list[Way]:
-    if job.like not in (None, peer):  # no other library gives the same bytes
+    # No other library gives Pillow's bytes. Whoever prepares photos on a GPU does without them.
+    makes_do = job.kind == "photos" and device == "cuda"
+    if job.like and peer not in ("pillow", "transformers") and not makes_do:
         return []
     return list(importlib.import_module(f"{__name__}.{peer}").ways(job, inputs, device))

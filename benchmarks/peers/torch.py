@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from benchmarks import tiling
 from benchmarks.jobs import Array, Job, Way, spatial_indices
+from benchmarks.photos import RESCALE, Photos
 
 _MODES = {"linear": "bilinear", "cubic": "bicubic", "lanczos3": "lanczos"}
 
@@ -23,7 +25,12 @@ def read(result: Any) -> Array:
 
 
 def ways(job: Job, inputs: Sequence[Array], device: str) -> Iterator[Way]:
-    if job.kind in ("patches", "fold"):
+    if isinstance(job, Photos):
+        yield _photo_loop(job, inputs, device)
+    elif job.is_tiling:
+        loop = tiling.loop(job, inputs[0], torch, lambda x: torch.from_numpy(x).to(device))
+        yield Way(loop, lambda result: result.cpu().numpy())
+    elif job.kind in ("patches", "fold"):
         yield from _patch_ways(job, inputs[0], device)
     elif job.kind == "unpool":
         indices = layouts(spatial_indices(job, inputs[1]), device)
@@ -70,3 +77,20 @@ def _patch_ways(job: Job, x: Array, device: str) -> Iterator[Way]:
                 result.reshape(batch, channels, side, side, *job.grid).permute(0, 1, 4, 5, 2, 3)
             ),
         )
+
+
+def _photo_loop(job: Photos, inputs: Sequence[Array], device: str) -> Way:
+    photos = [torch.from_numpy(x).to(device)[None].movedim(-1, 1) for x in inputs]
+    mean, std = (torch.tensor(x, device=device)[:, None, None] for x in (job.mean, job.std))
+    gain, bias, boxes = RESCALE / std, -mean / std, job.box_lists()
+    dtype = torch.uint8 if device == "cpu" else torch.float32  # only a CPU antialiases bytes
+
+    def resize(photo: Any, box: list[int]) -> Any:
+        left, top, right, bottom = box
+        crop, size = photo[..., top:bottom, left:right].to(dtype), job.resized(*photo.shape[2:])
+        resized = functional.interpolate(crop, size, mode=_MODES[job.method], antialias=True)
+        return resized[(..., *job.centre(size))]
+
+    return Way(
+        lambda: torch.addcmul(bias, torch.cat(list(map(resize, photos, next(boxes)))), gain), read
+    )

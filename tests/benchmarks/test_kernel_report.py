@@ -33,7 +33,11 @@ def test_emulated_case_is_one_wide_launch_without_spills_or_divisions(kernels, c
     assert [(report.spill_bytes, report.divides) for report in reports] == [(0, False)] * len(
         reports
     )
-    if len(job.spatial) != 2:
+    if len(job.spatial) != 2 and not job.is_tiling:
+        return
+    if job.kind == "photos":
+        assert len(reports) == 1
+        assert temporaries <= 256 * job.image[0]  # a record for each
         return
     if job.kind == "unpool" and job.check:
         assert reports.pop(0).kernel.startswith("find_bad_indices")

@@ -1,0 +1,46 @@
+"""The photos and boxes that the benchmark draws, and the loops that it writes by hand."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from benchmarks import page
+from benchmarks.cases import CASES
+from benchmarks.devices import Cpu
+from benchmarks.measure import Bench, Timing
+
+PHOTOS = [case for case in CASES if case.job.kind == "photos"]
+TILING = [case for case in CASES if case.job.is_tiling]
+CROPS = next(case.job for case in PHOTOS if case.job.random_crops)
+
+
+def test_every_call_gets_new_boxes_and_every_library_the_same():
+    ours, theirs = (np.array(list(islice(s, 50))) for s in (CROPS.boxes(), CROPS.box_lists()))
+    np.testing.assert_array_equal(ours, theirs)
+    assert len(np.unique(ours.reshape(-1, 4), axis=0)) > 0.999 * ours.size / 4
+
+
+def test_only_the_pixels_in_the_boxes_count_as_read():
+    whole = CROPS.sizes().prod(axis=1).sum() * 3
+    assert CROPS.input_bytes() / whole == pytest.approx((0.08 + 1) / 2, abs=0.01)
+
+
+@pytest.mark.parametrize("case", PHOTOS + TILING, ids=lambda case: case.name)
+def test_the_loops_compute_what_cuops_does(case):
+    peer = "numpy" if case.job.is_tiling else "pillow"
+    timing = Bench(Cpu(), [peer], 1000, 1).warm_calls(case.name, case.job.shrunk(16))
+    assert (list(timing.peers_ms), timing.notes) == ([peer], [])
+
+
+@pytest.mark.parametrize(
+    ("peers", "cell"),
+    [
+        ({"transformers": 20}, "2.00"),
+        ({"transformers": 14}, "1.40 **missed**"),
+        ({}, "not measured"),
+    ],
+)
+def test_a_floor_can_name_its_peer(peers, cell):
+    timing = Timing("case", 10, {"pillow": 11, **peers}, None, [])
+    assert f"| 1.10 | 1.5 over transformers: {cell} |" in page.row(timing, PHOTOS[0])
