@@ -5,18 +5,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cuops.interop import library_of
 from cuops.plans.elements import ELEMENTS, STORAGE
 
-#: A NumPy or CuPy array. CuPy is optional and ships no types, so this cannot be narrower.
+#: An array of NumPy, CuPy, torch, JAX or Dask. Only NumPy is sure to be installed.
 Array: TypeAlias = Any
 
 _ELEMENT_OF = {STORAGE[element]: element for element in ELEMENTS if element != "bfloat16"}
 
+_NUMBERS = (int, float, complex, np.generic, range)
+
 _CONVERSIONS = {
     "numpy.MaskedArray": "fill its masked values first, with {name}.filled(value)",
-    "torch.Tensor": "pass {name}.detach().numpy(), or cupy.from_dlpack({name}.detach()) on a GPU",
-    "dask.Array": "pass {name}.compute()",
-    "zarr.Array": "read it first, with {name}[...]",
+    "zarr.Array": "read it first, with {name}[...], or pass dask.array.from_zarr({name})",
 }
 
 
@@ -32,30 +33,66 @@ def is_numpy(x: object) -> bool:
     )
 
 
+def is_native(x: object) -> bool:
+    """Whether `x` is a backend's own kind of array."""
+    return isinstance(x, np.ndarray) or is_cupy(x)
+
+
 def as_array(name: str, x: object) -> Array:
-    """The argument as a NumPy or CuPy array, without a copy where it is one."""
+    """The argument as an array that `run` takes, without a copy where it is one."""
     if type(x) is np.ndarray or is_cupy(x):
         return x
+    if library := library_of(x):
+        return library.checked(name, x)
     if is_numpy(x) or is_plain_image(name, x):
         return np.asarray(x)
     if isinstance(x, list | tuple):
         return _from_nest(name, x)
     advice = _CONVERSIONS.get(type_name(x), "convert it with numpy.asarray({name})")
     raise TypeError(
-        f"{name} must be a NumPy or CuPy array, a nested list or a Pillow image, "
+        f"{name} must be a NumPy, CuPy, torch, JAX or Dask array, a nested list or a Pillow image, "
         f"got {type_name(x)}; {advice.format(name=name)}"
     )
 
 
+def as_native(name: str, x: object) -> Array:
+    """The argument's values as a NumPy or CuPy array, outside any library's gradients."""
+    array = as_array(name, x)
+    return library.native(name, array) if (library := library_of(array)) else array
+
+
+def constant(name: str, value: Any) -> Any:
+    """An argument that shapes the plan. Another library's array becomes a NumPy or CuPy one."""
+    if not library_of(value):
+        return value
+    if getattr(value, "requires_grad", False):
+        raise TypeError(
+            f"{name} must not require a gradient, since cuops gives none for it; "
+            f"pass {name}.detach()"
+        )
+    return as_native(name, value)
+
+
 def _from_nest(name: str, x: list[Any] | tuple[Any, ...]) -> Array:
-    # Stacking a batch would silently drop a mask or a palette, so its items are checked first.
-    for index, item in enumerate(x):
-        if not isinstance(item, int | float | complex | np.generic | list | tuple | range):
-            as_array(f"{name}[{index}]", item)
+    _check_items(name, x)
     try:
         return np.asarray(x)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular nest of numbers: {error}") from None
+
+
+def _check_items(name: str, x: list[Any] | tuple[Any, ...]) -> None:
+    """Stacking would silently drop a mask, a palette or a gradient, or compute a lazy array."""
+    for index, item in enumerate(x):
+        if isinstance(item, _NUMBERS):
+            continue
+        if isinstance(item, list | tuple):
+            _check_items(f"{name}[{index}]", item)
+        elif library_of(as_array(f"{name}[{index}]", item)):
+            raise TypeError(
+                f"{name} must be one array, got a list that holds a {type_name(item)}; "
+                "join the items with that library's stack function"
+            )
 
 
 def type_name(x: object) -> str:
@@ -77,6 +114,8 @@ def is_plain_image(name: str, x: object) -> bool:
 
 def element_of(name: str, x: Array) -> str:
     """The name of the array's element type."""
+    if not isinstance(x.dtype, np.dtype):
+        return named_element(f"{name}'s dtype", x.dtype)
     element = _ELEMENT_OF.get(x.dtype)
     if element is None:  # bfloat16 or another byte order, whose name is slow to get
         element = _ELEMENT_OF[x.dtype] = named_element(f"{name}'s dtype", x.dtype)
@@ -85,18 +124,25 @@ def element_of(name: str, x: Array) -> str:
 
 def named_element(name: str, dtype: Any) -> str:
     """The element type that a `dtype` argument spells."""
-    try:
-        element: str = np.dtype(dtype).name
-    except (TypeError, ValueError):
-        element = ""
+    torch = sys.modules.get("torch")
+    if isinstance(dtype, getattr(torch, "dtype", ())):
+        element = str(dtype).removeprefix("torch.")
+    elif isinstance(dtype, str) and dtype in ELEMENTS:
+        element = dtype
+    else:
+        try:
+            element = np.dtype(dtype).name
+        except (TypeError, ValueError):
+            element = ""
     if element not in ELEMENTS:
-        raise TypeError(
-            f"{name} must be one of {', '.join(ELEMENTS)} (bfloat16 comes from ml_dtypes), "
-            f"got {dtype!r}"
-        )
+        raise TypeError(f"{name} must be one of {', '.join(ELEMENTS)}, got {dtype!r}")
     return element
 
 
 def dtype_of(element: str) -> np.dtype[Any]:
-    """The dtype that users see. bfloat16 only gets here once ml_dtypes has registered it."""
-    return np.dtype(element) if element == "bfloat16" else STORAGE[element]
+    """The dtype that users of NumPy and CuPy see."""
+    if element != "bfloat16":
+        return STORAGE[element]
+    if "ml_dtypes" not in sys.modules:
+        raise TypeError("dtype must be one that NumPy has, got bfloat16; import ml_dtypes for it")
+    return np.dtype(element)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.run import backend_of
+from cuops.fill import backend_of
 from tests.emulator import host_view
 from tests.samples import DTYPES, any_bits, assert_same_bits
 

@@ -80,7 +80,7 @@ def use_backend(name: str) -> Iterator[None]:
         ...     cuops.resize([0.0, 4.0], 4)
         array([0., 1., 3., 4.])
     """
-    _named("name", name)
+    named(_checked("name", name))
     token = _forced.set(name)
     try:
         yield
@@ -88,14 +88,19 @@ def use_backend(name: str) -> Iterator[None]:
         _forced.reset(token)
 
 
-def forced_backend() -> Backend | None:
-    """The backend that every op must use, or None to follow the array."""
-    return _named("CUOPS_BACKEND", _forced.get() or os.environ.get("CUOPS_BACKEND") or "auto")
+def forced_name() -> str:
+    """The backend that an op called now must use, or "auto"."""
+    return _forced.get() or _checked("CUOPS_BACKEND", os.environ.get("CUOPS_BACKEND") or "auto")
 
 
-def _named(argument: str, name: str) -> Backend | None:
-    if name not in _NAMES:
-        raise ValueError(f"{argument} must be 'auto', 'numpy' or 'cuda', got {name!r}")
+def named(name: str) -> Backend | None:
+    """None stands for "auto", which follows the array."""
     if name == "auto":
         return None
     return NUMPY if name == "numpy" else cuda()
+
+
+def _checked(argument: str, name: str) -> str:
+    if name not in _NAMES:
+        raise ValueError(f"{argument} must be 'auto', 'numpy' or 'cuda', got {name!r}")
+    return name

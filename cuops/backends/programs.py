@@ -12,14 +12,14 @@ from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
 from cuops.plans.base import Plan, Request, Shape, with_sizes
 from cuops.plans.clip import Clipped
-from cuops.plans.elements import REAL_PART
-from cuops.plans.primitives import Chain, Take
+from cuops.plans.elements import REAL_PART, STORAGE
+from cuops.plans.primitives import Chain, Piece, Piecewise, Take
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
 
 #: These primitives treat both parts of a complex number alike, and know only real numbers.
-_REAL_PRIMITIVES = ("gather", "clipped", "fold_patches")
+_REAL_PRIMITIVES = ("gather", "clipped", "piecewise", "fold_patches")
 
 #: The layouts are plain tuples, which are quicker to make.
 _Key = tuple[Backend, int, Request, tuple[tuple[Shape, str, int], ...]]
@@ -102,20 +102,41 @@ def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Progra
         into_complex = _on_both_parts if source.element in REAL_PART else _on_real_part
         return into_complex(backend, plan, source, target)
     if isinstance(plan, Clipped):
-        return _clipped(backend, plan, *layouts)
+        resample = prepare(backend, plan.resample, layouts)
+        return _together([resample, backend.clip_to_range(plan.clip, *layouts)])
+    if isinstance(plan, Piecewise):
+        return _together([_piece(backend, piece, *layouts) for piece in plan.pieces])
     program: Program = getattr(backend, plan.primitive)(plan, *layouts)
     return program
 
 
-def _clipped(backend: Backend, plan: Clipped, source: Layout, target: Layout) -> Program:
-    resample = prepare(backend, plan.resample, (source, target))
-    clip = backend.clip_to_range(plan.clip, source, target)
+def _together(programs: Sequence[Program]) -> Program:
+    """One after another, on the same two arrays."""
 
     def run(x: Buffer, out: Buffer) -> None:
-        resample.run(x, out)
-        clip.run(x, out)
+        for program in programs:
+            program.run(x, out)
 
-    return Program(run, resample.table_bytes)
+    return Program(run, sum(program.table_bytes for program in programs))
+
+
+def _piece(backend: Backend, piece: Piece, source: Layout, target: Layout) -> Program:
+    def shape_of(whole: Layout, cut: slice) -> Shape:
+        return with_sizes(whole.shape, [piece.axis], [len(range(whole.shape[piece.axis])[cut])])
+
+    inputs = Layout(
+        shape_of(source, piece.source), source.element, STORAGE[source.element].itemsize
+    )
+    middle = temporary_layout(shape_of(target, piece.target), target.element)
+    program = prepare(backend, piece.plan, (inputs, middle))
+    before = (slice(None),) * (piece.axis % len(source.shape))
+
+    def run(x: Buffer, out: Buffer) -> None:
+        result = backend.empty(middle.shape, STORAGE[middle.element])
+        program.run(backend.readable(x[(*before, piece.source)]), result)
+        backend.copy(result, out[(*before, piece.target)])
+
+    return Program(run, program.table_bytes)
 
 
 def _parts_layout(layout: Layout) -> Layout:

@@ -73,10 +73,7 @@ class Backend(Protocol):
         """Wait until no program's tables are in use, so that they can be freed."""
 
     def preprocess(self, plan: Preprocess, images: Buffer | list[Buffer], out: Buffer) -> None:
-        """Fill the packed `out`, which is not empty, from real images with any strides.
-
-        The arrays have the user's dtypes, bfloat16 too.
-        """
+        """Fill the packed `out`, which is not empty, from real images with any strides."""
 
     def blend_corners(self, plan: Corners, source: Layout, target: Layout) -> Program: ...
 

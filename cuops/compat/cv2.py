@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
-from cuops.arrays import Array, as_array, element_of
+from cuops.arrays import Array, as_array, as_native, element_of
 from cuops.ops.arguments import Ints, is_sequence, real, spatial_axes, whole, wholes
+from cuops.outputs import overlaps
 from cuops.plans.base import AXIS_LIMIT, Shape, with_sizes
 from cuops.plans.conventions.opencv import METHODS, Resize
 from cuops.plans.elements import INTEGERS
@@ -78,13 +77,9 @@ def resize(
     rule = Resize(method, x.shape[2] if x.ndim == 3 else 1, factors)
 
     out = _usable(dst, x, target)
-    if out is not None and np.may_share_memory(x, out):
+    if out is not None and overlaps(as_native("dst", out), [as_native("src", x)]):
         x = _run(rule, x, source)
     result = _run(rule, x, target, out)
-    for axis, first, strip_rule in rule.cut_blocks(source, target, element):
-        before = (slice(None),) * axis
-        strip = result[(*before, slice(-1, None))]
-        _run(strip_rule, x[(*before, slice(first, None))], strip.shape[:2], strip)
     return result if out is None else dst
 
 
@@ -153,8 +148,13 @@ def _usable(dst: Array | None, x: Array, target: Shape) -> Array | None:
         return None
     check_together("dst", dst, "src", x)
     out = _as_matrix(dst)
-    if out.shape != with_sizes(x.shape, _AXES, target) or out.dtype.name != x.dtype.name:
+    if out.shape != with_sizes(x.shape, _AXES, target) or _dtype_name(out) != _dtype_name(x):
         return None
-    if not getattr(dst.flags, "writeable", True):
+    if not getattr(as_native("dst", dst).flags, "writeable", True):
         raise ValueError("dst must be writeable, got a read-only array")
     return out
+
+
+def _dtype_name(x: Array) -> object:
+    """Equal for both byte orders. torch's dtypes have no name."""
+    return getattr(x.dtype, "name", x.dtype)

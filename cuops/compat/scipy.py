@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cuops.arrays import Array, dtype_of, element_of, is_cupy, is_numpy, named_element
+from cuops.arrays import Array, element_of, is_native, named_element
 from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
+from cuops.interop import library_of
 from cuops.ops.arguments import Reals, flag, one_of, reals
 from cuops.plans.base import Shape
-from cuops.plans.conventions.scipy import MODE_EDGES, Zoom
+from cuops.plans.conventions.scipy import MODE_EDGES, ByParts, Zoom
 from cuops.plans.elements import REAL_PART, sum_element
 from cuops.plans.resample import Resample
-from cuops.run import backend_of, check_together, run
+from cuops.run import check_together, run
 
 __all__ = ["zoom"]
 
@@ -54,7 +55,7 @@ def zoom(
     """
     x = spline_input("input", input)
     element, target = element_of("input", x), _zoomed_shape(x.shape, zoom)
-    out = output if is_numpy(output) or is_cupy(output) else None
+    out = output if is_native(output) or library_of(output) else None
     result = _output_element(element, output) if out is None else _array_element(x, out, target)
     splits = element in REAL_PART and isinstance(cval, complex | np.complexfloating)
     rule = Zoom(
@@ -76,7 +77,7 @@ def zoom(
     if element in REAL_PART:
         imaginary = replace(rule, cval=outside_value(cval.imag if splits else 0))
         if imaginary.fill != rule.fill:
-            return _by_parts(request, imaginary, x, out)
+            request = replace(request, rule=ByParts((rule, imaginary)))
     return run(request, x, out=out)
 
 
@@ -100,18 +101,7 @@ def _array_element(x: Array, out: Array, target: Shape) -> str:
     check_together("output", out, "input", x)
     if out.shape != target:
         raise ValueError(f"output must have the result's shape, {target}, got {out.shape}")
-    if x.dtype.kind == "c" and out.dtype.kind != "c":
+    result = element_of("output", out)
+    if element_of("input", x) in REAL_PART and result not in REAL_PART:
         raise TypeError(f"output must be complex, since input is {x.dtype}, got {out.dtype}")
-    return element_of("output", out)
-
-
-def _by_parts(request: Resample, imaginary: Zoom, x: Array, out: Array | None) -> Array:
-    """Each part of a complex array has a `cval` of its own."""
-    if out is None:
-        backend = backend_of(x)
-        with backend.on_device(backend.device_of(x)):
-            out = backend.empty(request.target, dtype_of(request.result))
-    request = replace(request, result=REAL_PART[request.result])
-    run(request, x.real, out=out.real)
-    run(replace(request, rule=imaginary), x.imag, out=out.imag)
-    return out
+    return result

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from cuops.arrays import named_element
+from cuops.arrays import constant, named_element
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.elements import REAL_PART
 
@@ -28,6 +28,7 @@ def is_sequence(value: object) -> bool:
 def whole(name: str, value: Any, least: int = 1) -> int:
     """An integer from `least` up to the limit of an axis."""
     if type(value) is not int:
+        value = constant(name, value)
         try:
             if isinstance(value, bool):
                 raise TypeError
@@ -42,6 +43,7 @@ def whole(name: str, value: Any, least: int = 1) -> int:
 def real(name: str, value: Any, *, positive: bool = False) -> float:
     """A finite number."""
     if type(value) is not float:
+        value = constant(name, value)
         number = value.item() if getattr(value, "ndim", None) == 0 else value
         if isinstance(number, bool) or not isinstance(number, numbers.Real):
             raise TypeError(f"{name} takes real numbers, got {value!r}")
@@ -54,7 +56,7 @@ def real(name: str, value: Any, *, positive: bool = False) -> float:
 def flag(name: str, value: Any) -> bool:
     if value is True or value is False:
         return value
-    if not is_sequence(value) and value in (0, 1):
+    if not is_sequence(value) and constant(name, value) in (0, 1):
         return bool(value)
     raise TypeError(f"{name} must be True or False, got {value!r}")
 
@@ -75,7 +77,15 @@ def per_axis(name: str, value: Any, count: int) -> Sequence[Any]:
         raise ValueError(
             f"{name} must have one value for each of the {count} spatial axes, got {value!r}"
         )
-    return value.tolist() if hasattr(value, "tolist") else value  # type: ignore[no-any-return]
+    return items(name, value)
+
+
+def items(name: str, sequence: Any) -> Sequence[Any]:
+    """An array's values as Python numbers, and any other sequence as it is."""
+    values: Sequence[Any] = (
+        constant(name, sequence).tolist() if hasattr(sequence, "ndim") else sequence
+    )
+    return values
 
 
 def wholes(name: str, value: Ints, count: int, least: int = 1) -> tuple[int, ...]:

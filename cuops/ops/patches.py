@@ -6,7 +6,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from cuops.arrays import Array, as_array, dtype_of, element_of
+from cuops.arrays import Array, as_array, constant, element_of
+from cuops.backends.numpy.convert import narrow, widen
 from cuops.ops.arguments import (
     Axes,
     Ints,
@@ -23,7 +24,7 @@ from cuops.ops.blending import patch_weights
 from cuops.ops.remembered import remembered
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import Shape
-from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART
+from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART, STORAGE
 from cuops.plans.padding import PAD_MODES, Edge, reads_padding
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.windows import overlap
@@ -243,6 +244,7 @@ def _fill(value: Any, element: str) -> bytes:
     """The bytes of `pad_value` as an `element`."""
     if type(value) is int and value == 0:
         return b"\0"
+    value = constant("pad_value", value)
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     if not isinstance(number, numbers.Complex):
         raise TypeError(f"pad_value must be one number, got {value!r}")
@@ -261,9 +263,10 @@ def _held(number: Any, element: str) -> np.ndarray[Any, Any] | None:
         number = number.real
     try:
         if element in FLOATS or element in REAL_PART:
-            wide = np.array(number, "complex128" if element in REAL_PART else "float64")
-            held = wide.astype(dtype_of(element))
-            return held if np.isfinite(held) == np.isfinite(wide) else None
+            wide = "complex128" if element in REAL_PART else "float64"
+            exact, held = np.array([number], wide), np.empty(1, STORAGE[element])
+            narrow(exact, held, element)
+            return held if np.isfinite(widen(held, element, wide)) == np.isfinite(exact) else None
         held = np.array(int(number), element)
     except (OverflowError, ValueError):
         return None

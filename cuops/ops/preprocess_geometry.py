@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.arrays import as_array
+from cuops.ops.transfer import host_table
 from cuops.plans.base import AXIS_LIMIT, Shape
-from cuops.run import backend_of
 
 Wholes = NDArray[np.int64]
 Boxes = NDArray[np.float64]
@@ -94,8 +93,7 @@ def _on_host(name: str, value: Any, kinds: str, wanted: str) -> NDArray[Any]:
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be a rectangular nest of numbers: {error}") from None
     else:
-        array = as_array(name, value)
-        table = backend_of(array).to_numpy(array)
+        table = host_table(name, value)
     if table.size and table.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {wanted}, got {table.dtype}")
     return table

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.arrays import Array, as_array, element_of, is_cupy, is_plain_image
+from cuops.fill import backend_of
 from cuops.plans.base import AXIS_LIMIT, Shape
-from cuops.run import backend_of, check_together
+from cuops.run import check_together
 
 
 class Pixel(NamedTuple):

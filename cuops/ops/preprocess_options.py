@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.arrays import element_of
-from cuops.ops.arguments import Ints, flag, is_sequence, one_of, real, whole, wholes
+from cuops.ops.arguments import Ints, flag, is_sequence, items, one_of, real, whole, wholes
 from cuops.ops.preprocess_images import Pixel
 from cuops.ops.remembered import remembered
 from cuops.ops.resize import resize_rule
@@ -92,8 +92,8 @@ def _per_channel(name: str, value: Any, channels: int) -> NDArray[np.float64]:
         raise ValueError(
             f"{name} must be one number, or one for each of the {channels} channels, got {value!r}"
         )
-    items = value.tolist() if hasattr(value, "tolist") else value
-    return np.array([real(f"{name}[{c}]", item) for c, item in enumerate(items)], np.float64)
+    numbers = enumerate(items(name, value))
+    return np.array([real(f"{name}[{c}]", item) for c, item in numbers], np.float64)
 
 
 def _elements(

@@ -4,9 +4,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from cuops.arrays import Array, as_array, element_of
+from cuops.arrays import Array, as_native, constant, element_of
 from cuops.backends import choice
-from cuops.run import backend_of
+from cuops.fill import backend_of, moved
 
 
 def to_device(x: Array) -> Array:
@@ -19,14 +19,19 @@ def to_device(x: Array) -> Array:
         >>> to_numpy(to_device([1, 2, 3]))
         array([1, 2, 3])
     """
-    x = as_array("x", x)
+    x = as_native("x", x)
     element_of("x", x)
-    best = choice.forced_backend() or (choice.NUMPY if choice.cuda_problem() else choice.cuda())
-    home = backend_of(x)
-    return x if home is best else best.from_numpy(home.to_numpy(x))
+    forced = choice.named(choice.forced_name())
+    return moved(x, forced or (choice.NUMPY if choice.cuda_problem() else choice.cuda()))
 
 
 def to_numpy(x: Array) -> NDArray[Any]:
     """`x` as a NumPy array, copied from the GPU if it is there. The result may be `x` itself."""
-    x = as_array("x", x)
+    x = as_native("x", x)
     return backend_of(x).to_numpy(x)
+
+
+def host_table(name: str, value: Any) -> NDArray[Any]:
+    """An array argument that shapes the plan, and so has no gradient."""
+    array = as_native(name, constant(name, value))
+    return backend_of(array).to_numpy(array)

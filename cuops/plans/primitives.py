@@ -1,7 +1,7 @@
-"""The plans of resampling that only move values, and a plan of two steps. `axes` ascend."""
+"""The plans of resampling that only move values, and plans made of plans. `axes` ascend."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,3 +57,24 @@ class Chain:
     second: Plan
     axes: tuple[int, ...] = ()
     sizes: Shape = ()
+
+
+class Piece(NamedTuple):
+    """`plan` from a slice of the source to a slice of the target, along one axis."""
+
+    plan: Plan
+    axis: int
+    source: slice = slice(None)
+    target: slice = slice(None)
+
+
+@dataclass(frozen=True)
+class Piecewise:
+    """Each piece in turn, over what earlier ones wrote.
+
+    A complex array counts as a real one with a last axis of two.
+    """
+
+    primitive: ClassVar[str] = "piecewise"
+
+    pieces: tuple[Piece, ...]

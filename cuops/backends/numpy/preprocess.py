@@ -29,7 +29,6 @@ _Resize = Callable[[HostArray], tuple[HostArray, str]]
 
 
 def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostArray) -> None:
-    out = _stored(out, plan.result)
     outputs = out.transpose(0, 2, 3, 1) if plan.channels_first else out
     padding, twins = _padding(plan), _twins(plan)
     pixels, held = _costs(plan)
@@ -41,7 +40,7 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
 
     def make(task: tuple[int, Part, _Resize]) -> None:
         m, part, resize = task
-        image = _stored(images[plan.image_index[m]], plan.element)
+        image = images[plan.image_index[m]]
         target = outputs[m, :, ::-1] if plan.flip[m] else outputs[m]
         _pad_around(target, part.place, padding)
         resized, element = resize(image[part.source])
@@ -57,10 +56,6 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
         # Planning is many short calls, which on several threads would queue for the GIL.
         tasks = [(m, *planned(twins[m])) for m in batch]
         threads.for_each(make, tasks, input_bytes=input_bytes, thread_bytes=thread_bytes)
-
-
-def _stored(x: HostArray, element: str) -> HostArray:
-    return x.view(STORAGE[element]) if element == "bfloat16" else x
 
 
 def _twins(plan: Preprocess) -> list[int]:

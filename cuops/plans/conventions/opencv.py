@@ -2,19 +2,18 @@
 
 import math
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from cuops.plans.base import Plan, Shape
+from cuops.plans.base import Plan, Shape, with_sizes
 from cuops.plans.conventions import opencv_taps as taps
 from cuops.plans.conventions.opencv_taps import Axis
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.corners import Corners, Formula
 from cuops.plans.elements import INTEGERS
 from cuops.plans.gather import Arithmetic, Gather
-from cuops.plans.primitives import Chain
+from cuops.plans.primitives import Chain, Piece, Piecewise
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.spans import Spans, identity_spans, unchecked_spans
 
@@ -86,24 +85,11 @@ class Resize(Rule):
             if method == "linear-exact":
                 return _exact_plan(axes, grid, element)
             if method == "area" and (block := _whole_steps(grid)):
-                return self._block_plan(axes, grid, block, element)
+                whole = self._block_plan(axes, grid, block, element)
+                return _with_cut_blocks(whole, axes, source, target, block)
             if element == "uint8" and method in _TAPS:
                 return _byte_plan(axes, grid, method)
         return super().plan(axes, source, target, element, result)
-
-    def cut_blocks(
-        self, source: Shape, target: Shape, element: str
-    ) -> Iterator[tuple[int, int, Rule]]:
-        """Where `plan` does not hold: a last row or column of blocks that the border cuts short.
-
-        Only `factors` lead to one. Each is an axis, the first input on it, and the strip's rule.
-        """
-        grid = self._grid(source, target)
-        if source == target or element not in INTEGERS or self._method(grid, element) != "area":
-            return
-        for index, length in enumerate(_whole_steps(grid)):
-            if length * target[index] > source[index]:
-                yield index, length * (target[index] - 1), _BlockMeans(_whole_steps(grid))
 
     def _grid(self, source: Shape, target: Shape) -> tuple[Axis, ...]:
         factors = self.factors or [m / n for n, m in zip(source, target, strict=True)]
@@ -134,20 +120,24 @@ class Resize(Rule):
         return Chain(sums, "float32", _times(1 / np.float32(area), axes[0], grid[0].outputs))
 
 
-@dataclass(frozen=True)
-class _BlockMeans(Rule):
-    """Each block's sum over the number of its pixels, rounded to float32 and then to an integer."""
+def _with_cut_blocks(
+    whole: Plan, axes: tuple[int, ...], source: Shape, target: Shape, block: Shape
+) -> Plan:
+    """Redo a last row or column of blocks that the border cuts short. Only factors lead to one.
 
-    block: Shape
-
-    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(_cut_means, source, target, self.block))
-
-    def plan(
-        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
-    ) -> Plan:
-        means = Gather(axes, self.spans(source, target), Arithmetic(precise=True))
-        return Chain(means, "float32", _times(np.float32(1), axes[0], target[0]))
+    There a block's sum is divided by its pixels, and rounded to float32 and then to an integer.
+    """
+    strips = []
+    for index, length in enumerate(block):
+        if length * target[index] > source[index]:
+            first = length * (target[index] - 1)
+            inputs = with_sizes(source, [index], [source[index] - first])
+            outputs = with_sizes(target, [index], [1])
+            spans = tuple(map(_cut_means, inputs, outputs, block))
+            means = Gather(axes, spans, Arithmetic(precise=True))
+            strip = Chain(means, "float32", _times(np.float32(1), axes[0], outputs[0]))
+            strips.append(Piece(strip, axes[index], slice(first, None), slice(-1, None)))
+    return Piecewise((Piece(whole, axes[0]), *strips)) if strips else whole
 
 
 def _cut_means(inputs: int, outputs: int, length: int) -> Spans:

@@ -14,11 +14,11 @@ from cuops.plans.conventions.splines import (
     interpolating_runs,
     spline_runs,
 )
-from cuops.plans.elements import INTEGERS, sum_element
+from cuops.plans.elements import INTEGERS, REAL_PART, sum_element
 from cuops.plans.filters import Floats
 from cuops.plans.gather import Arithmetic
 from cuops.plans.padding import Edge
-from cuops.plans.primitives import Chain, Take
+from cuops.plans.primitives import Chain, Piece, Piecewise, Take
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.spans import Spans, check_table
 
@@ -125,6 +125,26 @@ class _DefaultOutput(Zoom):
 
     def rounds(self, element: str) -> bool:
         return element in INTEGERS
+
+
+@dataclass(frozen=True)
+class ByParts(Rule):
+    """For a complex array whose real and imaginary parts each have a `cval` of their own."""
+
+    parts: tuple[Zoom, Zoom]
+
+    def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
+        return self.parts[0].spans(source, target)
+
+    def plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        reals = REAL_PART[element], REAL_PART[result]
+        pieces = (
+            Piece(zoom.plan(axes, source, target, *reals), -1, part, part)
+            for zoom, part in zip(self.parts, (slice(0, 1), slice(1, 2)), strict=True)
+        )
+        return Piecewise(tuple(pieces))
 
 
 def like(settings: Settings) -> Rule:

@@ -52,7 +52,7 @@ def _resized(plan: Preprocess, part: Part, image: DeviceArray) -> DeviceArray:
 
     Only the current stream reads its tables, and the memory pool is ordered by stream.
     """
-    source = readable(image[part.source]).view(STORAGE[plan.element])
+    source = readable(image[part.source])
     target = temporary_layout(part.shape, plan.resized_element)
     layouts = Layout(source.shape, plan.element, alignment(source)), target
     resized = empty(part.shape, STORAGE[plan.resized_element])

@@ -1,0 +1,113 @@
+"""Fill NumPy or CuPy arrays with the results of a request, on their backend or on a forced one.
+
+The caller has allocated the outputs, with any strides, and made the arrays' device the current one.
+Elements are named apart from the arrays, so bfloat16 may come as uint16. `forced` is what
+`choice.forced_name` gave when the op was called, which may be long ago and on another thread.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cuops.arrays import Array
+from cuops.backends import choice
+from cuops.backends.programs import CACHE, complex_parts
+from cuops.backends.protocol import Backend
+from cuops.plans.base import Request
+from cuops.plans.elements import REAL_PART, STORAGE
+from cuops.plans.preprocess import Preprocess
+
+#: Takes a backend, its inputs, and its packed outputs.
+_Work = Callable[[Backend, Sequence[Array], Sequence[Array]], None]
+
+
+def backend_of(x: Array) -> Backend:
+    """The backend whose own kind of array `x` is."""
+    return choice.NUMPY if isinstance(x, np.ndarray) else choice.cuda()
+
+
+def fill(
+    request: Request,
+    inputs: Sequence[Array],
+    outputs: Sequence[Array],
+    elements: Sequence[str],
+    forced: str,
+) -> None:
+    """`elements` has one for each input, and then one for each output."""
+    if "bfloat16" in elements:
+        arrays = list(map(_stored, [*inputs, *outputs], elements))
+        inputs, outputs = arrays[: len(inputs)], arrays[len(inputs) :]
+    _dispatch(partial(_run_program, request, elements), inputs, outputs, forced)
+
+
+def fill_batch(plan: Preprocess, images: Array | list[Array], out: Array, forced: str) -> None:
+    """`images` is a 4-D array, or a list of images."""
+    inputs = images if isinstance(images, list) else [images]
+    if plan.element == "bfloat16":
+        inputs = [_stored(x, plan.element) for x in inputs]
+    work = _preprocess_complex if plan.result in REAL_PART else _preprocess_real
+    _dispatch(partial(work, plan), inputs, [_stored(out, plan.result)], forced)
+
+
+def _stored(x: Array, element: str) -> Array:
+    return x.view(STORAGE[element]) if element == "bfloat16" else x
+
+
+def _dispatch(work: _Work, inputs: Sequence[Array], outputs: Sequence[Array], forced: str) -> None:
+    home = backend_of(inputs[0])
+    backend = choice.named(forced) or home
+    if not outputs[0].size:
+        return
+    if backend is home and all(map(home.is_packed, outputs)):
+        work(home, inputs, outputs)
+        return
+    results = [backend.empty(y.shape, y.dtype.newbyteorder("=")) for y in outputs]
+    work(backend, [moved(x, backend) for x in inputs], results)
+    for result, output in zip(results, outputs, strict=True):
+        home.copy(moved(result, home), output)
+
+
+def moved(x: Array, backend: Backend) -> Array:
+    """`x` as `backend`'s kind of array, copied only if it is not one."""
+    home = backend_of(x)
+    return x if home is backend else backend.from_numpy(home.to_numpy(x))
+
+
+def _run_program(
+    request: Request,
+    elements: Sequence[str],
+    backend: Backend,
+    inputs: Sequence[Array],
+    outputs: Sequence[Array],
+) -> None:
+    buffers, layouts = [*map(backend.readable, inputs), *outputs], []
+    for x in buffers:  # before Python 3.12 a comprehension costs a call
+        layouts.append((x.shape, elements[len(layouts)], backend.alignment(x)))
+    CACHE.run((backend, backend.device_of(x), request, tuple(layouts)), buffers)
+
+
+def _preprocess_real(
+    plan: Preprocess, backend: Backend, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> None:
+    backend.preprocess(plan, inputs[0] if inputs[0].ndim == 4 else inputs, outputs[0])
+
+
+def _preprocess_complex(
+    plan: Preprocess, backend: Backend, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> None:
+    """The real parts, then the imaginary ones, in which the mean and the padding have no share."""
+    is_complex, zeros = plan.element in REAL_PART, np.zeros(plan.channels)
+    real = replace(
+        plan, element=REAL_PART.get(plan.element, plan.element), result=REAL_PART[plan.result]
+    )
+    half = backend.empty(plan.shape, STORAGE[real.result])
+    for index, part in enumerate([real, replace(real, bias=zeros, pad_value=zeros)]):
+        if is_complex:
+            _preprocess_real(part, backend, [complex_parts(x)[..., index] for x in inputs], [half])
+        elif index == 0:
+            _preprocess_real(part, backend, inputs, [half])
+        else:
+            half = backend.from_numpy(np.zeros(plan.shape, real.result))
+        backend.copy(half, complex_parts(outputs[0])[..., index])
