@@ -1,6 +1,8 @@
 """Every call that needs the CUDA driver. The rest of the backend only allocates and launches."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import cupy
@@ -40,6 +42,23 @@ def on_device(device: int) -> AbstractContextManager[Any]:
         return _ALREADY_CURRENT
     switch: AbstractContextManager[Any] = cupy.cuda.Device(device)
     return switch
+
+
+def external_stream(handle: int) -> Any:
+    """Another library's stream. CuPy can be set to read 0 as each thread's own default stream."""
+    handle = handle or cupy.cuda.runtime.streamLegacy
+    return cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
+
+
+@contextmanager
+def on_stream(handle: int) -> Iterator[None]:
+    # Leaving `with stream:` would forget a stream that the caller chose with `use()`.
+    previous = cupy.cuda.get_current_stream()
+    external_stream(handle).use()
+    try:
+        yield
+    finally:
+        previous.use()
 
 
 def properties() -> dict[str, Any]:
