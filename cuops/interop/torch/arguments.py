@@ -1,0 +1,72 @@
+"""Which tensors an op takes, and the values of those that shape its plan."""
+
+import torch
+from torch._C import _functorch
+from torch.autograd import forward_ad
+
+from cuops.arrays import Array
+from cuops.interop import cuda
+from cuops.interop.torch.memory import Tensor, view
+
+
+def checked(name: str, x: Tensor) -> Tensor:
+    if not (x.is_cpu or x.is_cuda):
+        advice = "give it values first" if x.is_meta else f"pass {name}.cpu()"
+        raise TypeError(
+            f"{name} must be on the CPU or a CUDA device, got a tensor on {x.device}; {advice}"
+        )
+    if x.is_nested:
+        raise TypeError(f"{name} must not be a nested tensor; pass the items of {name}.unbind()")
+    if x.layout != torch.strided:
+        raise TypeError(f"{name} must be dense, got the layout {x.layout}; pass {name}.to_dense()")
+    if x.is_quantized:
+        raise TypeError(
+            f"{name} must not be quantised, got {x.dtype}; "
+            f"pass {name}.dequantize() or {name}.int_repr()"
+        )
+    if not torch.compiler.is_compiling():
+        _check_eager(name, x)
+    return x
+
+
+def _check_eager(name: str, x: Tensor) -> None:
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(
+            f"{name} must hold its own values, got a {type(x).__name__}, which stands for other "
+            f"tensors; pass a plain one, such as a DTensor's {name}.to_local()"
+        )
+    if torch._C._is_tracing():
+        raise TypeError(
+            f"{name} is being traced by torch.jit.trace, which cannot record cuops; "
+            "use torch.compile or torch.export"
+        )
+    if x.is_cuda:
+        cuda.require(f"{name}, a CUDA tensor,")
+
+
+def native(name: str, x: Tensor) -> Array:
+    """bfloat16, which NumPy lacks, comes as float32."""
+    x = _outside_transforms(name, checked(name, x))
+    with torch._C._DisableFuncTorch():
+        x = x.detach().resolve_conj().resolve_neg()
+        x = x.float() if x.dtype == torch.bfloat16 else x
+        if not x.is_cuda:
+            return x.numpy()
+        torch.cuda.current_stream(x.device).synchronize()  # CuPy reads on a stream of its own
+        return view(x)
+
+
+def _outside_transforms(name: str, x: Tensor) -> Tensor:
+    """The plain tensor in `x`: torch.func wraps even constants, if a transformed call made them."""
+    varies = forward_ad.unpack_dual(x).tangent is not None
+    while _functorch.is_functorch_wrapped_tensor(x):
+        if _functorch.is_batchedtensor(x):
+            raise TypeError(f"{name} must not be mapped by vmap; give it in_dims=None, or loop")
+        varies = varies or x.requires_grad
+        x = _functorch.get_unwrapped(x)
+    if varies:
+        raise TypeError(
+            f"{name} must not carry a derivative, since cuops gives none for it; "
+            f"pass {name}.detach()"
+        )
+    return x

@@ -1,0 +1,41 @@
+"""Run a request on a channels-last tensor as it lies in memory, with axis 1 at the end."""
+
+from dataclasses import replace
+from typing import Any
+
+from cuops.arrays import Array
+from cuops.interop.torch.memory import Tensor
+from cuops.plans.base import Request, Shape, packed_strides
+from cuops.plans.pooling import MaxPool, MaxUnpool
+from cuops.plans.resample import Resample
+from cuops.plans.scatter import Scatter
+
+
+def keeps_channels_last(request: Request, x: Tensor) -> bool:
+    """Whether `x` is channels-last and the results should be too, as torch's own would be."""
+    if x.ndim not in (4, 5) or not x.stride(1) == 1 < x.stride(-1) or x.shape[1] == 1:
+        return False
+    if isinstance(request, Scatter):
+        return request.kept == 2 and len(request.plane) == x.ndim - 2
+    return isinstance(request, Resample | MaxPool | MaxUnpool) and request.axes[0] > 1
+
+
+def strides(shape: Shape) -> Shape:
+    batch, *spatial, channel = packed_strides(_shape_in_memory(shape))
+    return (batch, channel, *spatial)
+
+
+def request_in_memory(request: Any) -> Request | None:
+    """The request for arrays from `in_memory`, or None if its results depend on the axes' order."""
+    if isinstance(request, Scatter) or getattr(request, "index", "") in ("sample", "flat"):
+        return None
+    moved: Request = replace(request, axes=tuple([axis - 1 for axis in request.axes]))
+    return moved
+
+
+def in_memory(x: Array) -> Array:
+    return x.transpose(0, *range(2, x.ndim), 1)
+
+
+def _shape_in_memory(shape: Shape) -> Shape:
+    return (shape[0], *shape[2:], shape[1])
