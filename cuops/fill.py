@@ -37,25 +37,27 @@ def fill(
 ) -> None:
     """`elements` has one for each input, and then one for each output."""
     if "bfloat16" in elements:
-        arrays = list(map(_stored, [*inputs, *outputs], elements))
+        arrays = list(map(stored, [*inputs, *outputs], elements))
         inputs, outputs = arrays[: len(inputs)], arrays[len(inputs) :]
-    _dispatch(partial(_run_program, request, elements), inputs, outputs, forced)
+    dispatch(partial(_run_program, request, elements), inputs, outputs, forced)
 
 
 def fill_batch(plan: Preprocess, images: Array | list[Array], out: Array, forced: str) -> None:
     """`images` is a 4-D array, or a list of images."""
     inputs = images if isinstance(images, list) else [images]
     if plan.element == "bfloat16":
-        inputs = [_stored(x, plan.element) for x in inputs]
+        inputs = [stored(x, plan.element) for x in inputs]
     work = _preprocess_complex if plan.result in REAL_PART else _preprocess_real
-    _dispatch(partial(work, plan), inputs, [_stored(out, plan.result)], forced)
+    dispatch(partial(work, plan), inputs, [stored(out, plan.result)], forced)
 
 
-def _stored(x: Array, element: str) -> Array:
+def stored(x: Array, element: str) -> Array:
+    """`x` with the dtype that holds its element inside a backend."""
     return x.view(STORAGE[element]) if element == "bfloat16" else x
 
 
-def _dispatch(work: _Work, inputs: Sequence[Array], outputs: Sequence[Array], forced: str) -> None:
+def dispatch(work: _Work, inputs: Sequence[Array], outputs: Sequence[Array], forced: str) -> None:
+    """Do `work` on the arrays' own backend, or on copies on the forced one."""
     home = backend_of(inputs[0])
     backend = choice.named(forced) or home
     if not outputs[0].size:

@@ -1,6 +1,7 @@
 """Turn a request into a backend's program, once."""
 
 import itertools
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -12,8 +13,8 @@ from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
 from cuops.plans.base import Plan, Request, Shape, with_sizes
 from cuops.plans.clip import Clipped
-from cuops.plans.elements import REAL_PART, STORAGE
-from cuops.plans.primitives import Chain, Piece, Piecewise, Take
+from cuops.plans.elements import FLOATS, REAL_PART, STORAGE
+from cuops.plans.primitives import Chain, Flattened, Piece, Piecewise, Take
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
@@ -93,10 +94,15 @@ if hasattr(os, "register_at_fork"):
 def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Program:
     if isinstance(plan, Chain):
         source, target = layouts
-        middle = temporary_layout(with_sizes(target.shape, plan.axes, plan.sizes), plan.middle)
+        shape = source.shape if plan.like_source else target.shape
+        middle = temporary_layout(with_sizes(shape, plan.axes, plan.sizes), plan.middle)
         first = prepare(backend, plan.first, (source, middle))
         second = prepare(backend, plan.second, (middle, target))
         return in_turn(backend.empty, (first, second), (middle,))
+    if isinstance(plan, Flattened):
+        return _flattened(backend, plan, *layouts)
+    if layouts[0].element in REAL_PART and layouts[-1].element in FLOATS:
+        return _from_real_part(backend, plan, *layouts)
     if plan.primitive in _REAL_PRIMITIVES and layouts[-1].element in REAL_PART:
         source, target = layouts
         into_complex = _on_both_parts if source.element in REAL_PART else _on_real_part
@@ -139,6 +145,20 @@ def _piece(backend: Backend, piece: Piece, source: Layout, target: Layout) -> Pr
     return Program(run, program.table_bytes)
 
 
+def _flattened(backend: Backend, plan: Flattened, source: Layout, target: Layout) -> Program:
+    def merged(layout: Layout) -> Layout:
+        shape, start, stop = layout.shape, plan.axes[0], plan.axes[-1] + 1
+        return layout._replace(shape=(*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
+
+    source, target = merged(source), merged(target)
+    program = prepare(backend, plan.plan, (source, target))
+
+    def run(x: Buffer, out: Buffer) -> None:
+        program.run(x.reshape(source.shape), out.reshape(target.shape))
+
+    return Program(run, program.table_bytes)
+
+
 def _parts_layout(layout: Layout) -> Layout:
     return Layout((*layout.shape, 2), REAL_PART[layout.element], layout.alignment)
 
@@ -151,6 +171,18 @@ def complex_parts(x: Buffer) -> Buffer:
 def _on_both_parts(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
     real = prepare(backend, plan, (_parts_layout(source), _parts_layout(target)))
     return Program(lambda x, out: real.run(complex_parts(x), complex_parts(out)), real.table_bytes)
+
+
+def _from_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
+    element = REAL_PART[source.element]
+    real = prepare(
+        backend, plan, (Layout(source.shape, element, STORAGE[element].itemsize), target)
+    )
+
+    def run(x: Buffer, out: Buffer) -> None:
+        real.run(backend.readable(complex_parts(x)[..., 0]), out)
+
+    return Program(run, real.table_bytes)
 
 
 def _on_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.plans.base import Shape
+from cuops.plans.spans import check_table
+from cuops.plans.windows import Window
 
 Floats = NDArray[np.float64]
 
@@ -78,6 +80,34 @@ class Weights(NamedTuple):
 
 def outer_product(factors: Iterable[Floats]) -> Floats:
     return functools.reduce(np.multiply.outer, factors, np.ones(()))
+
+
+def received_weights(weights: Weights | None, windows: Sequence[Window]) -> list[Floats]:
+    """The factors whose outer product is the sum of the weights that fall on each element."""
+    if weights and not weights.separable:
+        check_table(math.prod([window.size for window in windows]), 1)
+        total = weights.arrays()[0]
+        for window in windows:  # each turns the first axis, of taps, into a last one of positions
+            total = np.moveaxis(_slid(total, window), 0, -1)
+        return [total]
+    factors = weights.arrays() if weights else [np.ones(window.taps) for window in windows]
+    return list(map(_slid, factors, windows))
+
+
+def _slid(taps: Floats, window: Window) -> Floats:
+    """The sum of a copy of `taps` at every place of the window, along the first axis."""
+    check_table(window.size, 1)
+    total = np.zeros((window.size, *taps.shape[1:]))
+    offsets = np.arange(window.taps) * window.dilation
+    starts = np.arange(window.grid) * window.stride - window.before
+    if window.grid <= window.taps:
+        for start in starts:
+            inside = (start + offsets >= 0) & (start + offsets < window.size)
+            total[start + offsets[inside]] += taps[inside]
+    else:
+        for offset, tap in zip(offsets, taps, strict=True):
+            total[offset + starts[(starts + offset >= 0) & (starts + offset < window.size)]] += tap
+    return total
 
 
 def _octaves(factor: Floats) -> tuple[int, int]:

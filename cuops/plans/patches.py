@@ -8,10 +8,16 @@ import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
-from cuops.plans.base import Shape, packed_strides, with_sizes
-from cuops.plans.blending import Weights
+import numpy as np
+
+from cuops.plans.base import Plan, Shape, packed_strides, with_sizes
+from cuops.plans.blending import Weights, outer_product, received_weights
 from cuops.plans.elements import sum_element
-from cuops.plans.padding import Edge
+from cuops.plans.gather import Gather
+from cuops.plans.padding import Edge, padded_axis, reads_padding
+from cuops.plans.primitives import Chain
+from cuops.plans.spans import identity_spans
+from cuops.plans.transposes import diagonal, middle_element, summed_back, times
 from cuops.plans.windows import Sweep, Window, most_terms, overlap, whole_axis
 
 #: Up to this many equal terms have a float32 mean that rounds back to their value in each element.
@@ -41,6 +47,20 @@ class ExtractPatches:
     def plan(self, shape: Shape, element: str) -> Self:
         return self
 
+    def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Plan:
+        if not transposed:
+            return replace(self, fill=b"\0")
+        patches = self.results(shape)[0][0]
+        windows, tables = dict(zip(self.axes, self.windows, strict=True)), {}
+        sizes = {axis: shape[axis] for axis in self.axes}
+        if self.pad_mode != "constant" and math.prod(patches):
+            for axis, window in windows.items():
+                if reads_padding(window):
+                    tables[axis], windows[axis] = padded_axis(window, self.pad_mode)
+        middle = middle_element(element, element) if tables else element
+        fold = FoldPatches(self.axes, tuple(windows.values()), middle).plan(patches, element)
+        return summed_back(fold, middle, tables, sizes)
+
 
 @dataclass(frozen=True)
 class FoldPatches:
@@ -66,6 +86,37 @@ class FoldPatches:
         drifts = self.mean and terms > _FLOAT32_TERMS.get(self.result, terms)
         wide = drifts or (weights is not None and not weights.fit_float32())
         return replace(self, weights=weights, least_sums="float64" if wide else "float32")
+
+    def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Plan:
+        plan = self.plan(shape, element)
+        return plan._transposed(self.results(shape)[0][0], element) if transposed else plan
+
+    def _transposed(self, image: Shape, element: str) -> Plan:
+        """Divide the image by the weight that it received, extract, and weigh the patches."""
+        if not math.prod(image):
+            return ExtractPatches(self.axes, self.windows, element)  # of zeros: nothing is read
+        middle = middle_element(self.result, element, self.least_sums) if self.weights else element
+        plan: Plan = ExtractPatches(self.axes, self.windows, middle)
+        if self.weights:
+            plan = Chain(
+                plan, middle, times(self.axes[-1] + 1, outer_product(self.weights.arrays()))
+            )
+        if self.mean and (self.weights or overlap(self.windows)):
+            return Chain(self._division(image), middle, plan, like_source=True)
+        if middle == self.result:
+            return plan
+        convert = Gather(self.axes[:1], (identity_spans(self.windows[0].size),))
+        return Chain(convert, middle, plan, like_source=True)
+
+    def _division(self, image: Shape) -> Plan:
+        """By the weight that each element receives. One that receives none becomes zero."""
+        received = received_weights(self.weights, self.windows)
+        shares = [1 / np.where(total > 0, total, np.inf) for total in received]
+        if len(shares) == len(self.axes):
+            return Gather(self.axes, tuple(map(diagonal, shares)))
+        first, stop = self.axes[0], self.axes[-1] + 1
+        between = tuple(axis - first for axis in range(first, stop) if axis not in self.axes)
+        return times(first, np.broadcast_to(np.expand_dims(shares[0], between), image[first:stop]))
 
     def sums(self, element: str, result: str) -> str:
         return sum_element(element, result, self.least_sums)

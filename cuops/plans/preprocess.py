@@ -70,6 +70,21 @@ class Preprocess:
         """The float in which gain and bias are applied."""
         return sum_element(self.element, self.result)
 
+    def linear_part(self) -> "Preprocess":
+        """The plan that maps a tangent of the images to that of the result."""
+        zeros = np.zeros(self.channels)
+        return replace(self, rule=self.rule.linear_part(), bias=zeros, pad_value=zeros)
+
+    def spans(self, m: int) -> tuple[Spans, ...]:
+        """From its image's rows and columns to those of output m, cropped, padded and flipped.
+
+        For float images, `linear_part` is a gather by these, times `gain`.
+        """
+        source = tuple(self.image_sizes[self.image_index[m]].tolist())
+        resized = self._rule_for(m).spans(source, tuple(self.resized[m].tolist()))
+        rows, columns = (np.arange(n) - at for n, at in zip(self.size, self.corner[m], strict=True))
+        return tuple(map(_placed, resized, (rows, columns[::-1] if self.flip[m] else columns)))
+
     def part(self, m: int) -> Part:
         source = tuple(self.image_sizes[self.image_index[m]].tolist())
         resized, corner = tuple(self.resized[m].tolist()), self.corner[m].tolist()
@@ -97,6 +112,13 @@ class Preprocess:
         return replace(self.rule, box=box)
 
 
+def _placed(spans: Spans, outputs: NDArray[np.int64]) -> Spans:
+    """The spans of these outputs. One that `spans` lacks is padding, and has no weights."""
+    nearest = outputs.clip(0, spans.output_size - 1)
+    weights = spans.weights[nearest] * (nearest == outputs)[:, None]
+    return unchecked_spans(spans.starts[nearest], weights, spans.input_size)
+
+
 def _cut(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Region]:
     """The plan of the outputs in `window` alone, and the inputs that it is applied to."""
     region = [source[axis] if axis in plan.axes else kept for axis, kept in enumerate(window)]
@@ -105,12 +127,13 @@ def _cut(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Reg
         return Take(plan.axes, tuple(tables)), tuple(region)
     spans = []
     for axis, whole in zip(plan.axes, plan.spans, strict=True):
-        cut, region[axis] = _cut_spans(whole, window[axis])
+        cut, region[axis] = cut_spans(whole, window[axis])
         spans.append(cut)
     return Gather(plan.axes, tuple(spans), plan.arithmetic), tuple(region)
 
 
-def _cut_spans(spans: Spans, outputs: slice) -> tuple[Spans, slice]:
+def cut_spans(spans: Spans, outputs: slice) -> tuple[Spans, slice]:
+    """The spans of some outputs over just the inputs that they read, and those inputs."""
     starts = spans.starts[outputs]
     low, high = int(starts.min()), min(int(starts.max()) + spans.span_size, spans.input_size)
     return unchecked_spans(starts - low, spans.weights[outputs], high - low), slice(low, high)

@@ -47,7 +47,8 @@ class Repeat:
 class Chain:
     """`first` into a temporary of the element `middle`, then `second`.
 
-    The temporary has the target's shape, but for `sizes` along `axes`.
+    The temporary has the target's shape, or if `like_source` the source's, but for `sizes` along
+    `axes`.
     """
 
     primitive: ClassVar[str] = "chain"
@@ -57,6 +58,17 @@ class Chain:
     second: Plan
     axes: tuple[int, ...] = ()
     sizes: Shape = ()
+    like_source: bool = False
+
+
+@dataclass(frozen=True)
+class Flattened:
+    """`plan` on a source and a target in which the adjacent `axes` are merged into one."""
+
+    primitive: ClassVar[str] = "flattened"
+
+    plan: Plan
+    axes: tuple[int, ...]
 
 
 class Piece(NamedTuple):

@@ -1,7 +1,7 @@
 """The request behind every resize, its gradient, and gathering by given spans."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,17 @@ class Rule(ABC):
     ) -> Plan:
         """The forward op, from `element` to `result`. A rule that rounds its own way overrides."""
         return spans_plan(axes, self.spans(source, target), element, result)
+
+    def transposed_plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        """From `element` at the sizes `target` back to `result` at the sizes `source`."""
+        spans = tuple(axis.transpose() for axis in self.spans(source, target))
+        return spans_plan(axes, spans, element, result)
+
+    def linear_part(self) -> "Rule":
+        """The rule whose plan for floats is its spans alone, with no fill value and no clip."""
+        return self
 
     @property
     def picks(self) -> bool:
@@ -63,12 +74,18 @@ class Resample:
     def plan(self, shape: Shape, element: str) -> Plan:
         rule, axes, source, target = self.rule, self.axes, self.source, self.target
         if self.transposed:
-            spans = tuple(axis.transpose() for axis in rule.spans(source, target))
-            return spans_plan(axes, spans, element, self.result)
+            return rule.transposed_plan(axes, source, target, element, self.result)
         if self.result == element or not rule.rounds(element):
             return rule.plan(axes, source, target, element, self.result)
         convert = Gather(axes[:1], (identity_spans(target[0]),))
         return Chain(rule.plan(axes, source, target, element, element), element, convert)
+
+    def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Plan:
+        linear = replace(self, rule=self.rule.linear_part())
+        if not transposed:
+            return linear.plan(shape, element)
+        backwards = replace(linear, result=element, transposed=not self.transposed)
+        return backwards.plan(*self.results(shape)[0])
 
 
 def spans_plan(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +85,9 @@ class Resize(Rule):
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return tuple(map(self._axis, source, target, self.scales, self.regions))
+
+    def linear_part(self) -> Rule:
+        return replace(self, fill=0.0)
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str

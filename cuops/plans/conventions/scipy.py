@@ -1,6 +1,6 @@
 """SciPy's `ndimage.zoom`, after a Gaussian blur if scikit-image asks for one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from cuops.plans.padding import Edge
 from cuops.plans.primitives import Chain, Piece, Piecewise, Take
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.spans import Spans, check_table
+from cuops.plans.transposes import middle_element, summed_back
 
 #: What the taps read past the ends in each mode. "constant" and "wrap" act on positions alone.
 MODE_EDGES: dict[str, Edge] = {
@@ -62,9 +63,32 @@ class Zoom(Rule):
         all_runs = self._all_runs(source, target)
         return tuple(runs.folded(n, edge) for runs, n in zip(all_runs, source, strict=True))
 
+    def linear_part(self) -> Rule:
+        return replace(self, cval=0.0)
+
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
     ) -> Plan:
+        spans, margins = self._spans_and_margins(axes, source, target)
+        arithmetic = Arithmetic(ties_away=self.ties_away and result in INTEGERS, fill=self.fill)
+        plan = spans_plan(axes, spans, element, result, arithmetic)
+        if not margins:
+            return plan
+        sizes = tuple(axis.input_size for axis in spans)
+        return Chain(Take(tuple(margins), tuple(margins.values())), element, plan, axes, sizes)
+
+    def transposed_plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
+    ) -> Plan:
+        spans, margins = self._spans_and_margins(axes, source, target)
+        middle = middle_element(element, result) if margins else result
+        plan = spans_plan(axes, tuple(axis.transpose() for axis in spans), element, middle)
+        return summed_back(plan, middle, margins, dict(zip(axes, source, strict=True)))
+
+    def _spans_and_margins(
+        self, axes: tuple[int, ...], source: Shape, target: Shape
+    ) -> tuple[tuple[Spans, ...], dict[int, NDArray[np.int32]]]:
+        """Short spans, and for each axis that wraps, the table of the longer axis that they read."""
         edge, spans = MODE_EDGES[self.mode], []
         margins: dict[int, NDArray[np.int32]] = {}
         for axis, size, runs in zip(axes, source, self._all_runs(source, target), strict=True):
@@ -75,12 +99,7 @@ class Zoom(Rule):
             else:  # where nothing wraps, only taps of no weight lie outside
                 wraps = low < 0 or high > size
                 spans.append(runs.folded(size, edge if wraps or edge != "wrap" else "constant"))
-        arithmetic = Arithmetic(ties_away=self.ties_away and result in INTEGERS, fill=self.fill)
-        plan = spans_plan(axes, tuple(spans), element, result, arithmetic)
-        if not margins:
-            return plan
-        sizes = tuple(axis.input_size for axis in spans)
-        return Chain(Take(tuple(margins), tuple(margins.values())), element, plan, axes, sizes)
+        return tuple(spans), margins
 
     def _all_runs(self, source: Shape, target: Shape) -> list[Runs]:
         return list(map(self._runs, source, target, self.sigmas or (0.0,) * len(source)))
@@ -135,6 +154,9 @@ class ByParts(Rule):
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return self.parts[0].spans(source, target)
+
+    def linear_part(self) -> Rule:
+        return self.parts[0].linear_part()
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str

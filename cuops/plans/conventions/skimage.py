@@ -46,6 +46,7 @@ class ResizeImages(Rule):
     sums: str
     antialias: bool
     batch_axes: int
+    clip: bool = True
 
     @property
     def picks(self) -> bool:
@@ -54,12 +55,15 @@ class ResizeImages(Rule):
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return self._zoom(source, target).spans(source, target)
 
+    def linear_part(self) -> Rule:
+        return replace(self, clip=False)
+
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
     ) -> Plan:
         plan = self._zoom(source, target).plan(axes, source, target, element, result)
         overshoots = isinstance(plan, Gather) and any(s.weights.min() < 0 for s in plan.spans)
-        return Clipped(plan, Clip(self.batch_axes)) if overshoots else plan
+        return Clipped(plan, Clip(self.batch_axes)) if self.clip and overshoots else plan
 
     def _zoom(self, source: Shape, target: Shape) -> Zoom:
         sigmas = default_sigmas(source, target) if self.antialias else ()
@@ -76,6 +80,9 @@ class ResizeArray(Rule):
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return self.zoom.spans(source, target)
+
+    def linear_part(self) -> Rule:
+        return self.zoom.linear_part()
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
