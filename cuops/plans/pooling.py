@@ -1,8 +1,8 @@
 """Max pooling and unpooling: the requests, and how each convention numbers the elements."""
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -31,23 +31,32 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pooling:
+class NumberedWindows:
+    """Windows over an image whose elements each have an index."""
+
+    spatial: tuple[int, ...]
+    axes: tuple[Axis, ...]
+
+    def batched(self, leading: Shape) -> Self:
+        """The same for each item of more axes in front, which no index counts."""
+        added = [Axis(whole_axis(size), 0, 0) for size in leading]
+        spatial = tuple(axis + len(leading) for axis in self.spatial)
+        return replace(self, spatial=spatial, axes=(*added, *self.axes))
+
+
+@dataclass(frozen=True)
+class Pooling(NumberedWindows):
     """The first maximum of each window, and its index. No window holds padding alone."""
 
     primitive: ClassVar[str] = "max_pool"
 
-    spatial: tuple[int, ...]
-    axes: tuple[Axis, ...]
-
 
 @dataclass(frozen=True)
-class Unpooling:
+class Unpooling(NumberedWindows):
     """Each output takes the value of the last window whose index names it, or the sum of all."""
 
     primitive: ClassVar[str] = "max_unpool"
 
-    spatial: tuple[int, ...]
-    axes: tuple[Axis, ...]
     sums: bool = False
     check: bool = False
 
@@ -59,6 +68,16 @@ class Unpooling:
             f"{shape}, got {index} at position {tuple(map(int, position))}; pass the index=, size= "
             "and window arguments of the pooling, or check=False to drop such values"
         )
+
+
+@dataclass(frozen=True)
+class Picking(NumberedWindows):
+    """Each window takes the element of its own that its index names, or zero if there is none."""
+
+    primitive: ClassVar[str] = "pick"
+
+    sums: bool = False  # an index may name several elements of its window, which are added
+    last_only: bool = False  # of the windows that name one element, all but the last take zero
 
 
 @dataclass(frozen=True)
@@ -75,6 +94,13 @@ class MaxPool:
 
     def plan(self, shape: Shape, element: str) -> Pooling:
         return Pooling(self.axes, _numbered(shape, self.axes, self.windows, self.index))
+
+    def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Picking | Unpooling:
+        """For a tangent and the indices. `shape` is that of the original call's first array."""
+        axes = self.plan(shape, element).axes
+        if transposed:
+            return Unpooling(self.axes, axes, sums=overlap(self.windows))
+        return Picking(self.axes, axes)
 
 
 @dataclass(frozen=True)
@@ -100,6 +126,12 @@ class MaxUnpool(_Unpool):
         sums = self.reduce == "sum" and overlap(self.windows)
         return Unpooling(self.axes, axes, sums, self.check)
 
+    def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Picking | Unpooling:
+        plan = self.plan(shape, element)
+        if transposed:
+            return Picking(self.axes, plan.axes, last_only=overlap(self.windows) and not plan.sums)
+        return replace(plan, check=False)
+
 
 @dataclass(frozen=True)
 class CellUnpool(_Unpool):
@@ -111,6 +143,14 @@ class CellUnpool(_Unpool):
         windows = _every_window(shape, self.axes, self.windows)
         tap_steps = _row_major(self.kernel, self.axes, len(shape))
         return Unpooling(self.axes, tuple(map(Axis, windows, [0] * len(shape), tap_steps)))
+
+    def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Picking | Unpooling:
+        plan = self.plan(shape, element)
+        if not transposed:
+            return plan
+        # In a cell wider than the kernel, the end of one row has the indices of the next's start.
+        widths = zip(self.windows[1:], self.kernel[1:], strict=True)
+        return Picking(self.axes, plan.axes, sums=any(cell.taps > width for cell, width in widths))
 
 
 def has_blind_window(window: Window) -> bool:

@@ -18,10 +18,11 @@ from cuops.backends.numpy.corners import blend_corners
 from cuops.backends.numpy.fold import fold_patches
 from cuops.backends.numpy.gather import gather
 from cuops.backends.numpy.patches import extract_patches
+from cuops.backends.numpy.picking import pick
 from cuops.backends.numpy.pooling import max_pool
 from cuops.backends.numpy.preprocess import preprocess
 from cuops.backends.numpy.repeat import repeat
-from cuops.backends.numpy.scatter import scatter
+from cuops.backends.numpy.scatter import scatter, unscatter
 from cuops.backends.numpy.take import take
 from cuops.backends.numpy.unpooling import max_unpool
 
@@ -41,6 +42,7 @@ __all__ = [
     "max_pool",
     "max_unpool",
     "on_device",
+    "pick",
     "preprocess",
     "readable",
     "repeat",
@@ -48,4 +50,5 @@ __all__ = [
     "scatter",
     "take",
     "to_numpy",
+    "unscatter",
 ]

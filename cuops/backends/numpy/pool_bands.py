@@ -58,9 +58,10 @@ class Band(NamedTuple):
     image: Slices
     stretches: tuple[_Stretch, ...]
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self, *, backwards: bool = False) -> Iterator[Step]:
         """Every pair once. Those of one element come in the row-major order of their windows."""
-        for parts in itertools.product(*[stretch.steps for stretch in self.stretches]):
+        along_axes = [s.steps[::-1] if backwards else s.steps for s in self.stretches]
+        for parts in itertools.product(*along_axes):
             grid, image, codes, across = zip(*parts, strict=True)
             yield Step(sum(grid, ()), sum(image, ()), sum(codes), sum(across, ()))
 
@@ -176,6 +177,14 @@ def _spaced(start: int, step: int, count: int) -> range:
 def _along(numbers: range, axes_behind: int) -> HostArray:
     spaced = np.arange(len(numbers), dtype=np.int64) * numbers.step + numbers.start
     return spaced.reshape(-1, *[1] * axes_behind)
+
+
+def raise_to(greatest: HostArray, step: Step, candidates: HostArray) -> None:
+    """Raise each of the step's windows in `greatest` to the greatest of its candidates."""
+    if step.across:
+        candidates = candidates.max(step.across, keepdims=True)
+    part = greatest[step.grid]
+    np.maximum(part, candidates, out=part)
 
 
 def bits_of(x: HostArray, kind: str = "u") -> HostArray:

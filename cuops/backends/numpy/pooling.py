@@ -11,6 +11,7 @@ from cuops.backends.numpy.pool_bands import (
     banded_program,
     bits_of,
     grid_tasks,
+    raise_to,
 )
 from cuops.backends.numpy.pool_stack import pool_layers
 from cuops.backends.numpy.threads import for_each
@@ -71,7 +72,7 @@ def _pool_keys(
     keys, reversible = _keys(bits, element)
     best = np.full(shape, np.iinfo(keys.dtype).min, keys.dtype)
     for step in steps:
-        _raise_to(best, step, keys[step.image])
+        raise_to(best, step, keys[step.image])
     codes = _first_codes(steps, keys, best)
     if keys is bits:
         return best, codes
@@ -118,7 +119,7 @@ def _first_codes(steps: list[Step], keys: HostArray, best: HostArray) -> HostArr
     lead = np.zeros(best.shape, counter)
     for step in steps:
         found = (keys[step.image] == best[step.grid]).view(np.uint8)
-        _raise_to(lead, step, found * np.asarray(last - step.code, counter))
+        raise_to(lead, step, found * np.asarray(last - step.code, counter))
     return np.subtract(last, lead, out=lead)
 
 
@@ -126,12 +127,5 @@ def _chosen_bits(steps: list[Step], bits: HostArray, codes: HostArray) -> HostAr
     unsigned = bits_of(bits)
     chosen = np.zeros(codes.shape, unsigned.dtype)
     for step in steps:
-        _raise_to(chosen, step, unsigned[step.image] * (codes[step.grid] == step.code))
+        raise_to(chosen, step, unsigned[step.image] * (codes[step.grid] == step.code))
     return chosen.view(bits.dtype)
-
-
-def _raise_to(greatest: HostArray, step: Step, candidates: HostArray) -> None:
-    if step.across:
-        candidates = candidates.max(step.across, keepdims=True)
-    part = greatest[step.grid]
-    np.maximum(part, candidates, out=part)

@@ -1,52 +1,125 @@
-"""Unpooling by free indices: check them all, then zero and fill a few planes at a time."""
+"""Unpooling by free indices, and its transpose: a few planes at a time."""
 
 import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.scatter import Scatter
+from cuops.plans.elements import STORAGE
+from cuops.plans.scatter import Scatter, Unscatter
 
 BAND_ELEMENTS = 1 << 17
+CLAIM_BYTES = 4 << 20  # that one thread may hold, or an eighth of the tangent's if that is more
+
+
+class _Band(NamedTuple):
+    """Several planes or one, as row-major positions. Of one, it may hold only some targets."""
+
+    sources: range
+    targets: range
+    planes: int
+    least_index: int
 
 
 def scatter(plan: Scatter, source: Layout, index: Layout, target: Layout) -> Program:
-    planes = math.prod(source.shape[: plan.kept])
-    source_plane, target_plane = math.prod(source.shape[plan.kept :]), math.prod(plan.plane)
-    together = max(BAND_ELEMENTS // max(source_plane, target_plane), 1)
+    target_plane = math.prod(plan.plane)
 
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
-        _check(plan, indices, target_plane)
+        if plan.check:
+            _check(plan, indices, target_plane)
 
-        def fill(first: int) -> None:
-            last = min(first + together, planes)
-            band = out.reshape(-1)[first * target_plane : last * target_plane]
-            band[...] = 0
-            corners = np.arange(0, band.size, target_plane)[:, None]
-            # Several planes are one run. One long plane is several runs, which go in order.
-            bounds = first * source_plane, last * source_plane
-            for named, moved in zip(_runs(indices, *bounds), _runs(values, *bounds), strict=True):
-                band[(named.reshape(len(corners), -1) + corners).reshape(-1)] = moved
+        def fill(band: _Band) -> None:
+            part = out.reshape(-1)[band.targets.start : band.targets.stop]
+            part[...] = 0
+            for run in _runs(band.sources):
+                places, inside = _located(band, _read(indices, run))
+                part[places] = _read(values, run)[inside]
 
-        firsts = range(0, planes, together)
-        for_each(fill, firsts, input_bytes=values.nbytes, thread_bytes=32 * BAND_ELEMENTS)
+        bands = _bands(plan, index, out.size)
+        for_each(fill, bands, input_bytes=values.nbytes, thread_bytes=40 * BAND_ELEMENTS)
 
     return Program(run)
 
 
-def _runs(x: HostArray, start: int, stop: int) -> Iterator[HostArray]:
-    """The elements from `start` to `stop` in row-major order, with no copy of the whole."""
-    flat = x.reshape(-1) if x.flags.c_contiguous else x.flat
-    for first in range(start, stop, BAND_ELEMENTS):
-        yield packed(flat[first : min(first + BAND_ELEMENTS, stop)])
+def unscatter(plan: Unscatter, source: Layout, index: Layout, target: Layout) -> Program:
+    claim = np.min_scalar_type(math.prod(index.shape))
+    claim_bytes = max(CLAIM_BYTES, math.prod(source.shape) * STORAGE[source.element].itemsize // 8)
+
+    def run(tangent: HostArray, indices: HostArray, out: HostArray) -> None:
+        out[...] = 0
+
+        def fill(band: _Band) -> None:
+            claims, runs = np.empty(len(band.targets), claim), []
+            for run in _runs(band.sources):
+                places, inside = _located(band, _read(indices, run))
+                if places.size:
+                    claims[places] = np.arange(run.start, run.stop, dtype=claim)[inside]
+                    runs.append(run)
+            for run in runs:
+                places, inside = _located(band, _read(indices, run))
+                taken = _flat(tangent)[places + band.targets.start]
+                taken[claims[places] != np.arange(run.start, run.stop, dtype=claim)[inside]] = 0
+                out.reshape(-1)[run.start : run.stop][inside] = taken
+
+        bands = _bands(plan, index, claim_bytes // claim.itemsize)
+        thread_bytes = 64 * BAND_ELEMENTS + claim.itemsize * len(bands[0].targets) if bands else 1
+        for_each(fill, bands, input_bytes=tangent.nbytes, thread_bytes=thread_bytes)
+
+    return Program(run)
+
+
+def _bands(plan: Scatter | Unscatter, index: Layout, most_targets: int) -> list[_Band]:
+    """Several planes are one run of sources. One long plane is several runs, which go in order."""
+    planes = math.prod(index.shape[: plan.kept])
+    source_plane, target_plane = math.prod(index.shape[plan.kept :]), math.prod(plan.plane)
+    together = max(min(BAND_ELEMENTS, most_targets) // max(source_plane, target_plane, 1), 1)
+    bands = []
+    for first in range(0, planes, together):
+        last = min(first + together, planes)
+        sources = range(first * source_plane, last * source_plane)
+        targets = range(first * target_plane, last * target_plane)
+        for least in range(0, len(targets), most_targets):
+            bands.append(_Band(sources, targets[least : least + most_targets], last - first, least))
+    return bands
+
+
+def _located(band: _Band, named: HostArray) -> tuple[HostArray, HostArray | slice]:
+    """The places among the band's targets that a run names, and which of its indices do so."""
+    width = len(band.targets) // band.planes
+    places = _unsigned(named) - np.uint64(band.least_index)
+    inside = slice(None) if places.max() < width else places < width
+    if band.planes > 1:
+        by_plane = places.reshape(band.planes, -1)
+        by_plane += np.arange(0, len(band.targets), width, dtype=np.uint64)[:, None]
+    return places[inside].view(np.int64), inside
+
+
+def _runs(positions: range) -> Iterator[range]:
+    return (positions[at : at + BAND_ELEMENTS] for at in range(0, len(positions), BAND_ELEMENTS))
+
+
+def _flat(x: HostArray) -> Any:
+    """The elements in row-major order, with no copy of the whole."""
+    return x.reshape(-1) if x.flags.c_contiguous else x.flat
+
+
+def _read(x: HostArray, run: range) -> HostArray:
+    return packed(_flat(x)[run.start : run.stop])
+
+
+def _unsigned(named: HostArray) -> HostArray:
+    """The indices as uint64, so that a negative one is too large."""
+    return named.view(np.uint64) if named.itemsize == 8 else named.astype(np.uint64)
 
 
 def _check(plan: Scatter, indices: HostArray, limit: int) -> None:
-    for number, named in enumerate(_runs(indices, 0, indices.size)):
-        bits = named.view(np.uint64)  # so that a negative index is too large
+    for run in _runs(range(indices.size)):
+        named = _read(indices, run)
+        bits = _unsigned(named)
         if bits.max() >= limit:
             first = int((bits >= limit).argmax())
-            raise plan.bad_index(int(named[first]), number * BAND_ELEMENTS + first, indices.shape)
+            raise plan.bad_index(int(named[first]), run.start + first, indices.shape)

@@ -21,10 +21,10 @@ from cuops.backends.numpy.scratch import temporary
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import FLOATS, REAL_PART, sum_element
-from cuops.plans.pooling import Unpooling
+from cuops.plans.pooling import NumberedWindows, Unpooling
 from cuops.plans.windows import Window, overlap
 
-_Matches = Iterator[tuple[Step, HostArray]]
+Matches = Iterator[tuple[Step, HostArray]]
 _CodesOf = Callable[[Band, HostArray], HostArray]
 
 
@@ -34,12 +34,10 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
     element = REAL_PART.get(source.element, source.element)
     windows = tuple(axis.window for axis in plan.axes)
     shared, tiled = overlap(windows), all(map(_tiles, windows))
-
-    greatest = sum((a.window.size + a.window.extent) * (a.step + a.tap_step) for a in plan.axes)
-    codes_of = functools.partial(_codes, element=index.element, greatest=greatest)
+    codes_of = code_reader(plan, index.element)
 
     def fill(band: Band, values: HostArray, indices: HostArray, out: HostArray) -> None:
-        matches = _matches(band, codes_of(band, indices))
+        matches = matches_in(band, codes_of(band, indices))
         if plan.sums:
             _add(matches, values[band.grid], out[band.image], element)
         else:
@@ -68,6 +66,12 @@ def _tiles(window: Window) -> bool:
     return adjacent and window.grid * window.stride - window.before >= window.size
 
 
+def code_reader(plan: NumberedWindows, element: str) -> _CodesOf:
+    """A function from a band and all the indices, of `element`, to that band's codes."""
+    greatest = sum((a.window.size + a.window.extent) * (a.step + a.tap_step) for a in plan.axes)
+    return functools.partial(_codes, element=element, greatest=greatest)
+
+
 def _codes(band: Band, indices: HostArray, element: str, greatest: int) -> HostArray:
     """The band's indices less their windows' bases. No element's index is above `greatest`."""
     codes, bases = indices[band.grid], band.bases()
@@ -81,13 +85,13 @@ def _codes(band: Band, indices: HostArray, element: str, greatest: int) -> HostA
     return np.subtract(codes, bases.astype(dtype), result, dtype=dtype, casting="unsafe")
 
 
-def _matches(band: Band, codes: HostArray) -> _Matches:
+def matches_in(band: Band, codes: HostArray) -> Matches:
     """Each step of the band, and which of its elements their windows' indices name."""
     for step in band.steps():
         yield step, codes[step.grid] == step.code
 
 
-def _move(matches: _Matches, values: HostArray, out: HostArray, shared: bool, tiled: bool) -> None:
+def _move(matches: Matches, values: HostArray, out: HostArray, shared: bool, tiled: bool) -> None:
     values, out = packed(bits_of(values)), bits_of(out)
     if not tiled:
         out[...] = 0
@@ -98,7 +102,7 @@ def _move(matches: _Matches, values: HostArray, out: HostArray, shared: bool, ti
             out[step.image] = values[step.grid] * named
 
 
-def _add(matches: _Matches, values: HostArray, out: HostArray, element: str) -> None:
+def _add(matches: Matches, values: HostArray, out: HostArray, element: str) -> None:
     terms = widen(values, element, sum_element(element))
     sums = np.zeros(out.shape, terms.dtype)
     for step, named in matches:
@@ -116,7 +120,7 @@ def _check(plan: Unpooling, tasks: list[Task], indices: HostArray, codes_of: _Co
             if _surely_good(band, codes):
                 continue
             good = np.zeros(codes.shape, bool)
-            for step, named in _matches(band, codes):
+            for step, named in matches_in(band, codes):
                 good[step.grid] |= named.any(step.across, keepdims=True) if step.across else named
             if not good.all():
                 first = np.add(np.unravel_index(good.argmin(), good.shape), _corner(band))
