@@ -89,7 +89,7 @@ template <int VEC> struct Slot {
 // The taps of one window that lie inside the image.
 struct Taps {
     int count;
-    i64 offset, pitch;  // of the first in the image, and to the next
+    i64 position, offset, pitch;  // of the first on its axis and in the image, and to the next
     u64 code;
 
     Taps() = default;
@@ -99,7 +99,7 @@ struct Taps {
         const int start = window * int(axis.window.stride.value) - axis.window.before;
         const int first = start < 0 ? quotient(-start - 1, spacing) + 1 : 0;
         const int end = start < axis.size ? quotient(axis.size - 1 - start, spacing) + 1 : 0;
-        const i64 position = start + i64(first) * dilation;
+        position = start + i64(first) * dilation;
         count = min(end, axis.window.taps) - first;
         offset = position * axis.image_pitch;
         pitch = dilation * axis.image_pitch;
@@ -127,17 +127,6 @@ INLINE void walk_taps(const PoolShape& shape, const Place<AXES>& place, i64 offs
 template <int AXES, class Visit>
 INLINE void for_each_tap_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
     walk_taps<0>(shape, place, place.image_offset, place.code, visit);
-}
-
-// Whether a stored index says `code`. An integer comes as its bits: one that passes `largest` is
-// negative. A float is truncated toward zero.
-template <class Index> INLINE bool names(Index index, u64 code, u64 largest) {
-    if constexpr (same_type<Index, Either<sizeof(Index) == 8, u64, Word<sizeof(Index)>>>) {
-        return index == Index(code) && code <= largest;
-    } else {
-        const Either<sizeof(Index) == 8, double, float> value = index;
-        return value > -1 && value < 0x1p63f && u64(i64(value)) == code;
-    }
 }
 
 // COUNT packs of N elements: a run of 3 channels is aligned only as one of its packs is.

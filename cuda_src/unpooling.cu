@@ -10,31 +10,7 @@
 //
 // Bound by the stores: the values and indices that neighbours share come from the cache.
 #include "convert.cuh"
-#include "pool_windows.cuh"
-
-// Calls visit(offset in the grid, code) for each row of windows that holds the thread's row.
-template <int AXIS, int AXES, class Visit>
-INLINE void walk_covers(const PoolShape& shape, const Place<AXES>& place, i64 offset, u64 code,
-                        Visit&& visit) {
-    if constexpr (AXIS == AXES) {
-        visit(offset, code);
-    } else {
-        const PoolAxis& axis = shape.rows[AXIS];
-        const Covers covers = covers_of(place.coordinate[AXIS], axis.window);
-        code += place.coordinate[AXIS] * axis.step;
-#pragma unroll 1
-        for (int back = covers.count - 1; back >= 0; --back) {
-            const Cover cover = covers.earlier(back, axis.window);
-            walk_covers<AXIS + 1>(shape, place, offset + cover.window * axis.grid_pitch,
-                                  code + cover.tap * axis.tap_step, visit);
-        }
-    }
-}
-
-template <int AXES, class Visit>
-INLINE void for_each_cover_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
-    walk_covers<0>(shape, place, place.grid_offset, place.code, visit);
-}
+#include "pool_indices.cuh"
 
 // Any window. An element is PARTS values of T: two if it is complex. Unless SUM, T is only bits.
 template <class T, int PARTS, bool SUM, class Index, int VEC, int AXES>
@@ -171,15 +147,6 @@ max_unpool_tiles(const void* __restrict__ values, const void* __restrict__ indic
     });
 }
 
-// Takes from `code` the share of the one tap of `window` that it can name, which leaves the share
-// of the faster axes. Returns whether the window has a tap inside the image.
-INLINE bool peel_tap(u64& code, const PoolAxis& axis, int window) {
-    const Taps taps(axis, window);
-    code -= taps.code;
-    code -= min(quotient(code, axis.code_step), u64(taps.count - 1)) * axis.code_step.value;
-    return taps.count > 0;
-}
-
 // Looks for indices that name no element of their own window. Each warp of a small grid reports the
 // position and the bits of its first one, or a position of all ones, so `report` needs no clearing.
 template <class Index, int AXES>
@@ -202,13 +169,8 @@ find_bad_indices(const void* __restrict__ indices, u64* __restrict__ report, con
         }
 #pragma unroll
         for (int i = 0; i < N; ++i) {
-            u64 rest = named[i] - place.code - slots[i].channel * shape.inner_step;
-            bool good = named[i] <= largest_index;
-#pragma unroll
-            for (int axis = 0; axis < AXES; ++axis)
-                good &= peel_tap(rest, shape.rows[axis], place.coordinate[axis]);
-            good &= peel_tap(rest, shape.column, slots[i].column);
-            if (!good || rest != 0) first_bad = min(first_bad, u64(slots[i].offset));
+            if (!Named<AXES>(named[i], largest_index, place, slots[i], shape).found)
+                first_bad = min(first_bad, u64(slots[i].offset));
         }
     }
 #pragma unroll

@@ -11,10 +11,10 @@ from cuops.plans.clip import Clip
 from cuops.plans.corners import Corners
 from cuops.plans.gather import Gather
 from cuops.plans.patches import ExtractPatches, FoldPatches
-from cuops.plans.pooling import Pooling, Unpooling
+from cuops.plans.pooling import Picking, Pooling, Unpooling
 from cuops.plans.preprocess import Preprocess
 from cuops.plans.primitives import Repeat, Take
-from cuops.plans.scatter import Scatter
+from cuops.plans.scatter import Scatter, Unscatter
 
 #: The backend's own kind of array, with its element's storage dtype.
 Buffer = Any
@@ -97,4 +97,10 @@ class Backend(Protocol):
         self, plan: Unpooling, source: Layout, index: Layout, target: Layout
     ) -> Program: ...
 
+    def pick(self, plan: Picking, source: Layout, index: Layout, target: Layout) -> Program: ...
+
     def scatter(self, plan: Scatter, source: Layout, index: Layout, target: Layout) -> Program: ...
+
+    def unscatter(
+        self, plan: Unscatter, source: Layout, index: Layout, target: Layout
+    ) -> Program: ...

@@ -18,9 +18,10 @@ from cuops.backends.cuda.driver import on_device
 from cuops.backends.cuda.fold import fold_patches
 from cuops.backends.cuda.gather import gather
 from cuops.backends.cuda.patches import extract_patches
+from cuops.backends.cuda.picking import pick
 from cuops.backends.cuda.pooling import max_pool
 from cuops.backends.cuda.preprocess import preprocess
-from cuops.backends.cuda.scatter import scatter
+from cuops.backends.cuda.scatter import scatter, unscatter
 from cuops.backends.cuda.take import repeat, take
 from cuops.backends.cuda.unpooling import max_unpool
 
@@ -40,6 +41,7 @@ __all__ = [
     "max_pool",
     "max_unpool",
     "on_device",
+    "pick",
     "preprocess",
     "readable",
     "repeat",
@@ -47,4 +49,5 @@ __all__ = [
     "scatter",
     "take",
     "to_numpy",
+    "unscatter",
 ]

@@ -4,14 +4,16 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.covers import sliding_axis
-from cuops.backends.cuda.kernels import WIDEST_ACCESS
+from cuops.backends.cuda.kernels import C_TYPES, WIDEST_ACCESS
 from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout
 from cuops.plans.base import ceil_div
-from cuops.plans.elements import STORAGE
-from cuops.plans.pooling import Axis, Pooling, Unpooling
+from cuops.plans.elements import INTEGERS, REAL_PART, STORAGE
+from cuops.plans.pooling import Axis, NumberedWindows
 from cuops.plans.windows import Window, whole_axis
 
 HEADER = "pool_windows.cuh"
@@ -50,7 +52,22 @@ def bits_type(element: str) -> str:
     return f"u{8 * STORAGE[element].itemsize}"
 
 
-def as_rows(plan: Pooling | Unpooling) -> Rows:
+def index_type(element: str) -> str:
+    return bits_type(element) if element in INTEGERS else C_TYPES[element]
+
+
+def largest_index(element: str) -> np.uint64:
+    """The greatest value of an integer index. Floats need none."""
+    return np.uint64(np.iinfo(element).max if element in INTEGERS else 0)
+
+
+def part_types(element: str, *, sums: bool) -> tuple[str, int]:
+    """The template arguments T and PARTS of a kernel that moves or adds `element`."""
+    part = REAL_PART.get(element, element)
+    return C_TYPES[part] if sums else bits_type(part), 1 if part == element else 2
+
+
+def as_rows(plan: NumberedWindows) -> Rows:
     axes, spatial = plan.axes, plan.spatial
     rows = []
     for axis, following in itertools.pairwise(spatial):

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from cuops.backends.cuda import driver, pool_shape, sources
 from cuops.backends.cuda.arrays import empty
 from cuops.backends.cuda.driver import DeviceArray
-from cuops.backends.cuda.kernels import C_TYPES, kernel, launch, multiprocessors
-from cuops.backends.cuda.pool_shape import Rows, bits_type
+from cuops.backends.cuda.kernels import kernel, launch, multiprocessors
+from cuops.backends.cuda.pool_shape import Rows, bits_type, largest_index
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.elements import INTEGERS, REAL_PART, STORAGE
+from cuops.plans.elements import STORAGE
 from cuops.plans.pooling import Unpooling
 
 _FILE = "unpooling.cu"
@@ -33,25 +31,24 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
 
 
 def _fill(rows: Rows, sums: bool, source: Layout, index: Layout, target: Layout) -> Program:
-    part = REAL_PART.get(source.element, source.element)
-    parts = 1 if part == source.element else 2
-    index_type = bits_type(index.element) if index.element in INTEGERS else C_TYPES[index.element]
+    part, parts = pool_shape.part_types(source.element, sums=sums)
+    index_type = pool_shape.index_type(index.element)
     length = pool_shape.pack_length(rows, source, index, target)
     moves_bits = not sums and parts == 1
     if moves_bits and pool_shape.in_pairs(rows, target, source, index):
-        variant = bits_type(part), index_type, rows.inner.window.size, len(rows.rows)
+        variant = part, index_type, rows.inner.window.size, len(rows.rows)
         function = kernel(_FILE, "max_unpool_pairs", *variant)
         split = pool_shape.split_pairs(rows, "size")
     elif moves_bits and length > 1 and pool_shape.tiles_image(rows):
-        variant = bits_type(part), index_type, length, len(rows.rows)
+        variant = part, index_type, length, len(rows.rows)
         function = kernel(_FILE, "max_unpool_tiles", *variant)
         split = pool_shape.split_packs(rows, "grid", length)
     else:
-        types = C_TYPES[part] if sums else bits_type(part), parts, int(sums), index_type
+        types = part, parts, int(sums), index_type
         function = kernel(_FILE, "max_unpool", *types, length, len(rows.rows))
         split = pool_shape.split_packs(rows, "size", length)
     block = (pool_shape.block_threads(),)
-    return launch(function, (split.blocks,), block, split.shape, _largest(index.element))
+    return launch(function, (split.blocks,), block, split.shape, largest_index(index.element))
 
 
 def _check(plan: Unpooling, rows: Rows, element: str) -> Callable[[DeviceArray], None]:
@@ -60,7 +57,7 @@ def _check(plan: Unpooling, rows: Rows, element: str) -> Callable[[DeviceArray],
     blocks = min(split.blocks, _CHECK_BLOCKS_PER_MULTIPROCESSOR * multiprocessors())
     warps = blocks * threads // sources.constant(_FILE, "WARP")
     function = kernel(_FILE, "find_bad_indices", bits_type(element), len(rows.rows))
-    find = launch(function, (blocks,), (threads,), split.shape, _largest(element))
+    find = launch(function, (blocks,), (threads,), split.shape, largest_index(element))
 
     def check(indices: DeviceArray) -> None:
         report = empty((warps, 2), STORAGE["uint64"])
@@ -71,8 +68,3 @@ def _check(plan: Unpooling, rows: Rows, element: str) -> Callable[[DeviceArray],
             raise plan.bad_index(int(bits.astype(element)), int(position))
 
     return check
-
-
-def _largest(element: str) -> np.uint64:
-    """The greatest value of an integer index. Floats need none."""
-    return np.uint64(np.iinfo(element).max if element in INTEGERS else 0)
