@@ -1,11 +1,9 @@
-"""torch tensors, as `cuops.interop.Library` describes."""
+"""torch tensors, as `cuops.interop.Library` describes. Compiled calls go to `compiled` instead."""
 
 from collections.abc import Sequence
 
-import torch
-
 from cuops.backends import choice
-from cuops.interop.torch import tensors
+from cuops.interop.torch import autograd, outputs, preprocess_autograd, tensors
 from cuops.interop.torch.arguments import checked, native
 from cuops.interop.torch.memory import Tensor
 from cuops.plans.base import Request
@@ -19,16 +17,17 @@ def device_of(x: Tensor) -> object:
 
 
 def run(request: Request, arrays: Sequence[Tensor], out: Tensor | None) -> Sequence[Tensor]:
-    if torch.compiler.is_compiling():
-        from cuops.interop.torch import compiled
-
-        return compiled.run(request, arrays, out)
-    return tensors.compute(request, arrays, choice.forced_name())
+    forced = choice.forced_name()
+    if out is None:
+        return autograd.apply(request, arrays, forced)
+    outputs.write(out, arrays, lambda y: tensors.compute_into(request, arrays, [y], forced))
+    return [out]
 
 
 def preprocess(plan: Preprocess, images: Tensor | list[Tensor], out: Tensor | None) -> Tensor:
-    if torch.compiler.is_compiling():
-        from cuops.interop.torch import compiled
-
-        return compiled.preprocess(plan, images, out)
-    return tensors.compute_batch(plan, images, choice.forced_name())
+    forced = choice.forced_name()
+    if out is None:
+        return preprocess_autograd.apply(plan, images, forced)
+    inputs = images if isinstance(images, list) else [images]
+    outputs.write(out, inputs, lambda y: tensors.compute_batch_into(plan, images, y, forced))
+    return out

@@ -8,6 +8,8 @@ from cuops.arrays import Array
 from cuops.interop import cuda
 from cuops.interop.torch.memory import Tensor, view
 
+_FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
+
 
 def checked(name: str, x: Tensor) -> Tensor:
     if not (x.is_cpu or x.is_cuda):
@@ -24,24 +26,20 @@ def checked(name: str, x: Tensor) -> Tensor:
             f"{name} must not be quantised, got {x.dtype}; "
             f"pass {name}.dequantize() or {name}.int_repr()"
         )
-    if not torch.compiler.is_compiling():
-        _check_eager(name, x)
-    return x
-
-
-def _check_eager(name: str, x: Tensor) -> None:
+    # These would record the allocation of the result, and miss what fills it.
+    if torch._C._is_tracing() or torch._C._get_dispatch_mode(_FX_TRACER):
+        raise TypeError(
+            f"{name} is being traced in a way that cannot record this call, such as torch.jit.trace "
+            "or torch.func.linearize; use torch.compile, torch.export or torch.func.jvp"
+        )
     if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise TypeError(
             f"{name} must hold its own values, got a {type(x).__name__}, which stands for other "
             f"tensors; pass a plain one, such as a DTensor's {name}.to_local()"
         )
-    if torch._C._is_tracing():
-        raise TypeError(
-            f"{name} is being traced by torch.jit.trace, which cannot record cuops; "
-            "use torch.compile or torch.export"
-        )
     if x.is_cuda:
         cuda.require(f"{name}, a CUDA tensor,")
+    return x
 
 
 def native(name: str, x: Tensor) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 from cuops.arrays import Array
 from cuops.interop.torch.memory import Tensor
 from cuops.plans.base import Request, Shape, packed_strides
+from cuops.plans.derivatives import Derivative
 from cuops.plans.pooling import MaxPool, MaxUnpool
 from cuops.plans.resample import Resample
 from cuops.plans.scatter import Scatter
@@ -15,6 +16,8 @@ def keeps_channels_last(request: Request, x: Tensor) -> bool:
     """Whether `x` is channels-last and the results should be too, as torch's own would be."""
     if x.ndim not in (4, 5) or not x.stride(1) == 1 < x.stride(-1) or x.shape[1] == 1:
         return False
+    if isinstance(request, Derivative):
+        request = request.request
     if isinstance(request, Scatter):
         return request.kept == 2 and len(request.plane) == x.ndim - 2
     return isinstance(request, Resample | MaxPool | MaxUnpool) and request.axes[0] > 1
@@ -27,10 +30,20 @@ def strides(shape: Shape) -> Shape:
 
 def request_in_memory(request: Any) -> Request | None:
     """The request for arrays from `in_memory`, or None if its results depend on the axes' order."""
-    if isinstance(request, Scatter) or getattr(request, "index", "") in ("sample", "flat"):
+    if isinstance(request, Derivative):
+        inner, shape = request_in_memory(request.request), _shape_in_memory(request.shape)
+        return inner and replace(request, request=inner, shape=shape)
+    if _counts_channels(request):
         return None
     moved: Request = replace(request, axes=tuple([axis - 1 for axis in request.axes]))
     return moved
+
+
+def _counts_channels(request: Resample | MaxPool | MaxUnpool | Scatter) -> bool:
+    """Whether axis 1 numbers elements, or images that each have their own range."""
+    if isinstance(request, Resample):
+        return hasattr(request.rule, "batch_axes")
+    return isinstance(request, Scatter) or request.index not in ("window", "spatial")
 
 
 def in_memory(x: Array) -> Array:

@@ -3,12 +3,21 @@
 from collections.abc import Sequence
 
 from cuops.fill import fill, fill_batch
+from cuops.interop.preprocess_gradient import fill_cotangent
 from cuops.interop.torch import channels_last
 from cuops.interop.torch.memory import DTYPES, ELEMENT_OF, Tensor, on_stream_of, readable, view
-from cuops.plans.base import Request
+from cuops.plans.base import Request, Shape
 from cuops.plans.preprocess import Preprocess
 
-__all__ = ["DTYPES", "allocate", "compute", "compute_batch", "compute_batch_into", "compute_into"]
+__all__ = [
+    "DTYPES",
+    "allocate",
+    "compute",
+    "compute_batch",
+    "compute_batch_into",
+    "compute_cotangent",
+    "compute_into",
+]
 
 
 def allocate(request: Request, x: Tensor) -> list[Tensor]:
@@ -57,3 +66,14 @@ def compute_batch_into(
     with on_stream_of(result):
         inputs = list(map(readable, images)) if isinstance(images, list) else readable(images)
         fill_batch(plan, inputs, view(result), forced)
+
+
+def compute_cotangent(
+    plan: Preprocess, cotangent: Tensor, shapes: Sequence[Shape], forced: str
+) -> list[Tensor]:
+    """The gradients of the images. `shapes` holds that of a 4-D batch, or one for each image."""
+    gradients = [cotangent.new_empty(shape, dtype=DTYPES[plan.element]) for shape in shapes]
+    with on_stream_of(cotangent):
+        views = list(map(view, gradients))
+        fill_cotangent(plan, readable(cotangent), views[0] if views[0].ndim == 4 else views, forced)
+    return gradients
