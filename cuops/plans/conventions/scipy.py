@@ -88,7 +88,7 @@ class Zoom(Rule):
     def _spans_and_margins(
         self, axes: tuple[int, ...], source: Shape, target: Shape
     ) -> tuple[tuple[Spans, ...], dict[int, NDArray[np.int32]]]:
-        """Short spans, and for each axis that wraps, the table of the longer axis that they read."""
+        """Short spans. An axis that wraps also gets the table of the longer one that they read."""
         edge, spans = MODE_EDGES[self.mode], []
         margins: dict[int, NDArray[np.int32]] = {}
         for axis, size, runs in zip(axes, source, self._all_runs(source, target), strict=True):
