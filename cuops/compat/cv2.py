@@ -4,6 +4,7 @@ from typing import Any
 
 from cuops.arrays import Array, as_array, as_native, element_of
 from cuops.ops.arguments import Ints, is_sequence, real, spatial_axes, whole, wholes
+from cuops.ops.traceable import traceable
 from cuops.outputs import overlaps
 from cuops.plans.base import AXIS_LIMIT, Shape, with_sizes
 from cuops.plans.conventions.opencv import METHODS, Resize
@@ -42,6 +43,7 @@ _METHODS = {
 _AXES = (0, 1)
 
 
+@traceable()
 def resize(
     src: Array,
     dsize: Ints | None,
@@ -127,7 +129,7 @@ def _target(source: Shape, dsize: Any, fx: Any, fy: Any) -> tuple[Shape, tuple[f
 def _method(interpolation: Any) -> str:
     if interpolation is None:
         return _METHODS[INTER_LINEAR]
-    if (code := whole("interpolation", interpolation, -AXIS_LIMIT)) not in _METHODS:
+    if (code := int(whole("interpolation", interpolation, -AXIS_LIMIT))) not in _METHODS:
         raise ValueError(f"interpolation must be an INTER_* constant, from 0 to 6, got {code}")
     return _METHODS[code]
 

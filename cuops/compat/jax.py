@@ -16,6 +16,7 @@ from cuops.ops.arguments import (
     wholes,
 )
 from cuops.ops.sampling import resample_request, resampled_axes
+from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 from cuops.plans.conventions.jax import METHODS, Resize, ScaleAndTranslate
 from cuops.plans.elements import INTEGERS
@@ -53,6 +54,7 @@ class ResizeMethod(enum.Enum):
         return ResizeMethod[_method(s).upper().replace("-", "_")]
 
 
+@traceable()
 def resize(
     image: Array,
     shape: Sequence[int],
@@ -87,6 +89,7 @@ def resize(
     return _resample(image, rule, changing, target)
 
 
+@traceable("scale", "translation")
 def scale_and_translate(
     image: Array,
     shape: Sequence[int],

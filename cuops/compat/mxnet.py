@@ -3,10 +3,12 @@
 from cuops.arrays import Array, as_array
 from cuops.ops.arguments import whole
 from cuops.ops.nearest import upsample_nearest
+from cuops.ops.traceable import traceable
 
 __all__ = ["upsampling_nearest"]
 
 
+@traceable()
 def upsampling_nearest(x: Array, scale: int) -> Array:
     """``UpSampling`` with ``sample_type="nearest"``: repeat pixels along the last two axes.
 

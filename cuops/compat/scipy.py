@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cuops.arrays import Array, element_of, is_native, named_element
+from cuops.arrays import Array, constant, element_of, is_native, named_element
 from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
 from cuops.interop import library_of
 from cuops.ops.arguments import Reals, flag, one_of, reals
+from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 from cuops.plans.conventions.scipy import MODE_EDGES, ByParts, Zoom
 from cuops.plans.elements import REAL_PART, sum_element
@@ -19,6 +20,7 @@ from cuops.run import check_together, run
 __all__ = ["zoom"]
 
 
+@traceable()
 def zoom(
     input: Array,
     zoom: Reals,
@@ -72,7 +74,7 @@ def zoom(
             f"and cval is 0; got bool for {element} input, order={order!r} and cval={cval!r}"
         )
     if rule.grid_mode and rule.mode in ("constant", "wrap"):
-        warnings.warn(f"with grid_mode, mode='grid-{rule.mode}' is usually meant", stacklevel=2)
+        warnings.warn(f"with grid_mode, mode='grid-{rule.mode}' is usually meant", stacklevel=3)
     request = Resample(rule, tuple(range(x.ndim)), x.shape, target, result)
     if element in REAL_PART:
         imaginary = replace(rule, cval=outside_value(cval.imag if splits else 0))
@@ -82,6 +84,7 @@ def zoom(
 
 
 def _zoomed_shape(shape: Shape, zoom: Reals) -> Shape:
+    zoom = constant("zoom", zoom)
     factors = reals("zoom", zoom, len(shape))
     lengths = [length * factor for length, factor in zip(shape, factors, strict=True)]
     if getattr(zoom, "dtype", None) == np.float32:  # SciPy's product is too, which decides ties
@@ -92,7 +95,7 @@ def _zoomed_shape(shape: Shape, zoom: Reals) -> Shape:
 def _output_element(element: str, output: Any) -> str:
     result = element if output is None else named_element("output", output)
     if element in REAL_PART and result not in REAL_PART:
-        warnings.warn(f"output={result} becomes complex, since input is", stacklevel=3)
+        warnings.warn(f"output={result} becomes complex, since input is", stacklevel=4)
         return "complex128" if sum_element(result) == "float64" else "complex64"
     return result
 

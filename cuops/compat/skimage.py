@@ -7,7 +7,9 @@ import numpy as np
 
 from cuops.arrays import Array, element_of
 from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
-from cuops.ops.arguments import Reals, flag, is_sequence, one_of, reals, whole
+from cuops.interop.outline import is_symbolic
+from cuops.ops.arguments import Reals, flag, is_sequence, one_of, real, reals, whole
+from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.skimage import (
     SCIPY_MODES,
@@ -23,6 +25,7 @@ from cuops.run import run
 __all__ = ["rescale", "resize"]
 
 
+@traceable()
 def resize(
     image: Array,
     output_shape: Reals,
@@ -60,7 +63,7 @@ def resize(
     """
     x, lengths = _matched(spline_input("image", image), output_shape)
     target = rounded_lengths("output_shape", output_shape, list(lengths))
-    if any((old == 0) != (new == 0) for old, new in zip(x.shape, target, strict=True)):
+    if any(bool(old) != bool(new) for old, new in zip(x.shape, target, strict=True)):
         raise ValueError(
             f"output_shape must be 0 exactly where shape {x.shape} is, got {output_shape!r}"
         )
@@ -83,6 +86,7 @@ def resize(
     return run(Resample(rule, tuple(range(x.ndim)), x.shape, target, result), x)
 
 
+@traceable()
 def rescale(
     image: Array,
     scale: Reals,
@@ -142,7 +146,8 @@ def _matched(x: Array, output_shape: Any) -> tuple[Array, tuple[float, ...]]:
             f"output_shape must have a length for every axis of shape {x.shape}, "
             f"or for all but the last, got {given!r}"
         )
-    lengths = (*reals("output_shape", given, len(given)), *x.shape[len(given) :])
+    named = [n if is_symbolic(n) else real("output_shape", n) for n in given]
+    lengths = (*named, *x.shape[len(given) :])
     return x[(..., *[None] * (len(lengths) - x.ndim))], lengths
 
 
@@ -166,6 +171,6 @@ def _sigmas(given: Reals | None, source: Shape, lengths: tuple[float, ...]) -> t
     sigmas = reals("anti_aliasing_sigma", _bare(given), len(source))
     if min(sigmas) < 0 or max(sigmas) >= AXIS_LIMIT:
         raise ValueError(f"anti_aliasing_sigma must be at least 0 and under 2**31, got {given!r}")
-    if np.any(np.greater(sigmas, 0) & np.greater_equal(lengths, source)):
-        warnings.warn("anti_aliasing_sigma blurs an axis that does not shrink", stacklevel=3)
+    if any(sigma and new >= old for sigma, new, old in zip(sigmas, lengths, source, strict=True)):
+        warnings.warn("anti_aliasing_sigma blurs an axis that does not shrink", stacklevel=4)
     return sigmas

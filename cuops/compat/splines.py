@@ -23,7 +23,7 @@ def spline_order(order: Any) -> int:
     checked = whole("order", order, -AXIS_LIMIT)
     if checked not in ORDERS.values():
         raise ValueError(f"order must be from 0 to 5, got {order!r}")
-    return checked
+    return int(checked)
 
 
 def outside_value(cval: Any) -> float:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from cuops.interop import outline
 from cuops.plans.base import Request
 from cuops.plans.preprocess import Preprocess
 
@@ -43,6 +44,8 @@ def library_of(x: object) -> Library | None:
         from cuops.interop import dask
 
         return dask
+    if isinstance(x, outline.Outline):
+        return outline
     return None
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from cuops.arrays import constant, named_element
+from cuops.interop.outline import is_symbolic
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.elements import REAL_PART
 
@@ -27,7 +28,7 @@ def is_sequence(value: object) -> bool:
 
 def whole(name: str, value: Any, least: int = 1) -> int:
     """An integer from `least` up to the limit of an axis."""
-    if type(value) is not int:
+    if type(value) is not int and not is_symbolic(value):
         value = constant(name, value)
         try:
             if isinstance(value, bool):
@@ -43,7 +44,7 @@ def whole(name: str, value: Any, least: int = 1) -> int:
 def real(name: str, value: Any, *, positive: bool = False) -> float:
     """A finite number."""
     if type(value) is not float:
-        value = constant(name, value)
+        value = int(value) if is_symbolic(value) else constant(name, value)
         number = value.item() if getattr(value, "ndim", None) == 0 else value
         if isinstance(number, bool) or not isinstance(number, numbers.Real):
             raise TypeError(f"{name} takes real numbers, got {value!r}")
@@ -118,7 +119,7 @@ def spatial_axes(shape: Shape, axes: Axes, count: int | None) -> tuple[int, ...]
 def _named_axes(shape: Shape, axes: Any) -> tuple[int, ...]:
     rank = len(shape)
     named = wholes("axes", axes, len(axes) if is_sequence(axes) else 1, -AXIS_LIMIT)
-    found = tuple([axis % rank for axis in named if -rank <= axis < rank])
+    found = tuple([int(axis) % rank for axis in named if -rank <= axis < rank])
     if not found or len(set(found)) != len(named):
         raise ValueError(f"axes must name distinct axes of shape {shape}, got {axes!r}")
     return found

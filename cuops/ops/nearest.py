@@ -11,12 +11,14 @@ from cuops.ops.arguments import (
     wholes,
 )
 from cuops.ops.remembered import remembered
+from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.nearest import WholeFactors
 from cuops.plans.resample import Resample
 from cuops.run import run
 
 
+@traceable()
 def upsample_nearest(
     x: Array, factor: Ints, *, axes: Axes = None, out: Array | None = None
 ) -> Array:
@@ -45,7 +47,7 @@ def upsample_nearest(
 def _request(x: Array, factor: Ints, axes: Axes) -> Resample:
     axes, source, factors = _axes_sizes_factors(x.shape, factor, axes)
     target = tuple([size * n for size, n in zip(source, factors, strict=True)])
-    if max(target) >= AXIS_LIMIT:
+    if any(size >= AXIS_LIMIT for size in target):
         raise ValueError(
             f"the result's spatial axes must be shorter than 2**31, got {target} "
             f"from the factor {factor!r}"
@@ -53,6 +55,7 @@ def _request(x: Array, factor: Ints, axes: Axes) -> Resample:
     return Resample(WholeFactors(factors), axes, source, target, element_of("x", x))
 
 
+@traceable()
 def upsample_nearest_grad(
     grad: Array, factor: Ints, *, axes: Axes = None, out: Array | None = None
 ) -> Array:

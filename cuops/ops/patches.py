@@ -22,6 +22,7 @@ from cuops.ops.arguments import (
 )
 from cuops.ops.blending import patch_weights
 from cuops.ops.remembered import remembered
+from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import Shape
 from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART, STORAGE
@@ -31,6 +32,7 @@ from cuops.plans.windows import overlap
 from cuops.run import run
 
 
+@traceable("pad_value")
 def extract_patches(
     x: Array,
     patch: Ints,
@@ -109,6 +111,7 @@ def _extract_request(
     return ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill, edge)
 
 
+@traceable("weights")
 def fold_patches(
     patches: Array,
     size: Ints,

@@ -16,6 +16,7 @@ from cuops.ops.arguments import (
     wholes,
 )
 from cuops.ops.remembered import remembered
+from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.elements import INTEGERS, REAL_PART
@@ -26,6 +27,7 @@ from cuops.run import check_together, run
 _LARGEST = {element: int(np.iinfo(element).max) for element in INTEGERS}
 
 
+@traceable()
 def max_pool_with_argmax(
     x: Array,
     window: Ints,
@@ -102,6 +104,7 @@ def _pool_request(
     return MaxPool(axes, windows, index, element, index_element)
 
 
+@traceable(arrays=2)
 def max_unpool(
     values: Array,
     indices: Array,
@@ -238,7 +241,7 @@ def _restored(slide: Sliding, grid: int, size: int | None) -> Window:
                 "pooled"
             )
         size = grid * slide.stride if isinstance(padding, str) else max(reach - sum(padding), 0)
-    if max(size, reach) >= AXIS_LIMIT:
+    if size >= AXIS_LIMIT or reach >= AXIS_LIMIT:
         raise ValueError(
             f"size, stride and window must keep an axis shorter than 2**31, got {max(size, reach)}"
         )

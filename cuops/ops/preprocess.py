@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from cuops.arrays import Array
-from cuops.ops.arguments import Ints, Reals
+from cuops.interop.outline import Outline, Step
+from cuops.ops.arguments import Ints, Reals, is_sequence
 from cuops.ops.preprocess_geometry import checked_boxes, checked_flip, fitted
 from cuops.ops.preprocess_images import checked_images
 from cuops.ops.preprocess_options import checked_options
 from cuops.ops.sampling import Methods
-from cuops.plans.preprocess import Preprocess
+from cuops.ops.traceable import traceable
+from cuops.plans.preprocess import Preprocess, batch_shape
 from cuops.run import run_preprocess
 
 
+@traceable("boxes", "box_index", "flip", "rescale", "mean", "std", "pad_value")
 def preprocess(
     images: Array | Sequence[Array],
     size: Ints,
@@ -85,6 +88,8 @@ def preprocess(
         channels_first,
         dtype,
     )
+    if sizes is None:
+        return _traced_result(images, boxes, options)
     boxes, image_index = checked_boxes(boxes, box_index, sizes)
     name = "boxes" if options["has_boxes"] else "images"
     resized, corner = fitted(name, boxes, options["size"], fit, shortest_edge)
@@ -98,3 +103,12 @@ def preprocess(
         **options,
     )
     return run_preprocess(plan, images, out)
+
+
+def _traced_result(images: Any, boxes: Any, options: dict[str, Any]) -> Outline:
+    """Only the result's shape is known. The boxes and flips are checked when the op runs."""
+    rows = boxes if is_sequence(boxes) else images
+    count = rows.shape[0] if isinstance(rows, Outline) else len(rows)
+    shape = batch_shape(count, options["size"], options["channels"], options["channels_first"])
+    inputs = images if isinstance(images, list) else [images]
+    return Step(None, inputs, [(shape, options["result"])]).outlines()[0]

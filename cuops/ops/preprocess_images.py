@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cuops.arrays import Array, as_array, element_of, is_cupy, is_plain_image
 from cuops.fill import backend_of
+from cuops.interop.outline import is_traced
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.run import check_together
 
@@ -19,8 +20,12 @@ class Pixel(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def checked_images(images: Any) -> tuple[Array | list[Array], NDArray[np.int64], Pixel]:
-    """A 4-D array or a list of 3-D ones, and the height and width of each image."""
+#: The height and width of each image, or None while they are symbolic.
+Sizes = NDArray[np.int64] | None
+
+
+def checked_images(images: Any) -> tuple[Array | list[Array], Sizes, Pixel]:
+    """A 4-D array or a list of 3-D ones, their sizes, and what they share."""
     if isinstance(images, list | tuple):
         return _checked_list(list(images))
     batch = as_array("images", images)
@@ -31,16 +36,18 @@ def checked_images(images: Any) -> tuple[Array | list[Array], NDArray[np.int64],
             f"got shape {batch.shape}; for one image, pass [image]"
         )
     _check_size("images", batch.shape[1:3])
-    sizes = np.full((len(batch), 2), batch.shape[1:3], np.int64)
+    sizes = None if is_traced(batch) else np.full((len(batch), 2), batch.shape[1:3], np.int64)
     return batch, sizes, Pixel(batch.shape[3:], batch.dtype)
 
 
-def _checked_list(images: list[Any]) -> tuple[list[Array], NDArray[np.int64], Pixel]:
+def _checked_list(images: list[Any]) -> tuple[list[Array], Sizes, Pixel]:
     if not images:
         raise ValueError("images must hold at least one image, got an empty list")
     if not _are_alike(images):
         images = [_as_image(f"images[{index}]", x) for index, x in enumerate(images)]
         _check_each(images)
+        if is_traced(images[0]):
+            return images, None, Pixel(images[0].shape[2:], images[0].dtype)
     shapes = itertools.chain.from_iterable([x.shape for x in images])
     table = np.fromiter(shapes, np.int64, 3 * len(images)).reshape(-1, 3)
     first, sizes = images[0], table[:, :2].copy()
@@ -87,7 +94,7 @@ def _check_each(images: list[Array]) -> None:
 
 
 def _check_size(name: str, size: Shape) -> None:
-    if min(size) < 1 or max(size) >= AXIS_LIMIT:
+    if not all(1 <= length < AXIS_LIMIT for length in size):
         raise ValueError(
             f"{name} must not be empty, and must have a height and width under 2**31, got {size}"
         )

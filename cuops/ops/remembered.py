@@ -23,7 +23,7 @@ class _NoKey(Exception):
 def remembered(check: Check) -> Check:
     """Keep what ``check(x, *arguments)`` returns. It may read only the shape and dtype of `x`.
 
-    Errors are never kept. The result's ``__wrapped__`` is `check`, which hashes nothing.
+    Errors are never kept.
     """
     known: dict[Hashable, Any] = {}
 
@@ -31,9 +31,9 @@ def remembered(check: Check) -> Check:
     def recall(x: Array, *arguments: Any) -> Any:
         try:
             key = (x.shape, x.dtype, _exact(arguments))
-        except _NoKey:
-            key = None
-        checked = known.get(key)
+            checked = known.get(key)
+        except (_NoKey, TypeError):  # a symbolic size has no hash
+            key = checked = None
         if checked is None:
             checked = check(x, *arguments)
             if len(known) >= MOST_CALLS:

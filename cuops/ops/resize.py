@@ -23,6 +23,7 @@ from cuops.ops.sampling import (
     resampled_axes,
     resampled_element,
 )
+from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.libraries import LIBRARIES
 from cuops.plans.conventions.native import Resize
@@ -31,6 +32,7 @@ from cuops.plans.resample import Resample, Rule
 from cuops.run import run
 
 
+@traceable()
 def resize(
     x: Array,
     size: Ints | None = None,
@@ -107,6 +109,7 @@ def _request(
     return resample_request(rule, axes, source, target, result)
 
 
+@traceable()
 def resize_grad(
     grad: Array,
     input_size: Ints,
@@ -171,7 +174,7 @@ def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape
         return wholes("size", size, count)
     factors = reals("scale", scale, count, positive=True)
     lengths = [length * factor for length, factor in zip(source, factors, strict=True)]
-    if max(lengths) >= AXIS_LIMIT - 0.5:
+    if any(length >= AXIS_LIMIT - 0.5 for length in lengths):
         raise ValueError(f"scale must keep each axis shorter than 2**31, got {scale!r}")
     return tuple([max(1, round(length)) for length in lengths])
 

@@ -25,6 +25,7 @@ from cuops.ops.sampling import (
     resampled_axes,
     resampled_element,
 )
+from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 from cuops.plans.conventions.native import ScaleAndTranslate
 from cuops.plans.resample import GivenSpans, Resample
@@ -32,6 +33,7 @@ from cuops.plans.spans import Spans
 from cuops.run import run
 
 
+@traceable(arrays=0)
 def compute_spans(
     input_size: int,
     output_size: int,
@@ -66,6 +68,7 @@ def compute_spans(
     return rule.spans((n,), (m,))[0]
 
 
+@traceable("spans")
 def gather_spans(
     x: Array,
     spans: Spans | Sequence[Spans],
@@ -120,6 +123,7 @@ def _gathered(
     return in_array_order(axes, range(len(axes))), (tuple(sorted(axes)), source, target, result)
 
 
+@traceable("scale", "translation")
 def scale_and_translate(
     x: Array,
     size: Ints,
@@ -178,6 +182,7 @@ def _request(
     return resample_request(rule, axes, source, target, result)
 
 
+@traceable("scale", "translation")
 def scale_and_translate_grad(
     grad: Array,
     input_size: Ints,

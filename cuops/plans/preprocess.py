@@ -60,10 +60,7 @@ class Preprocess:
     @property
     def shape(self) -> Shape:
         """The result's."""
-        count, channels = len(self.image_index), self.channels
-        return (
-            (count, channels, *self.size) if self.channels_first else (count, *self.size, channels)
-        )
+        return batch_shape(len(self.image_index), self.size, self.channels, self.channels_first)
 
     @property
     def sums(self) -> str:
@@ -117,6 +114,10 @@ def _placed(spans: Spans, outputs: NDArray[np.int64]) -> Spans:
     nearest = outputs.clip(0, spans.output_size - 1)
     weights = spans.weights[nearest] * (nearest == outputs)[:, None]
     return unchecked_spans(spans.starts[nearest], weights, spans.input_size)
+
+
+def batch_shape(count: int, size: Shape, channels: int, channels_first: bool) -> Shape:
+    return (count, channels, *size) if channels_first else (count, *size, channels)
 
 
 def _cut(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Region]:

@@ -41,7 +41,7 @@ class Spans:
         Spans(input_size=2, output_size=4, span_size=1)
     """
 
-    __slots__ = ("_input_size", "_starts", "_transposed", "_weights")
+    __slots__ = ("__weakref__", "_input_size", "_starts", "_transposed", "_weights")
     _starts: NDArray[np.int32]
     _weights: NDArray[np.float64]
     _input_size: int
@@ -84,7 +84,7 @@ class Spans:
 
     @property
     def output_size(self) -> int:
-        return len(self._starts)
+        return self._starts.shape[0]
 
     @property
     def span_size(self) -> int:

@@ -19,6 +19,7 @@ from cuops.ops.arguments import (
     spatial_axes,
     wholes,
 )
+from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.onnx import COORDINATES, CROP, NEAREST_MODES, WHOLE_AXIS, Resize
 from cuops.plans.elements import INTEGERS
@@ -28,6 +29,7 @@ from cuops.run import run
 _POLICIES = ("stretch", "not_larger", "not_smaller")
 
 
+@traceable("roi")
 def resize(
     X: Array,
     roi: Reals | None = None,
@@ -166,11 +168,17 @@ def _target(
     return _scaled("sizes", sizes, source, factors, 0.5), factors
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def _scaled(name: str, value: Any, source: Shape, factors: tuple[float, ...], up: float) -> Shape:
-    """The products are float32, as in ONNX Runtime, so that 10 * 0.7 is 7."""
-    lengths = np.multiply(source, factors, dtype=np.float32).tolist()
+    lengths = list(map(_product, source, map(float, factors)))
     if not all(length < AXIS_LIMIT for length in lengths):
         raise ValueError(f"{name} must keep each axis shorter than 2**31, got {value!r}")
     steps = zip(source, factors, lengths, strict=True)
-    return tuple([n if factor == 1 else int(length + up) for n, factor, length in steps])
+    return tuple([n if factor == 1 else math.floor(length + up) for n, factor, length in steps])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _product(size: int, factor: float) -> float:
+    """In float32, as in ONNX Runtime, so that 10 * 0.7 is 7."""
+    if size * factor.as_integer_ratio()[0] < 2**24:
+        return size * factor  # nothing rounds, and a symbolic size stays so
+    return float(np.float32(int(size)) * np.float32(factor))

@@ -6,6 +6,7 @@ from cuops.arrays import Array, as_array
 from cuops.compat.windows import fitting, folded_columns, last_axes, pooled, unpooled
 from cuops.ops.arguments import Ints, flag, is_sequence, one_of, wholes
 from cuops.ops.pooling import values_and_indices
+from cuops.ops.traceable import traceable
 from cuops.ops.windows import Sliding, sliding
 from cuops.plans.pooling import COLUMN_MAJOR
 from cuops.plans.windows import dilated
@@ -13,6 +14,7 @@ from cuops.plans.windows import dilated
 _AUTO_PADS = ("notset", "same_upper", "same_lower", "valid")
 
 
+@traceable()
 def max_pool(
     X: Array,
     *,
@@ -59,6 +61,7 @@ def max_pool(
     return pooled("X", x, axes, windows, index)
 
 
+@traceable(arrays=2)
 def max_unpool(
     X: Array,
     I: Array,  # noqa: E741
@@ -100,6 +103,7 @@ def max_unpool(
     return unpooled("X", x, indices, 0, shape)
 
 
+@traceable()
 def col2im(
     input: Array,
     image_shape: Ints,

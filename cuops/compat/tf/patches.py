@@ -5,11 +5,13 @@ import math
 from cuops.arrays import Array, element_of
 from cuops.compat.tf.windows import batch_of, spatial, windows_of
 from cuops.ops.arguments import Ints
+from cuops.ops.traceable import traceable
 from cuops.plans.patches import ExtractPatches
 from cuops.plans.windows import Window
 from cuops.run import run
 
 
+@traceable()
 def extract_patches(
     images: Array, sizes: Ints, strides: Ints, rates: Ints, padding: str, name: str | None = None
 ) -> Array:
@@ -39,6 +41,7 @@ def extract_patches(
     return _patches("images", images, windows_of(images, "sizes and rates", *slide, padding))
 
 
+@traceable()
 def extract_volume_patches(
     input: Array, ksizes: Ints, strides: Ints, padding: str, name: str | None = None
 ) -> Array:

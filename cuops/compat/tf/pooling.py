@@ -6,6 +6,7 @@ from cuops.arrays import Array, named_element
 from cuops.compat.tf.windows import batch_of, spatial, windows_of
 from cuops.compat.windows import pooled
 from cuops.ops.arguments import Ints, flag, is_sequence, wholes
+from cuops.ops.traceable import traceable
 from cuops.plans.pooling import index_count
 
 
@@ -14,6 +15,7 @@ class MaxPoolWithArgmax(NamedTuple):
     argmax: Array
 
 
+@traceable(pair=MaxPoolWithArgmax)
 def max_pool_with_argmax(
     input: Array,
     ksize: Ints,

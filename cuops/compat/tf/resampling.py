@@ -3,6 +3,7 @@
 from cuops.arrays import Array
 from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
 from cuops.ops.arguments import Ints, Reals, flag, one_of, reals, wholes
+from cuops.ops.traceable import traceable
 from cuops.plans.conventions.tensorflow import IMAGE_ELEMENTS, KERNEL_FILTERS, ScaleAndTranslate
 from cuops.plans.resample import Resample
 from cuops.run import run
@@ -10,6 +11,7 @@ from cuops.run import run
 _FLOAT32_UNDERFLOW = 2.0**-150  # the largest number that rounds to 0
 
 
+@traceable("scale", "translation")
 def scale_and_translate(
     images: Array,
     size: Ints,
@@ -49,6 +51,7 @@ def scale_and_translate(
     return run(Resample(rule, HEIGHT_AND_WIDTH, images.shape[1:3], target, "float32"), images)
 
 
+@traceable("scale", "translation", arrays=2)
 def scale_and_translate_grad(
     grads: Array,
     original_image: Array,

@@ -5,6 +5,7 @@ import numpy as np
 from cuops.arrays import Array, as_array, element_of
 from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
 from cuops.ops.arguments import Ints, flag, one_of, wholes
+from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 from cuops.plans.conventions.tensorflow import IMAGE_ELEMENTS, METHODS, resize_rule
 from cuops.plans.conventions.tensorflow_ops import Area, Bicubic, Bilinear, Nearest, ResizeOp
@@ -12,6 +13,7 @@ from cuops.plans.resample import Resample, Rule
 from cuops.run import run
 
 
+@traceable()
 def resize(
     images: Array,
     size: Ints,
@@ -52,6 +54,7 @@ def resize(
     return _resample(rule, images, size, flag("preserve_aspect_ratio", preserve_aspect_ratio))
 
 
+@traceable()
 def resize_bilinear(
     images: Array,
     size: Ints,
@@ -81,6 +84,7 @@ def resize_bilinear(
     return _resample(_op(Bilinear, align_corners, half_pixel_centers), images, size)
 
 
+@traceable()
 def resize_bicubic(
     images: Array,
     size: Ints,
@@ -105,6 +109,7 @@ def resize_bicubic(
     return _resample(_op(Bicubic, align_corners, half_pixel_centers), images, size)
 
 
+@traceable()
 def resize_nearest_neighbor(
     images: Array,
     size: Ints,
@@ -127,6 +132,7 @@ def resize_nearest_neighbor(
     return _resample(_op(Nearest, align_corners, half_pixel_centers), images, size)
 
 
+@traceable()
 def resize_area(
     images: Array, size: Ints, align_corners: bool = False, name: str | None = None
 ) -> Array:
@@ -166,8 +172,8 @@ def _resample(rule: Rule, images: Array, size: Ints, keeps_aspect: bool = False)
 
 
 def _fitted(source: Shape, bounds: Shape) -> Shape:
-    lengths = np.array(source, np.float32)
-    height, width = map(int, np.rint(lengths * (np.array(bounds, np.float32) / lengths).min()))
+    lengths, limits = np.array([[int(n) for n in sizes] for sizes in (source, bounds)], np.float32)
+    height, width = map(int, np.rint(lengths * (limits / lengths).min()))
     if not (height and width):
         raise ValueError(
             f"size must leave images of {source} pixels a row and a column under "

@@ -3,15 +3,17 @@
 from cuops.arrays import Array, element_of
 from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
 from cuops.ops.arguments import Ints, flag, one_of, wholes
+from cuops.ops.traceable import traceable
 from cuops.plans.conventions.tensorflow_ops import Nearest
 from cuops.plans.conventions.tflite import QUANTIZED, VARIANTS, ByteNearest, ResizeBilinear
-from cuops.plans.elements import ELEMENTS
+from cuops.plans.elements import ELEMENTS, STORAGE
 from cuops.plans.resample import Resample
 from cuops.run import run
 
 _ELEMENTS = ("float32", *QUANTIZED)
 
 
+@traceable()
 def resize_bilinear(
     x: Array,
     size: Ints,
@@ -54,6 +56,7 @@ def resize_bilinear(
     return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element_of("x", x)), x)
 
 
+@traceable()
 def resize_nearest_neighbor(
     x: Array, size: Ints, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Array:
@@ -78,5 +81,6 @@ def resize_nearest_neighbor(
     x = image_batch("x", x, ELEMENTS)
     target = wholes("size", pair("size", size), 2)
     flags = flag("align_corners", align_corners), flag("half_pixel_centers", half_pixel_centers)
-    rule = ByteNearest() if x.itemsize == 1 and not any(flags) else Nearest(*flags)
-    return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element_of("x", x)), x)
+    element = element_of("x", x)
+    rule = ByteNearest() if STORAGE[element].itemsize == 1 and not any(flags) else Nearest(*flags)
+    return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element), x)

@@ -5,6 +5,7 @@ import math
 from cuops.arrays import Array, element_of
 from cuops.ops.arguments import Ints, wholes
 from cuops.ops.pooling import values_and_indices
+from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, explicit_paddings
 from cuops.plans.base import AXIS_LIMIT
 from cuops.plans.elements import FLOATS, INTEGERS
@@ -13,6 +14,7 @@ from cuops.plans.windows import Window
 from cuops.run import run
 
 
+@traceable(arrays=2)
 def max_unpooling(
     x: Array,
     indices: Array,
@@ -67,7 +69,8 @@ def _cells(grid: int, stride: int, padding: tuple[int, int], size: int | None) -
         size = grid * stride - before - after
     if size < 0:
         raise ValueError(f"padding must total at most in * stride, {grid * stride}, got {padding}")
-    if (padded := max(size + after, grid * stride)) >= AXIS_LIMIT:
+    if size + after >= AXIS_LIMIT or grid * stride >= AXIS_LIMIT:
+        padded = max(size + after, grid * stride)
         raise ValueError(
             f"strides, padding and output_size must keep an axis shorter than 2**31, got {padded}"
         )

@@ -6,11 +6,13 @@ from cuops.arrays import Array, as_array, element_of
 from cuops.compat.torch.windows import channels_first, numbers, slides
 from cuops.compat.windows import fitting, folded_columns, last_axes
 from cuops.ops.arguments import Ints
+from cuops.ops.traceable import traceable
 from cuops.plans.patches import ExtractPatches
 from cuops.plans.windows import exchanged
 from cuops.run import run
 
 
+@traceable()
 def unfold(
     input: Array, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Array:
@@ -40,6 +42,7 @@ def unfold(
     return patches.reshape(*shape[:-5], math.prod(shape[-5:-2]), math.prod(shape[-2:]))
 
 
+@traceable()
 def fold(
     input: Array,
     output_size: Ints,

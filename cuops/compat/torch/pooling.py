@@ -7,8 +7,10 @@ from cuops.arrays import Array
 from cuops.compat.torch.windows import channels_first, slides
 from cuops.compat.windows import fitting, last_axes, pooled
 from cuops.ops.arguments import Ints, flag
+from cuops.ops.traceable import traceable
 
 
+@traceable()
 def max_pool1d(
     input: Array,
     kernel_size: Ints,
@@ -27,6 +29,7 @@ def max_pool1d(
     return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
+@traceable()
 def max_pool2d(
     input: Array,
     kernel_size: Ints,
@@ -57,6 +60,7 @@ def max_pool2d(
     return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
+@traceable()
 def max_pool3d(
     input: Array,
     kernel_size: Ints,

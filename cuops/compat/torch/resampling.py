@@ -1,8 +1,11 @@
 """`torch.nn.functional.interpolate`."""
 
+import math
+
 from cuops.arrays import Array, as_array, element_of
 from cuops.ops.arguments import Ints, Reals, flag, one_of, reals, wholes
 from cuops.ops.sampling import resampled_axes
+from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.torch import FILTERED, NEAREST, Interpolate
 from cuops.plans.elements import INTEGERS
@@ -22,6 +25,7 @@ _MODES = {
 }
 
 
+@traceable()
 def interpolate(
     input: Array,
     size: Ints | None = None,
@@ -125,4 +129,4 @@ def _target(
             f"scale_factor must make each of the sizes {source} at least {least} and under 2**31, "
             f"got {scale_factor!r}"
         )
-    return tuple([int(length) for length in lengths]), None if recompute else factors
+    return tuple([math.floor(length) for length in lengths]), None if recompute else factors

@@ -7,9 +7,11 @@ from cuops.compat.torch.windows import channels_first, numbers
 from cuops.compat.windows import unpooled
 from cuops.ops.arguments import Ints, is_sequence, wholes
 from cuops.ops.pooling import values_and_indices
+from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 
 
+@traceable(arrays=2)
 def max_unpool1d(
     input: Array,
     indices: Array,
@@ -27,6 +29,7 @@ def max_unpool1d(
     return _max_unpool(1, input, indices, kernel_size, stride, padding, output_size)
 
 
+@traceable(arrays=2)
 def max_unpool2d(
     input: Array,
     indices: Array,
@@ -55,6 +58,7 @@ def max_unpool2d(
     return _max_unpool(2, input, indices, kernel_size, stride, padding, output_size)
 
 
+@traceable(arrays=2)
 def max_unpool3d(
     input: Array,
     indices: Array,

@@ -1,0 +1,142 @@
+"""A call's arguments as what a torch op takes: JSON, tensors, and whole numbers.
+
+The JSON holds every constant, so two calls that differ never share a compiled graph. Whole numbers
+stay out of it, since they may be symbolic. `flattened` runs under Dynamo, and so is plain Python.
+"""
+
+import enum
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+from cuops.arrays import named_element
+from cuops.interop.outline import Outline
+from cuops.interop.torch.memory import Tensor
+from cuops.ops.transfer import to_numpy
+from cuops.plans.spans import Spans, unchecked_spans
+
+#: Programs are cached by the identity of their Spans, and keep those alive.
+_SPANS: WeakValueDictionary[object, Spans] = WeakValueDictionary()
+
+
+class Leaves(NamedTuple):
+    """What a tree from `flattened` refers to, in order, and why it cannot stand for the call."""
+
+    arrays: list[Tensor]
+    tables: list[Tensor]
+    wholes: list[int]
+    obstacles: list[str]
+
+
+def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
+    """The tree of the argument `name`, whose `role` is "array", "table" or "constant"."""
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+        return _array(name, value, role, leaves)
+    if isinstance(value, int | torch.SymInt):
+        leaves.wholes.append(value)
+        return ("whole",)
+    if isinstance(value, float | torch.SymFloat):
+        return guard_scalar(value)
+    if isinstance(value, list | tuple | range):
+        items = [flattened(name, item, role, leaves) for item in value]
+        return ("list" if isinstance(value, list) else "tuple", *items)
+    if isinstance(value, Spans):
+        leaves.tables.extend([torch.from_numpy(value._starts), torch.from_numpy(value._weights)])
+        leaves.wholes.append(value.input_size)
+        return ("spans",)
+    if isinstance(value, complex):
+        return ("complex", value.real, value.imag)
+    if isinstance(value, bytes):
+        return ("bytes", value.decode("latin-1"))
+    if isinstance(value, enum.Enum):
+        return ("enum", value.name)
+    if isinstance(value, torch.dtype | np.dtype | type):
+        return _dtype_name(value)
+    leaves.obstacles.append(f"{name} must be made of numbers and strings, got {type(value)}")
+    return None
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _dtype_name(dtype: Any) -> str:
+    """One that cuops lacks is refused later, by the argument's name."""
+    try:
+        return named_element("dtype", dtype)
+    except TypeError:
+        return str(dtype)
+
+
+def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
+    is_tensor = isinstance(x, torch.Tensor)
+    if role == "array" and is_tensor:
+        leaves.arrays.append(x)
+        leaves.wholes.extend(x.shape)
+        return ("array", _dtype_name(x.dtype), str(x.device), x.ndim)
+    if role == "array":
+        leaves.obstacles.append(f"{name} must be a tensor")
+    elif role == "constant":
+        leaves.obstacles.append(f"{name} must be made of Python numbers, not arrays or tensors")
+    elif is_tensor and x.requires_grad:
+        leaves.obstacles.append(f"{name} must not require a gradient; pass {name}.detach()")
+    leaves.tables.append(x if is_tensor else torch.as_tensor(x))
+    return ("table",)
+
+
+class Restorer:
+    """Makes the arguments again from their trees. Arrays become outlines, which `arrays` lists.
+
+    If the call is `traced`, the tables have no values, and become outlines too.
+    """
+
+    def __init__(self, tables: list[Tensor], wholes: list[int], traced: bool) -> None:
+        self.arrays: list[Outline] = []
+        self._tables: Iterator[Tensor] = iter(tables)
+        self._wholes, self._traced = iter(wholes), traced
+
+    def __call__(self, tree: Any) -> Any:
+        match tree:
+            case ["whole"]:
+                return next(self._wholes)
+            case ["tuple", *items]:
+                return tuple(map(self, items))
+            case ["list", *items]:
+                return list(map(self, items))
+            case ["array", element, device, rank]:
+                shape = tuple([next(self._wholes) for _ in range(rank)])
+                self.arrays.append(Outline(shape, element, device, len(self.arrays), self._traced))
+                return self.arrays[-1]
+            case ["table"]:
+                x = next(self._tables)
+                return Outline(tuple(x.shape), _dtype_name(x.dtype)) if self._traced else x
+            case ["spans"]:
+                make = _TracedSpans if self._traced else _spans
+                return make(next(self._tables), next(self._tables), next(self._wholes))
+            case ["complex", real, imaginary]:
+                return complex(real, imaginary)
+            case ["bytes", text]:
+                return text.encode("latin-1")
+            case ["enum", name]:
+                return enum.Enum("Enum", [name])[name]  # type: ignore[misc, index]
+        return tree
+
+
+class _TracedSpans(Spans):
+    """Only the sizes."""
+
+    def __init__(self, starts: Tensor, weights: Tensor, input_size: int) -> None:
+        object.__setattr__(self, "_starts", starts)
+        object.__setattr__(self, "_input_size", input_size)
+
+
+def _spans(starts: Tensor, weights: Tensor, input_size: int) -> Spans:
+    first, second = to_numpy(starts), to_numpy(weights)
+    key = (first.tobytes(), second.tobytes(), input_size)
+    spans = _SPANS.get(key)
+    if spans is None:
+        spans = _SPANS[key] = unchecked_spans(first.copy(), second.copy(), input_size)
+    return spans

@@ -1,0 +1,184 @@
+"""The two registered ops: any public function's call, and its derivative.
+
+Both get the call itself, flattened, and find its request by calling the function on outlines. So
+the checks run as they do in eager mode: on symbolic sizes in the fake op, and again in the real one.
+"""
+
+import functools
+import json
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from cuops.interop.outline import Outline, Step
+from cuops.interop.preprocess_gradient import fill_cotangent
+from cuops.interop.torch import tensors
+from cuops.interop.torch.arguments import checked
+from cuops.interop.torch.flatten import Restorer
+from cuops.interop.torch.memory import DTYPES, Tensor, on_stream_of, readable, view
+from cuops.plans.base import Shape
+from cuops.plans.derivatives import derivative_of
+from cuops.plans.preprocess import Preprocess
+
+
+class _Replay(NamedTuple):
+    step: Step
+    arrays: list[Outline]  # as the function got them
+    returned: Sequence[Outline]  # the step's first results, reshaped
+    forced: str
+
+    @property
+    def is_batch(self) -> bool:
+        return self.step.work is None or isinstance(self.step.work, Preprocess)
+
+    @property
+    def sources(self) -> Sequence[Outline]:
+        """The step's inputs that have a gradient. Any other is its indices."""
+        return self.step.inputs if self.is_batch else self.step.inputs[:1]
+
+
+@functools.lru_cache(1024)
+def _parsed(call: str) -> tuple[Callable[..., Any], str, list[Any], list[str]]:
+    name, forced, trees, keywords = json.loads(call)
+    return pkgutil.resolve_name(f"cuops.{name}"), forced, trees, keywords
+
+
+def _replay(call: str, tables: list[Tensor], wholes: list[int], traced: bool) -> _Replay:
+    function, forced, trees, keywords = _parsed(call)
+    restore = Restorer(tables, wholes, traced)
+    values, cut = list(map(restore, trees)), len(trees) - len(keywords)
+    result = function(*values[:cut], **dict(zip(keywords, values[cut:], strict=True)))
+    returned = result if isinstance(result, tuple) else (result,)
+    return _Replay(returned[0].step, restore.arrays, returned, forced)
+
+
+def _shaped(x: Tensor, shape: Shape) -> Tensor:
+    """Drop-ins reshape only by adding, dropping, splitting or merging axes, so ranks tell."""
+    return x if x.ndim == len(shape) else x.reshape(shape)
+
+
+def _images(batch: list[Tensor]) -> Tensor | list[Tensor]:
+    return batch[0] if batch[0].ndim == 4 else batch
+
+
+def _forward(
+    call: str, arrays: list[Tensor], tables: list[Tensor], wholes: list[int], *, fake: bool
+) -> list[Tensor]:
+    """What the function returns, then the indices that it drops or else an empty tensor."""
+    replay = _replay(call, tables, wholes, fake)
+    work, first = replay.step.work, arrays[0]
+    inputs = [_shaped(arrays[x.index], x.shape) for x in replay.step.inputs]
+    if fake and replay.is_batch:
+        results = [first.new_empty(s, dtype=DTYPES[e]) for s, e in replay.step.results]
+    elif fake:
+        results = tensors.allocate(work, inputs[0])
+    else:
+        for x in inputs:
+            checked("the input", x)
+        if replay.is_batch:
+            results = [tensors.compute_batch(work, _images(inputs), replay.forced)]
+        else:
+            results = tensors.compute(work, inputs, replay.forced)
+    returned = [_shaped(y, x.shape) for y, x in zip(results, replay.returned, strict=False)]
+    return returned + (results[len(returned) :] or [first.new_empty(0, dtype=torch.uint8)])
+
+
+def _derivative(
+    call: str,
+    tangents: list[Tensor],
+    indices: list[Tensor],
+    tables: list[Tensor],
+    wholes: list[int],
+    transposed: bool,
+    *,
+    fake: bool,
+) -> list[Tensor]:
+    """From tangents of the call's sources to that of its first result, or else the transpose."""
+    replay = _replay(call, tables, wholes, fake)
+    step, sources = replay.step, replay.sources
+    if transposed:
+        shapes, wanted = [step.results[0][0]], [replay.arrays[x.index] for x in sources]
+    else:
+        shapes, wanted = [x.shape for x in sources], [replay.returned[0]]
+    inputs = list(map(_shaped, tangents, shapes))
+    if replay.is_batch:
+        results = [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
+        if not fake:
+            _fill_batch_derivative(step.work, inputs, results, transposed, replay.forced)
+        return results
+    request = derivative_of(step.work, sources[0].shape, sources[0].dtype)
+    request = request.transpose() if transposed else request
+    if fake:
+        (result,) = tensors.allocate(request, inputs[0])
+    else:
+        (result,) = tensors.compute(request, inputs + indices, replay.forced)
+    return [_shaped(result, wanted[0].shape)]
+
+
+def _fill_batch_derivative(
+    plan: Preprocess, inputs: list[Tensor], results: list[Tensor], transposed: bool, forced: str
+) -> None:
+    if not transposed:
+        tensors.compute_batch_into(plan.linear_part(), _images(inputs), results[0], forced)
+        return
+    with on_stream_of(inputs[0]):
+        fill_cotangent(plan, readable(inputs[0]), _images(list(map(view, results))), forced)
+
+
+def _keep_forward(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
+    ctx.call, arrays, tables, ctx.wholes = inputs
+    replay = _replay(ctx.call, tables, ctx.wholes, traced=True)
+    ctx.sources, ctx.arrays = [x.index for x in replay.sources], len(arrays)
+    indices = [arrays[x.index] for x in replay.step.inputs[len(ctx.sources) :]]
+    indices = indices or output[1 : len(replay.step.results)]
+    ctx.indices = len(indices)
+    ctx.save_for_backward(*indices, *tables)
+
+
+def _keep_derivative(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
+    ctx.call, _, indices, tables, ctx.wholes, ctx.transposed = inputs
+    ctx.indices = len(indices)
+    ctx.save_for_backward(*indices, *tables)
+
+
+def _forward_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
+    saved = list(ctx.saved_tensors)
+    indices, tables = saved[: ctx.indices], saved[ctx.indices :]
+    results = derivative(ctx.call, gradients[:1], indices, tables, ctx.wholes, True)
+    by_array = dict(zip(ctx.sources, results, strict=True))
+    return None, list(map(by_array.get, range(ctx.arrays))), [None] * len(tables), None
+
+
+def _derivative_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
+    saved = list(ctx.saved_tensors)
+    indices, tables = saved[: ctx.indices], saved[ctx.indices :]
+    results = derivative(ctx.call, gradients, indices, tables, ctx.wholes, not ctx.transposed)
+    return None, results, [None] * len(indices), [None] * len(tables), None, None
+
+
+def _registered(name: str, parameters: str, work: Any, keep: Any, backward: Any) -> Any:
+    schema = f"({parameters}) -> Tensor[]"
+    real = functools.partial(work, fake=False)
+    op = torch.library.custom_op(f"cuops::{name}", real, mutates_args=(), schema=schema)
+    op.register_fake(functools.partial(work, fake=True))
+    op.register_autograd(backward, setup_context=keep)
+    return op
+
+
+forward = _registered(
+    "forward",
+    "str call, Tensor[] arrays, Tensor[] tables, SymInt[] wholes",
+    _forward,
+    _keep_forward,
+    _forward_backward,
+)
+derivative = _registered(
+    "derivative",
+    "str call, Tensor[] tangents, Tensor[] indices, Tensor[] tables, SymInt[] wholes, "
+    "bool transposed",
+    _derivative,
+    _keep_derivative,
+    _derivative_backward,
+)
