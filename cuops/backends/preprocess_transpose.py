@@ -16,7 +16,7 @@ from cuops.plans.elements import STORAGE
 from cuops.plans.gather import Gather
 from cuops.plans.preprocess import Preprocess, Region, cut_spans
 from cuops.plans.resample import spans_plan
-from cuops.plans.spans import Spans, unchecked_spans
+from cuops.plans.spans import Spans, identity_spans, unchecked_spans
 from cuops.plans.transposes import diagonal, middle_element
 
 _PAIR_SUM = Gather((0,), (unchecked_spans(np.zeros(1), np.ones((1, 2)), 2),))
@@ -31,18 +31,17 @@ def spread_back(
     plan: Preprocess, backend: Backend, inputs: Sequence[Buffer], gradients: Sequence[Buffer]
 ) -> None:
     """From the cotangent in `inputs` to one packed 4-D array, or to one for each image."""
-    is_stack = gradients[0].ndim == 4
-    outputs_of: list[list[int]] = [[] for _ in plan.image_sizes]
-    for m, image in enumerate(plan.image_index.tolist()):
-        outputs_of[image].append(m)
     if not len(plan.image_index):
         for gradient in gradients:
             _clear(backend, gradient)
         return
-    cotangent = _scaled(plan, backend, inputs[0])
+    cotangent, is_stack = _scaled(plan, backend, inputs[0]), gradients[0].ndim == 4
     if is_stack and not plan.has_boxes:
         _spread_stack(plan, backend, cotangent, _Typed(gradients[0], plan.element))
         return
+    outputs_of: list[list[int]] = [[] for _ in plan.image_sizes]
+    for m, image in enumerate(plan.image_index.tolist()):
+        outputs_of[image].append(m)
     for gradient, outputs in zip(gradients[0] if is_stack else gradients, outputs_of, strict=True):
         _spread_outputs(plan, backend, cotangent, outputs, _Typed(gradient, plan.element))
 
@@ -91,7 +90,7 @@ def _spread_outputs(
     if several and total.element == target.element:
         backend.copy(total.array, target.array)
     elif several:
-        _apply(backend, Gather((0,), (diagonal(np.ones(len(target.array))),)), total, target)
+        _apply(backend, Gather((0,), (identity_spans(len(target.array)),)), total, target)
 
 
 def _within_box(plan: Preprocess, m: int) -> tuple[Sequence[Spans], Region]:

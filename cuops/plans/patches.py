@@ -53,7 +53,7 @@ class ExtractPatches:
         patches = self.results(shape)[0][0]
         windows, tables = dict(zip(self.axes, self.windows, strict=True)), {}
         sizes = {axis: shape[axis] for axis in self.axes}
-        if self.pad_mode != "constant" and math.prod(patches):
+        if self.pad_mode != "constant" and 0 not in patches:
             for axis, window in windows.items():
                 if reads_padding(window):
                     tables[axis], windows[axis] = padded_axis(window, self.pad_mode)
@@ -93,7 +93,7 @@ class FoldPatches:
 
     def _transposed(self, image: Shape, element: str) -> Plan:
         """Divide the image by the weight that it received, extract, and weigh the patches."""
-        if not math.prod(image):
+        if 0 in image:
             return ExtractPatches(self.axes, self.windows, element)  # of zeros: nothing is read
         middle = middle_element(self.result, element, self.least_sums) if self.weights else element
         plan: Plan = ExtractPatches(self.axes, self.windows, middle)

@@ -20,11 +20,11 @@ NORMALISED = {"rescale": 2, "mean": (0.1, 0.2, 0.3), "std": (0.5, -2, 3)}
 BOXES = {"boxes": [(1, 0.5, 7, 6), (0, 0, 9, 8), (4.2, 3, 8.5, 7.7)], "box_index": [2, 2, 2]}
 
 
-def plan_of(images, **options):
+def plan_of(images, size=SIZE, **options):
     with mock.patch.object(
         importlib.import_module("cuops.ops.preprocess"), "run_preprocess"
     ) as spy:
-        cuops.preprocess(images, SIZE, **options)
+        cuops.preprocess(images, size, **options)
     return spy.call_args.args[0]
 
 
@@ -98,6 +98,18 @@ def test_spans_are_the_matrices_of_each_output(call):
 def test_every_library(backend, like, fit):
     images = [noise((9, 8, 3), "f8"), noise((3, 11, 3), "f8")]
     check(images, like=like, method="linear", fit=fit, flip=[True, False], dtype="f8", **NORMALISED)
+
+
+@pytest.mark.parametrize("size", [(40, 52), (150, 200)], ids=["shrinks", "grows"])
+@pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])
+def test_mirrored_spans_over_many_tiles(backend, size, fit):
+    images = noise((2, 120, 90, 3))
+    plan = plan_of(images, size, fit=fit, flip=[True, False], method="cubic")
+    cotangent = signed(plan.shape, "f4", 1)
+    for m, gradient in enumerate(pulled_back(plan, cotangent, images)):
+        rows, columns = (spans.to_dense() for spans in plan.spans(m))
+        expected = np.einsum("ih,jw,ijc->hwc", rows, columns, cotangent[m], optimize=True)
+        np.testing.assert_allclose(gradient, expected, rtol=0, atol=1e-5)
 
 
 def test_the_tangent_is_not_clipped(backend):
