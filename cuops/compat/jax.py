@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cuops.arrays import Array, as_array, element_of
+from cuops.interop import is_jax
 from cuops.ops.arguments import (
     Reals,
     flag,
@@ -19,18 +20,12 @@ from cuops.ops.sampling import resample_request, resampled_axes
 from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 from cuops.plans.conventions.jax import METHODS, Resize, ScaleAndTranslate
-from cuops.plans.elements import INTEGERS
+from cuops.plans.elements import INTEGERS, NARROWED
 from cuops.plans.resample import Resample, Rule
 from cuops.run import run
 
 __all__ = ["ResizeMethod", "resize", "scale_and_translate"]
 
-_NARROWED = {
-    "int64": "int32",
-    "uint64": "uint32",
-    "float64": "float32",
-    "complex128": "complex64",
-}
 _PRECISIONS = (
     *("highest", "float32"),
     *("high", "bfloat16_3x", "tensorfloat32"),
@@ -75,7 +70,8 @@ def resize(
 
     Returns:
         An array of `shape`. Integers and bool become float32 unless `method` is nearest, and
-        64-bit types narrow to 32 bits. To keep them, call ``cuops.resize(..., like="jax")``.
+        64-bit types narrow to 32 bits, except in JAX arrays under ``jax_enable_x64``. To keep
+        them, call ``cuops.resize(..., like="jax")``.
 
     Example:
         >>> resize([0, 4, 8], (6,), "linear")
@@ -144,7 +140,9 @@ def scale_and_translate(
 def _resample(image: Array, rule: Rule, axes: tuple[int, ...], target: Shape) -> Array:
     element = element_of("image", image)
     promotes = not rule.picks and (element == "bool" or element in INTEGERS)
-    result = "float32" if promotes else _NARROWED.get(element, element)
+    result = ("float64" if element in NARROWED else "float32") if promotes else element
+    if not is_jax(image):  # JAX's own arrays follow jax_enable_x64
+        result = NARROWED.get(result, result)
     if not axes:  # a copy, which an added axis lets an array of any rank make
         copy = Resample(Resize("nearest", False), (0,), (1,), (1,), result)
         return run(copy, image[None])[0, ...]

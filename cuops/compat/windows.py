@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from cuops.arrays import Array, element_of
+from cuops.interop import is_jax
 from cuops.ops.arguments import spatial_axes
 from cuops.ops.windows import Sliding
 from cuops.plans.base import Shape
@@ -68,7 +69,8 @@ def pooled(
 
 def unpooled(name: str, x: Array, indices: Array, kept: int, plane: Shape) -> Array:
     """The argument `name`, placed by `indices` in planes that follow its first `kept` axes."""
-    if element_of("indices", indices) != "int64":
+    element = element_of("indices", indices)
+    if element != "int64" and not (element == "int32" and is_jax(indices)):  # JAX may have no int64
         raise TypeError(f"indices must have the dtype int64, got {indices.dtype}")
     if math.prod(x.shape) and not math.prod(plane):
         raise IndexError(f"indices must name elements of the output, which is empty: {plane}")

@@ -36,7 +36,7 @@ def library_of(x: object) -> Library | None:
         from cuops.interop import torch
 
         return torch
-    if _is_instance(x, "jax", "Array"):
+    if is_jax(x):
         from cuops.interop import jax
 
         return jax
@@ -47,6 +47,10 @@ def library_of(x: object) -> Library | None:
     if isinstance(x, outline.Outline):
         return outline
     return None
+
+
+def is_jax(x: object) -> bool:
+    return _is_instance(x, "jax", "Array")
 
 
 def _is_instance(x: object, module: str, name: str) -> bool:

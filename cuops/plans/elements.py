@@ -9,6 +9,9 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 REAL_PART = {"complex64": "float32", "complex128": "float64"}
 ELEMENTS = ("bool", *INTEGERS, *FLOATS, *REAL_PART)
 
+#: What JAX gives in place of each 64-bit element, unless told otherwise.
+NARROWED = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
+
 #: The dtype that holds each element inside a backend.
 STORAGE: dict[str, np.dtype[Any]] = {
     element: np.dtype("uint16" if element == "bfloat16" else element) for element in ELEMENTS
