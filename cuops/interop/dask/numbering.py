@@ -1,0 +1,59 @@
+"""Pooling indices that count over batch or channel axes, between a chunk and the whole array.
+
+CuPy indices are renumbered on the host.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cuops.arrays import Array
+from cuops.fill import backend_of
+from cuops.plans.base import Shape
+
+
+class Numbering(NamedTuple):
+    index: str  # the convention
+    whole: Shape
+    chunk: Shape
+    origin: Shape  # of the chunk
+
+    def within_whole(self, indices: Array) -> Array:
+        if self._is_shared or not indices.size:
+            return indices
+        backend, (whole, chunk, origin) = backend_of(indices), self._counted
+        renumbered = _moved(backend.to_numpy(indices), chunk, whole, origin)
+        return backend.from_numpy(renumbered.astype(indices.dtype, copy=False))
+
+    def within_chunk(self, indices: Array) -> Array:
+        """An index that names no element of the chunk becomes -1."""
+        if self._is_shared or not indices.size or 0 in self.chunk:
+            return indices
+        backend, (whole, chunk, origin) = backend_of(indices), self._counted
+        shift = tuple(-start for start in origin)
+        return backend.from_numpy(_moved(backend.to_numpy(indices), whole, chunk, shift))
+
+    @property
+    def _counted(self) -> list[Shape]:
+        first = int(self.index == "sample")
+        return [self.whole[first:], self.chunk[first:], self.origin[first:]]
+
+    @property
+    def _is_shared(self) -> bool:
+        whole, chunk, _ = self._counted
+        return self.index in ("window", "spatial") or whole == chunk
+
+
+def _moved(indices: Array, source: Shape, target: Shape, shift: Shape) -> Array:
+    """Row-major indices in `source` as those in `target`, after `shift`; -1 outside either."""
+    rest = indices.astype(np.int64)
+    inside = (rest >= 0) & (rest < math.prod(source))
+    moved, step = np.zeros_like(rest), 1
+    for old, new, offset in zip(source[::-1], target[::-1], shift[::-1], strict=True):
+        rest, position = np.divmod(rest, old)
+        position += offset
+        inside &= (position >= 0) & (position < new)
+        moved += position * step
+        step *= new
+    return np.where(inside, moved, -1)

@@ -1,0 +1,79 @@
+"""Which inputs each output chunk reads, along one axis.
+
+    input chunks    |.............|.............|.............|
+    output chunk                  |r|  core   |r|
+
+The core reads one chunk. The rims read thin faces, of that chunk and of its neighbours.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from cuops.interop.dask.graphs import edges
+from cuops.plans.base import Plan
+from cuops.plans.cutting import Cut, touched
+
+
+class Run(NamedTuple):
+    """Inputs that lie in one chunk, counted from its start."""
+
+    chunk: int
+    chunk_length: int
+    start: int
+    stop: int
+
+
+class Reach(NamedTuple):
+    """Some outputs of a chunk, and the inputs that `cut` takes, laid end to end."""
+
+    place: slice  # in the output chunk
+    runs: tuple[Run, ...]
+    cut: Cut
+
+
+class Stretch(NamedTuple):
+    """An output chunk along one axis. The core, if there is one, and the rims make up the whole."""
+
+    whole: Reach
+    core: Reach | None
+    rims: tuple[Reach, ...]
+
+
+def stretches(
+    plan: Plan, axis: int, inputs: tuple[int, ...], outputs: tuple[int, ...]
+) -> list[Stretch]:
+    """One for each of the chunks `outputs`."""
+    starts, size = np.array(edges(inputs)), sum(outputs)
+
+    def reach(origin: int, start: int, stop: int) -> Reach:
+        kept = np.arange(origin + start, origin + stop)
+        read, runs, held = touched(plan, axis, size, kept), [], [kept[:0]]
+        while len(read):
+            chunk = int(np.searchsorted(starts, read[0], "right")) - 1
+            own, read = np.split(read, [np.searchsorted(read, starts[chunk + 1])])
+            first, last = (own[[0, -1]] - starts[chunk]).tolist()
+            runs.append(Run(chunk, inputs[chunk], first, last + 1))
+            held.append(np.arange(own[0], own[-1] + 1))
+        return Reach(slice(start, stop), tuple(runs), Cut(axis, size, kept, np.concatenate(held)))
+
+    def stretch(origin: int, length: int) -> Stretch:
+        whole = reach(origin, 0, length)
+        if len(whole.runs) <= 1:
+            return Stretch(whole, whole, ())
+        for rim in itertools.takewhile(lambda n: 2 * n < length, (1 << n for n in range(31))):
+            if len((core := reach(origin, rim, length - rim)).runs) <= 1:
+                rims = reach(origin, 0, rim), reach(origin, length - rim, length)
+                return Stretch(whole, core, rims)
+        return Stretch(whole, None, (whole,))
+
+    return list(map(stretch, edges(outputs), outputs))
+
+
+def face_runs(along: list[Stretch]) -> dict[int, list[Run]]:
+    """What the rims read of each input chunk."""
+    faces: dict[int, list[Run]] = {}
+    for run in sorted({run for one in along for rim in one.rims for run in rim.runs}):
+        faces.setdefault(run.chunk, []).append(run)
+    return faces
