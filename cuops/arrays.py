@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cuops.interop import library_of
+from cuops.interop import dlpack, library_of
 from cuops.plans.elements import ELEMENTS, STORAGE
 
 #: An array of NumPy, CuPy, torch, JAX or Dask. Only NumPy is sure to be installed.
@@ -38,6 +38,16 @@ def is_native(x: object) -> bool:
     return isinstance(x, np.ndarray) or is_cupy(x)
 
 
+def is_foreign(x: object) -> bool:
+    """Whether `x` is a CUDA array of a library that has no module in `cuops.interop`."""
+    return not (is_native(x) or library_of(x)) and dlpack.is_on_cuda(x)
+
+
+def as_out(name: str, out: object) -> Array:
+    """A foreign array as a CuPy one that may be written. Anything else stays as it is."""
+    return dlpack.borrow(name, out, written=True) if is_foreign(out) else out
+
+
 def as_array(name: str, x: object) -> Array:
     """The argument as an array that `run` takes, without a copy where it is one."""
     if type(x) is np.ndarray or is_cupy(x):
@@ -48,11 +58,23 @@ def as_array(name: str, x: object) -> Array:
         return np.asarray(x)
     if isinstance(x, list | tuple):
         return _from_nest(name, x)
-    advice = _CONVERSIONS.get(type_name(x), "convert it with numpy.asarray({name})")
+    if is_foreign(x):
+        return dlpack.borrow(name, x, written=False)
     raise TypeError(
-        f"{name} must be a NumPy, CuPy, torch, JAX or Dask array, a nested list or a Pillow image, "
-        f"got {type_name(x)}; {advice.format(name=name)}"
+        f"{name} must be a NumPy, torch, JAX or Dask array, an array on a CUDA device, a nested "
+        f"list or a Pillow image, got {type_name(x)}; {_conversion(x).format(name=name)}"
     )
+
+
+def _conversion(x: object) -> str:
+    if advice := _CONVERSIONS.get(type_name(x)):
+        return advice
+    device = dlpack.device_type(x)
+    if device is None or (device == dlpack.CPU and hasattr(x, "__array__")):
+        return "convert it with numpy.asarray({name})"
+    if device == dlpack.CPU:
+        return "convert it with numpy.from_dlpack({name})"
+    return "copy it to the CPU with its own library, or numpy.from_dlpack({name}, device='cpu')"
 
 
 def as_native(name: str, x: object) -> Array:
@@ -63,7 +85,7 @@ def as_native(name: str, x: object) -> Array:
 
 def constant(name: str, value: Any) -> Any:
     """An argument that shapes the plan. Another library's array becomes a NumPy or CuPy one."""
-    if not library_of(value):
+    if isinstance(value, _NUMBERS) or not (library_of(value) or is_foreign(value)):
         return value
     if getattr(value, "requires_grad", False):
         raise TypeError(
@@ -88,7 +110,7 @@ def _check_items(name: str, x: list[Any] | tuple[Any, ...]) -> None:
             continue
         if isinstance(item, list | tuple):
             _check_items(f"{name}[{index}]", item)
-        elif library_of(as_array(f"{name}[{index}]", item)):
+        elif is_foreign(item) or library_of(as_array(f"{name}[{index}]", item)):
             raise TypeError(
                 f"{name} must be one array, got a list that holds a {type_name(item)}; "
                 "join the items with that library's stack function"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cuops.arrays import Array, element_of, is_cupy, is_native, is_numpy, type_name
+from cuops.arrays import Array, as_out, element_of, is_cupy, is_native, is_numpy, type_name
 from cuops.backends import choice
 from cuops.fill import backend_of, fill, fill_batch
-from cuops.interop import library_of
+from cuops.interop import dlpack, library_of
 from cuops.outputs import allocate, check_out_holds, check_out_memory
 from cuops.plans.base import Request, Shape
 from cuops.plans.preprocess import Preprocess
@@ -16,7 +16,7 @@ def run(request: Request, *arrays: Array, out: Array | None = None) -> Any:
     """Apply `request` to arrays from `as_array`. Returns the result, or a tuple of several."""
     x = arrays[0]
     if out is not None:
-        _check_out(out, arrays, *request.results(x.shape)[0])
+        out = _checked_out(out, arrays, *request.results(x.shape)[0])
     if not is_native(x) and (library := library_of(x)):
         outputs = library.run(request, arrays, out)
     else:
@@ -33,6 +33,7 @@ def _run_native(request: Request, arrays: Sequence[Array], out: Array | None) ->
             outputs.append(allocate(home, shape, element) if out is None else out)
             elements.append(element)
         fill(request, arrays, outputs, elements, choice.forced_name())
+        dlpack.give_back(arrays, outputs)
     return outputs
 
 
@@ -40,13 +41,14 @@ def run_preprocess(plan: Preprocess, images: Array | list[Array], out: Array | N
     """Apply `plan` to a 4-D array, or to a list of images on one device."""
     arrays = images if isinstance(images, list) else [images]
     if out is not None:
-        _check_out(out, arrays, plan.shape, plan.result)
+        out = _checked_out(out, arrays, plan.shape, plan.result)
     if library := library_of(arrays[0]):
         return library.preprocess(plan, images, out)
     home = backend_of(arrays[0])
     with home.on_device(home.device_of(arrays[0])):
         result = allocate(home, plan.shape, plan.result) if out is None else out
         fill_batch(plan, images, result, choice.forced_name())
+        dlpack.give_back(arrays, [result])
     return result
 
 
@@ -70,8 +72,10 @@ def check_together(name: str, x: Array, other_name: str, other: Array) -> None:
         )
 
 
-def _check_out(out: Array, arrays: Sequence[Array], shape: Shape, element: str) -> None:
+def _checked_out(out: Array, arrays: Sequence[Array], shape: Shape, element: str) -> Array:
+    out = as_out("out", out)
     check_together("out", out, "the input", arrays[0])
     check_out_holds(out, shape, element)
     if is_native(out):
         check_out_memory(out, arrays)
+    return out

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,7 +36,7 @@ class _Entry:
 class ProgramCache:
     """The programs used last, up to a number of bytes. The newest stays whatever its size.
 
-    Only adding and evicting take the lock.
+    Only adding and evicting take the lock. A program that a graph has captured is never freed.
     """
 
     def __init__(self) -> None:
@@ -43,6 +44,8 @@ class ProgramCache:
 
     def clear(self) -> None:
         self._entries: dict[_Key, _Entry] = {}
+        self._captured: dict[int, Program] = {}
+        self._evicted: defaultdict[tuple[Backend, int], list[Program]] = defaultdict(list)
         self._clock = itertools.count()
         self._bytes = self._evictions = 0
         self.renew_lock()
@@ -58,7 +61,9 @@ class ProgramCache:
             entry, evictions = self._add(key)
         entry.last_use = next(self._clock)
         entry.program.run(*buffers)
-        if self._evictions != evictions:  # another thread may have left ours the last reference
+        if key[0].is_capturing():
+            self._captured[id(entry.program)] = entry.program
+        elif self._evictions != evictions:  # another thread may have left ours the last reference
             key[0].retire_programs()
 
     def _add(self, key: _Key) -> tuple[_Entry, int]:
@@ -74,16 +79,17 @@ class ProgramCache:
 
     def _evict(self, newest: _Entry) -> None:
         # Many at once, because freeing a GPU's tables waits for the device.
-        evicted = {}
         for key, entry in sorted(self._entries.items(), key=lambda item: item[1].last_use):
             if self._bytes > CACHE_BYTES // 2 and entry is not newest:
-                evicted[key] = self._entries.pop(key)
+                self._evicted[key[:2]].append(self._entries.pop(key).program)
                 self._bytes -= entry.program.table_bytes + _ENTRY_BYTES
         # Counted between removal and waiting, so a launch precedes this wait or sees the count.
         self._evictions += 1
-        for backend, device in {key[:2] for key in evicted}:
+        for backend, device in list(self._evicted):
             with backend.on_device(device):
-                backend.retire_programs()
+                if not backend.is_capturing():  # else the next eviction frees them
+                    backend.retire_programs()
+                    del self._evicted[backend, device]
 
 
 CACHE = ProgramCache()

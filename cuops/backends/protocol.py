@@ -69,6 +69,9 @@ class Backend(Protocol):
 
     def to_numpy(self, x: Buffer) -> np.ndarray[Any, Any]: ...
 
+    def is_capturing(self) -> bool:
+        """Whether work goes into a graph, which may replay it at any time, and nothing may wait."""
+
     def retire_programs(self) -> None:
         """Wait until no program's tables are in use, so that they can be freed."""
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cuops.arrays import Array, as_array, as_native, element_of
+from cuops.arrays import Array, as_array, as_native, as_out, element_of
 from cuops.ops.arguments import Ints, is_sequence, real, spatial_axes, whole, wholes
 from cuops.ops.traceable import traceable
 from cuops.outputs import overlaps
@@ -78,6 +78,7 @@ def resize(
         _check_element(element, method)
     rule = Resize(method, x.shape[2] if x.ndim == 3 else 1, factors)
 
+    dst = as_out("dst", dst)
     out = _usable(dst, x, target)
     if out is not None and overlaps(as_native("dst", out), [as_native("src", x)]):
         x = _run(rule, x, source)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cuops.arrays import Array, constant, element_of, is_native, named_element
+from cuops.arrays import Array, as_out, constant, element_of, is_native, named_element
 from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
 from cuops.interop import library_of
 from cuops.ops.arguments import Reals, flag, one_of, reals
@@ -57,6 +57,7 @@ def zoom(
     """
     x = spline_input("input", input)
     element, target = element_of("input", x), _zoomed_shape(x.shape, zoom)
+    output = as_out("output", output)
     out = output if is_native(output) or library_of(output) else None
     result = _output_element(element, output) if out is None else _array_element(x, out, target)
     splits = element in REAL_PART and isinstance(cval, complex | np.complexfloating)

@@ -1,15 +1,19 @@
 """Lend another library's GPU memory and stream to the CUDA backend. Importable without CuPy."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from cuops.backends import choice
 from cuops.plans.elements import STORAGE
 
+#: Takes a number of bytes. Returns their address, and an object that frees them when it is dropped.
+Allocator = Callable[[int], tuple[int, object]]
+
 
 def require(what: str) -> None:
-    """Refuse `what`, such as "x, a CUDA tensor", unless the CUDA backend can run."""
+    """Refuse `what`, such as "a CUDA tensor", unless the CUDA backend can run."""
     if problem := choice.cuda_problem():
         raise choice.BackendUnavailable(
             f"{what} needs the CUDA backend, which is unavailable: {problem}"
@@ -17,30 +21,47 @@ def require(what: str) -> None:
 
 
 @contextmanager
-def on_stream(device: int, stream: int) -> Iterator[None]:
-    """Make a device and a `cudaStream_t` of it current for CuPy. 0 is the legacy default stream."""
-    from cuops.backends.cuda import driver
+def on_stream(device: int, stream: int, allocator: Allocator | None = None) -> Iterator[None]:
+    """Make a device and a `cudaStream_t` of it current for CuPy. 0 is the legacy default stream.
 
-    with driver.on_device(device), driver.on_stream(stream):
-        yield
+    Temporaries come from `allocator`, if given. It must reuse memory in the order of that stream.
+    """
+    from cuops.backends.cuda import arrays, driver
+
+    def allocate(size: int) -> Any:
+        assert allocator
+        address, owner = allocator(size)
+        return _pointer(address, size, device, owner)
+
+    token = arrays.ALLOCATOR.set(allocate if allocator else None)
+    try:
+        with driver.on_device(device), driver.on_stream(stream):
+            yield
+    finally:
+        arrays.ALLOCATOR.reset(token)
 
 
 def view(
     address: int,
     shape: Sequence[int],
-    byte_strides: Sequence[int],
+    byte_strides: Sequence[int] | None,
     element: str,
     device: int,
     owner: object,
 ) -> Any:
-    """A CuPy array on that memory, which keeps `owner` alive. bfloat16 comes as uint16."""
+    """A CuPy array on that memory, which keeps `owner` alive. bfloat16 comes as uint16.
+
+    Without strides it is row-major.
+    """
     import cupy
 
     dtype = STORAGE[element]
-    reach = sum((n - 1) * abs(stride) for n, stride in zip(shape, byte_strides, strict=True))
-    memory = cupy.cuda.UnownedMemory(
-        address, reach + dtype.itemsize if all(shape) else 0, owner, device
-    )
-    return cupy.ndarray(
-        tuple(shape), dtype, cupy.cuda.MemoryPointer(memory, 0), tuple(byte_strides)
-    )
+    # CuPy never checks an access against the size of memory that it does not own.
+    pointer = _pointer(address, math.prod(shape) * dtype.itemsize, device, owner)
+    return cupy.ndarray(tuple(shape), dtype, pointer, byte_strides and tuple(byte_strides))
+
+
+def _pointer(address: int, size: int, device: int, owner: object) -> Any:
+    import cupy
+
+    return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, size, owner, device), 0)

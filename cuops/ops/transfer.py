@@ -13,7 +13,8 @@ def to_device(x: Array) -> Array:
     """`x` as a CuPy array where a GPU is usable, else as a NumPy array.
 
     One program then runs on machines with and without a GPU. A backend forced with `use_backend`
-    is followed. The result may be `x` itself.
+    is followed. The result may be `x` itself, or share its memory. Another library's array loses
+    its gradient, and torch's bfloat16 becomes float32. A Dask array is refused: compute it first.
 
     Example:
         >>> to_numpy(to_device([1, 2, 3]))
@@ -26,7 +27,10 @@ def to_device(x: Array) -> Array:
 
 
 def to_numpy(x: Array) -> NDArray[Any]:
-    """`x` as a NumPy array, copied from the GPU if it is there. The result may be `x` itself."""
+    """`x` as a NumPy array, copied from the GPU if it is there.
+
+    The result may be `x` itself, or share its memory. It takes what `to_device` takes.
+    """
     x = as_native("x", x)
     return backend_of(x).to_numpy(x)
 

@@ -33,6 +33,7 @@ class Device:
         blocks: Takes a grid's number of blocks and returns the linear numbers of those to run.
         edit_source: Rewrites the text of each module before it is compiled.
         multiprocessors: The count that the device reports.
+        devices: How many there are. They share these settings and this record.
         launches: Every launch so far.
         uploads: Copies from the host.
         waits: Downloads, blocking uploads and synchronisations.
@@ -46,6 +47,7 @@ class Device:
     blocks: Callable[[int], Iterable[int]] | None = None
     edit_source: Callable[[str], str] | None = None
     multiprocessors: int = 4
+    devices: int = 1
 
     launches: list[Launch] = field(default_factory=list, init=False)
     uploads: int = field(default=0, init=False)

@@ -3,8 +3,8 @@
 import contextlib
 import ctypes
 import functools
-import time
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -12,13 +12,16 @@ import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from tests.emulator import memory
+from tests.emulator import memory, streams
 from tests.emulator.device import Device
 from tests.emulator.kernel import RawModule
 
 MEMORY_BYTES = 80 << 30
 CUDA_VERSION = 13000
 INVALID_DEVICE = 101  # cudaErrorInvalidDevice
+INVALID_DEVICE_ID = -2  # cudaInvalidDeviceId, for memory that CUDA does not know
+
+_FROM_DLPACK = cupy.from_dlpack
 
 
 @contextlib.contextmanager
@@ -27,6 +30,8 @@ def installed(device: Device) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for (owner, name), stand_in in stand_ins(device).items():
             stack.enter_context(mock.patch.object(owner, name, stand_in))
+        stack.enter_context(mock.patch.object(streams.Stream, "device", device, create=True))
+        stack.callback(streams.forget_work)
         stack.callback(cupy.cuda.set_allocator, cupy.cuda.get_allocator())
         cupy.cuda.set_allocator(functools.partial(allocate, device))
         yield
@@ -37,17 +42,21 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
     return {
         (cupy, "RawModule"): functools.partial(RawModule, device),
         (cupy, "asarray"): functools.partial(asarray, device),
-        (cupy.ndarray, "get"): functools.partialmethod(get, device),
-        (cupy.cuda, "Device"): DeviceContext,
-        (cupy.cuda, "Event"): functools.partial(Event, device),
-        (cupy.cuda, "get_elapsed_time"): get_elapsed_time,
+        (cupy.ndarray, "get"): get,
+        (cupy, "from_dlpack"): functools.partial(from_dlpack, device),
+        (cupy.cuda, "Device"): functools.partial(DeviceContext, device),
+        (cupy.cuda, "Stream"): streams.Stream,
+        (cupy.cuda, "get_current_stream"): streams.get_current_stream,
+        (cupy.cuda, "Event"): streams.Event,
+        (cupy.cuda, "get_elapsed_time"): streams.get_elapsed_time,
         (cupy.cuda, "is_available"): lambda: True,
-        (runtime, "getDeviceCount"): lambda: 1,
-        (runtime, "getDevice"): lambda: 0,
+        (runtime, "getDeviceCount"): lambda: device.devices,
+        (runtime, "getDevice"): lambda: streams.CURRENT.device,
+        (runtime, "pointerGetAttributes"): pointer_attributes,
         (runtime, "runtimeGetVersion"): lambda: CUDA_VERSION,
         (runtime, "driverGetVersion"): lambda: CUDA_VERSION,
         (runtime, "getDeviceProperties"): functools.partial(properties, device),
-        (runtime, "deviceSynchronize"): functools.partial(synchronize, device),
+        (runtime, "deviceSynchronize"): streams.synchronize_device,
         (runtime, "memcpyAsync"): copy_on_device,
     }
 
@@ -56,8 +65,8 @@ def allocate(device: Device, size: int) -> Any:
     if size > MEMORY_BYTES:
         raise cupy.cuda.memory.OutOfMemoryError(size, device.allocated_bytes)
     device.allocated_bytes += size
-    owner = memory.allocate(size)
-    unowned = cupy.cuda.UnownedMemory(owner.ctypes.data, size, owner, device_id=0)
+    made = memory.Allocation(size, streams.CURRENT.device, streams.get_current_stream().queue)
+    unowned = cupy.cuda.UnownedMemory(made.address, size, memory.Owner(made), made.device)
     return cupy.cuda.MemoryPointer(unowned, 0)
 
 
@@ -79,29 +88,32 @@ def asarray(
     native = host.dtype if host.dtype.isnative else host.dtype.newbyteorder()
     array = cupy.empty(host.shape, native, "F" if host.flags.fnc else "C")
     if host.size:
-        memory.host_view(array)[...] = host
+        stream = streams.get_current_stream()
+        stream.queue.refuse_capture("an upload")
+        stream.queue.launch(_write, (array, host.copy() if stream.queue.is_late else host))
         device.uploads += 1
-        device.waits += blocking
+        if blocking:
+            stream.synchronize()
     return array
+
+
+def _write(array: Any, host: Any) -> None:
+    memory.host_view(array)[...] = host
 
 
 def get(
     self: Any,
-    device: Device,
     stream: Any = None,
     order: Any = "C",
     out: Any = None,
     blocking: bool = True,
 ) -> Any:
-    device.waits += blocking
+    if blocking:
+        (stream or streams.get_current_stream()).synchronize()
     if out is None:
         return memory.host_view(self).copy(order)
     np.copyto(out, memory.host_view(self), casting="no")
     return out
-
-
-def synchronize(device: Device) -> None:
-    device.waits += 1
 
 
 def copy_on_device(dst: int, src: int, size: int, kind: int, stream: int) -> None:
@@ -110,42 +122,45 @@ def copy_on_device(dst: int, src: int, size: int, kind: int, stream: int) -> Non
     ctypes.memmove(dst, src, size)
 
 
-class Event:
-    """Stands in for `cupy.cuda.Event`. It reads the host's clock, which says nothing of a GPU."""
-
-    def __init__(self, device: Device) -> None:
-        self._device = device
-
-    def record(self, stream: Any = None) -> None:
-        self.seconds = time.perf_counter()
-
-    def synchronize(self) -> None:
-        synchronize(self._device)
-
-
-def get_elapsed_time(start_event: Event, end_event: Event) -> float:
-    return (end_event.seconds - start_event.seconds) * 1000
-
-
 def properties(emulated: Device, device: int) -> dict[str, Any]:
-    _check_id(device)
+    _check_id(emulated, device)
     return {"name": b"Emulated GPU", "multiProcessorCount": emulated.multiprocessors}
+
+
+def pointer_attributes(ptr: int) -> Any:
+    devices = [a.device for a in memory.live_allocations() if a.holds(ptr)]
+    return SimpleNamespace(device=devices[0] if devices else INVALID_DEVICE_ID)
+
+
+def from_dlpack(emulated: Device, array: Any) -> Any:
+    """CuPy's exchange with the producer. Its own code then reads the capsule."""
+    if not hasattr(array, "__dlpack_device__"):
+        return _FROM_DLPACK(array)
+    with DeviceContext(emulated, array.__dlpack_device__()[1]):
+        stream = streams.get_current_stream().ptr or runtime.streamLegacy
+        try:
+            capsule = array.__dlpack__(stream=stream, max_version=(1, 0), copy=None)
+        except TypeError:
+            capsule = array.__dlpack__(stream=stream)
+    return _FROM_DLPACK(capsule)
 
 
 class DeviceContext:
     """Stands in for `cupy.cuda.Device`."""
 
-    def __init__(self, device: Any = None) -> None:
-        self.id = 0 if device is None else int(device)
+    def __init__(self, emulated: Device, device: Any = None) -> None:
+        self._emulated = emulated
+        self.id = streams.CURRENT.device if device is None else int(device)
 
     def __enter__(self) -> "DeviceContext":
-        _check_id(self.id)
+        _check_id(self._emulated, self.id)
+        self._previous, streams.CURRENT.device = streams.CURRENT.device, self.id
         return self
 
     def __exit__(self, *args: object) -> None:
-        pass
+        streams.CURRENT.device = self._previous
 
 
-def _check_id(device_id: int) -> None:
-    if device_id != 0:
+def _check_id(emulated: Device, device_id: int) -> None:
+    if not 0 <= device_id < emulated.devices:
         raise runtime.CUDARuntimeError(INVALID_DEVICE)

@@ -5,9 +5,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import cupy
 import numpy as np
 
-from tests.emulator import program
+from tests.emulator import program, streams
 from tests.emulator.device import Device, KernelError, Launch
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -67,7 +68,16 @@ class RawKernel:
         self._check_resources(launch)
         self._device.launches.append(launch)
         if self._program:
-            self._program.run(launch, args, self._device.order, self._chosen_blocks(grid))
+            self._check_devices(args)
+            run, order, blocks = self._program.run, self._device.order, self._chosen_blocks(grid)
+            queue = streams.get_current_stream().queue
+            queue.launch(lambda *args: run(launch, args, order, blocks), args)
+
+    def _check_devices(self, args: Sequence[Any]) -> None:
+        current = streams.CURRENT.device
+        for position, x in enumerate(args):
+            if isinstance(x, cupy.ndarray) and x.size and x.data.device_id != current:
+                raise KernelError(f"{self.name}: argument {position} is not on device {current}")
 
     def _dimensions(self, what: str, sizes: Any, limits: tuple[int, ...]) -> tuple[int, ...]:
         """Refuse a size of 0 too, which CuPy would silently turn into 1."""

@@ -13,7 +13,7 @@ POISON = 0xFF  # NaN in every float type, so output that no thread wrote shows
 LAZY_BYTES = 1 << 27  # from here on, memory is not poisoned and costs only the pages touched
 MAP_NORESERVE = 0x4000  # mmap has the name from Python 3.13
 
-_ALLOCATIONS: weakref.WeakValueDictionary[int, NDArray[np.uint8]] = weakref.WeakValueDictionary()
+_ALLOCATIONS: weakref.WeakValueDictionary[int, "Allocation"] = weakref.WeakValueDictionary()
 
 
 def reserve(size: int) -> NDArray[np.uint8]:
@@ -28,18 +28,38 @@ def reserve(size: int) -> NDArray[np.uint8]:
     return raw[start : start + size]
 
 
-def allocate(size: int) -> NDArray[np.uint8]:
-    """Reserve the memory of a device array, which `allocations_at` finds while it lives."""
-    owner = reserve(size)
-    _ALLOCATIONS[owner.ctypes.data] = owner
-    return owner
+class Allocation:
+    """The memory of a device array. Queued work keeps it readable after it is freed."""
+
+    def __init__(self, size: int, device: int, queue: Any) -> None:
+        self.bytes, self.device, self.queue = reserve(size), device, queue
+        self.address, self.size = self.bytes.ctypes.data, size
+        self.is_freed = False
+        self.followed: dict[Any, int] = {}  # what its stream had waited for when it was freed
+        _ALLOCATIONS[self.address] = self
+
+    def holds(self, addresses: Any) -> Any:
+        return (addresses >= self.address) & (addresses < self.address + self.size)
+
+
+class Owner:
+    """What a CuPy array holds on to. The allocation is freed with it."""
+
+    def __init__(self, allocation: Allocation) -> None:
+        self._allocation = allocation
+
+    def __del__(self) -> None:
+        self._allocation.followed = self._allocation.queue.follows.copy()
+        self._allocation.is_freed = True
+
+
+def live_allocations() -> list[Allocation]:
+    return list(filter(None, [reference() for reference in _ALLOCATIONS.valuerefs()]))
 
 
 def allocations_at(addresses: NDArray[np.uint64]) -> list[tuple[int, int]]:
     """Return the first address and the length of each live allocation that holds one of these."""
-    owners = [reference() for reference in _ALLOCATIONS.valuerefs()]
-    live = [(owner.ctypes.data, owner.size) for owner in owners if owner is not None]
-    return [(at, size) for at, size in live if ((addresses >= at) & (addresses < at + size)).any()]
+    return [(a.address, a.size) for a in live_allocations() if a.holds(addresses).any()]
 
 
 def extent(array: Any) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from cuops.backends.cuda.arrays import (
 from cuops.backends.cuda.clip import clip_to_range
 from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.corners import blend_corners
-from cuops.backends.cuda.driver import on_device
+from cuops.backends.cuda.driver import is_capturing, on_device
 from cuops.backends.cuda.fold import fold_patches
 from cuops.backends.cuda.gather import gather
 from cuops.backends.cuda.patches import extract_patches
@@ -37,6 +37,7 @@ __all__ = [
     "fold_patches",
     "from_numpy",
     "gather",
+    "is_capturing",
     "is_packed",
     "max_pool",
     "max_unpool",

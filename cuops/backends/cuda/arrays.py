@@ -1,5 +1,8 @@
 """CuPy arrays: allocation, packing and transfers."""
 
+import math
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import cupy
@@ -10,9 +13,24 @@ from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.driver import DeviceArray, on_device
 from cuops.backends.cuda.kernels import WIDEST_ACCESS
 from cuops.backends.numpy.arrays import packed
+from cuops.plans.base import Shape
 
-empty = cupy.ndarray
+#: Another library's allocator, which knows its streams and graphs. It takes a number of bytes.
+ALLOCATOR: ContextVar[Callable[[int], Any] | None] = ContextVar("cuops_allocator", default=None)
+
+#: CuPy's pool does not know of graphs, and nothing says when a graph is gone: these stay for good.
+_CAPTURED_MEMORY: list[Any] = []
+
 retire_programs = driver.synchronize
+
+
+def empty(shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
+    if allocate := ALLOCATOR.get():
+        return cupy.ndarray(shape, dtype, allocate(math.prod(shape) * dtype.itemsize))
+    x = cupy.ndarray(shape, dtype)
+    if driver.is_capturing():
+        _CAPTURED_MEMORY.append(x.data)
+    return x
 
 
 def device_of(x: DeviceArray) -> int:

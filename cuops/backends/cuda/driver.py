@@ -14,6 +14,8 @@ Kernel: TypeAlias = Any
 COMPILE_OPTIONS = ("--std=c++17",)
 
 _ALREADY_CURRENT = nullcontext()
+LEGACY_STREAM = 1  # cudaStreamLegacy
+_WARM_UP = "make the same call once before the capture"
 
 
 def problem() -> str | None:
@@ -46,14 +48,14 @@ def on_device(device: int) -> AbstractContextManager[Any]:
 
 def external_stream(handle: int) -> Any:
     """Another library's stream. CuPy can be set to read 0 as each thread's own default stream."""
-    handle = handle or cupy.cuda.runtime.streamLegacy
+    handle = handle or LEGACY_STREAM
     return cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
 
 
 @contextmanager
 def on_stream(handle: int) -> Iterator[None]:
     # Leaving `with stream:` would forget a stream that the caller chose with `use()`.
-    previous = cupy.cuda.get_current_stream()
+    previous = current_stream()
     external_stream(handle).use()
     try:
         yield
@@ -61,9 +63,33 @@ def on_stream(handle: int) -> Iterator[None]:
         previous.use()
 
 
+def current_stream() -> Any:
+    return cupy.cuda.get_current_stream()
+
+
+def is_capturing() -> bool:
+    """Whether the current stream records its work into a CUDA graph, and runs none of it."""
+    stream = cupy.cuda.get_current_stream()
+    return stream.ptr > LEGACY_STREAM and stream.is_capturing()  # type: ignore[no-any-return]
+
+
+def refuse_capture(what: str) -> None:
+    if is_capturing():
+        raise RuntimeError(f"a CUDA graph cannot capture {what}")
+
+
+def device_at(address: int) -> int:
+    """The device that holds this memory. It is negative for the host's."""
+    return int(cupy.cuda.runtime.pointerGetAttributes(address).device)
+
+
+def current_device() -> int:
+    return int(cupy.cuda.runtime.getDevice())
+
+
 def properties() -> dict[str, Any]:
     """What the driver says of the current device."""
-    return dict(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice()))
+    return dict(cupy.cuda.runtime.getDeviceProperties(current_device()))
 
 
 def description() -> str:
@@ -77,12 +103,17 @@ def description() -> str:
 
 
 def compile_kernel(code: str, name: str) -> Kernel:
+    refuse_capture(f"a first call, which loads its kernels; {_WARM_UP}")
     module = cupy.RawModule(code=code, options=COMPILE_OPTIONS, name_expressions=[name])
     return module.get_function(name)
 
 
 def upload(x: np.ndarray[Any, Any]) -> DeviceArray:
     """Copy a packed array to the current device, and wait, so that any stream may read it."""
+    refuse_capture(
+        "a copy from the host; pass arrays that are on the GPU and, since a first call with new "
+        f"shapes or options uploads its tables, {_WARM_UP}"
+    )
     return cupy.asarray(x, blocking=True)
 
 
@@ -91,11 +122,16 @@ def upload_in_stream(x: np.ndarray[Any, Any]) -> DeviceArray:
 
     CuPy stages `x` in pinned memory, which it keeps until the copy has run.
     """
+    refuse_capture("preprocess, which uploads its geometry in every call; use resize")
     return cupy.asarray(x)
 
 
 def download(x: DeviceArray) -> np.ndarray[Any, Any]:
     """Copy a packed array to the host, after the current stream's work."""
+    refuse_capture(
+        "a copy to the host; pass sizes and options as plain numbers and, since checking indices "
+        "reads a result back, unpool with cuops.max_unpool(..., check=False)"
+    )
     result: np.ndarray[Any, Any] = cupy.asnumpy(x)
     return result
 

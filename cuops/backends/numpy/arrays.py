@@ -54,5 +54,9 @@ def _unchanged(x: HostArray) -> HostArray:
 readable = from_numpy = to_numpy = _unchanged
 
 
+def is_capturing() -> bool:
+    return False
+
+
 def retire_programs() -> None:
     """Nothing to wait for: a running program holds its own tables."""
