@@ -39,14 +39,18 @@ def table(timings: Sequence[Timing]) -> str:
     return "\n".join([aligned(rows), *notes])
 
 
+def rounded(figures: Any) -> Any:
+    """With four digits to each float, however deep it lies."""
+    return json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
+
+
 def save(
     path: Path, machine: dict[str, Any], cases: Sequence[Timing], latency: Sequence[Timing]
 ) -> None:
     groups = {"cases": cases, "latency": latency}
     results = {name: [timing._asdict() for timing in group] for name, group in groups.items()}
-    rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.4g}"))
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps({"machine": machine, **rounded}, indent=1) + "\n")
+    path.write_text(json.dumps({"machine": machine, **rounded(results)}, indent=1) + "\n")
 
 
 def load(path: Path) -> tuple[dict[str, Any], list[Timing], list[Timing]]:
