@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.interop import library_of
 from cuops.ops.transfer import host_table
 from cuops.plans.base import AXIS_LIMIT, Shape
 
 Wholes = NDArray[np.int64]
 Boxes = NDArray[np.float64]
+
+_NUMBERS = frozenset({bool, int, float})
 
 
 def checked_boxes(boxes: Any, box_index: Any, sizes: Wholes) -> tuple[Boxes, Wholes]:
@@ -88,6 +91,7 @@ def _per_output(name: str, value: Any, count: int, kinds: str, wanted: str) -> N
 
 def _on_host(name: str, value: Any, kinds: str, wanted: str) -> NDArray[Any]:
     if isinstance(value, list | tuple | range | int | float | np.generic):
+        value = _with_host_items(name, value)
         try:
             table = np.asarray(value)
         except (TypeError, ValueError) as error:
@@ -97,6 +101,15 @@ def _on_host(name: str, value: Any, kinds: str, wanted: str) -> NDArray[Any]:
     if table.size and table.dtype.kind not in kinds:
         raise TypeError(f"{name} must hold {wanted}, got {table.dtype}")
     return table
+
+
+def _with_host_items(name: str, value: Any) -> Any:
+    """NumPy would fail on a GPU's tensor, drop a tangent, or compute a lazy array."""
+    if not isinstance(value, list | tuple):
+        return host_table(name, value) if library_of(value) else value
+    if _NUMBERS.issuperset(map(type, value)):
+        return value
+    return [_with_host_items(name, item) for item in value]
 
 
 def fitted(
