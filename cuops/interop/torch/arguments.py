@@ -1,11 +1,12 @@
 """Which tensors an op takes, and the values of those that shape its plan."""
 
+from typing import Any, NoReturn
+
 import torch
-from torch._C import _functorch
-from torch.autograd import forward_ad
 
 from cuops.arrays import Array
 from cuops.interop import cuda
+from cuops.interop.torch.autograd import has_tangent, is_transformed
 from cuops.interop.torch.memory import Tensor, view
 
 _FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
@@ -44,27 +45,40 @@ def checked(name: str, x: Tensor) -> Tensor:
 
 def native(name: str, x: Tensor) -> Array:
     """bfloat16, which NumPy lacks, comes as float32."""
-    x = _outside_transforms(name, checked(name, x))
-    with torch._C._DisableFuncTorch():
-        x = x.detach().resolve_conj().resolve_neg()
-        x = x.float() if x.dtype == torch.bfloat16 else x
-        if not x.is_cuda:
-            return x.numpy()
-        torch.cuda.current_stream(x.device).synchronize()  # CuPy reads on a stream of its own
-        return view(x)
+    if is_transformed([checked(name, x)]) or has_tangent(x):
+        return _Constant.apply(name, x)[0]
+    return _values(x)
 
 
-def _outside_transforms(name: str, x: Tensor) -> Tensor:
-    """The plain tensor in `x`: torch.func wraps even constants, if a transformed call made them."""
-    varies = forward_ad.unpack_dual(x).tangent is not None
-    while _functorch.is_functorch_wrapped_tensor(x):
-        if _functorch.is_batchedtensor(x):
-            raise TypeError(f"{name} must not be mapped by vmap; give it in_dims=None, or loop")
-        varies = varies or x.requires_grad
-        x = _functorch.get_unwrapped(x)
-    if varies:
+def _values(x: Tensor) -> Array:
+    x = x.detach().resolve_conj().resolve_neg()
+    x = x.float() if x.dtype == torch.bfloat16 else x
+    if not x.is_cuda:
+        return x.numpy()
+    torch.cuda.current_stream(x.device).synchronize()  # CuPy reads on a stream of its own
+    return view(x)
+
+
+class _Constant(torch.autograd.Function):  # type: ignore[misc]
+    """Reads through the wrappers of torch.func, and refuses a tensor that any of them varies."""
+
+    @staticmethod
+    def forward(name: str, x: Tensor) -> tuple[Array, Tensor]:
+        return _values(x), x.new_empty(0)  # without a tensor, `jvp` would not be asked
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[str, Tensor], output: object) -> None:
+        ctx.argument = inputs[0]
+        if any(ctx.needs_input_grad):
+            _Constant.jvp(ctx)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> NoReturn:
         raise TypeError(
-            f"{name} must not carry a derivative, since cuops gives none for it; "
-            f"pass {name}.detach()"
+            f"{ctx.argument} must not carry a derivative, since cuops gives none for it; "
+            f"pass {ctx.argument}.detach()"
         )
-    return x
+
+    @staticmethod
+    def vmap(info: Any, in_dims: object, name: str, x: Tensor) -> NoReturn:
+        raise TypeError(f"{name} must not be mapped by vmap; give it in_dims=None, or loop")

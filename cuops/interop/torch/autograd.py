@@ -41,10 +41,11 @@ def is_transformed(tensors: Sequence[Tensor]) -> bool:
 
 def needs_derivative(tensors: Sequence[Tensor]) -> bool:
     records = torch.is_grad_enabled()
-    for x in tensors:
-        if (records and x.requires_grad) or forward_ad.unpack_dual(x).tangent is not None:
-            return True
-    return False
+    return any((records and x.requires_grad) or has_tangent(x) for x in tensors)
+
+
+def has_tangent(x: Tensor) -> bool:
+    return forward_ad.unpack_dual(x).tangent is not None
 
 
 def is_differentiable(dtype: Any) -> bool:

@@ -43,10 +43,16 @@ def view(x: Tensor) -> Array:
 
     `Tensor.numpy` would forbid resizing the storage for ever, which sharded training does.
     """
-    address, shape, dtype = x.data_ptr(), x.shape, x.dtype
-    if not address and x.numel():
-        raise ValueError(f"a tensor must have memory, got one of shape {tuple(shape)} without any")
-    item = dtype.itemsize
+    if torch._C._functorch.is_legacy_batchedtensor(x):
+        raise TypeError(
+            "gradients must not be batched by is_grads_batched=True or vectorize=True; "
+            "use torch.func.jacrev, or torch.func.vmap"
+        )
+    address, shape, dtype, item = x.data_ptr(), x.shape, x.dtype, x.itemsize
+    if address <= item * x.storage_offset() and x.numel():
+        raise ValueError(
+            f"a tensor must have memory, got one of shape {tuple(shape)} whose storage was freed"
+        )
     strides = tuple([item * stride for stride in x.stride()])
     if x.is_cuda:
         return cuda.view(address, shape, strides, ELEMENT_OF[dtype], x.get_device(), x)

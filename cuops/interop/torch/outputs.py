@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from cuops.interop.torch.arguments import checked
 from cuops.interop.torch.autograd import is_differentiable, is_transformed, needs_derivative
 from cuops.interop.torch.memory import Tensor, is_lazy, on_stream_of, view
 from cuops.outputs import check_out_memory
@@ -11,7 +12,7 @@ from cuops.outputs import check_out_memory
 
 def write(out: Tensor, inputs: Sequence[Tensor], fill: Callable[[Tensor], None]) -> None:
     """Check `out`, and have `fill` write to it."""
-    tensors = [*inputs, out]
+    tensors = [*inputs, checked("out", out)]
     if is_transformed(tensors):
         raise ValueError("out must be None inside a torch.func transform; use the result instead")
     if is_differentiable(out.dtype) and needs_derivative(tensors):

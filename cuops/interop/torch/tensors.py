@@ -1,6 +1,7 @@
 """Allocate results with torch and fill them. Nothing here knows of gradients."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cuops.fill import fill, fill_batch
 from cuops.interop.preprocess_gradient import fill_cotangent
@@ -47,9 +48,9 @@ def compute_into(
         if channels_last.keeps_channels_last(request, x) and (
             moved := channels_last.request_in_memory(request)
         ):
-            request = moved
-            inputs = list(map(channels_last.in_memory, inputs))
-            outputs = list(map(channels_last.in_memory, outputs))
+            with suppress(IndexError):  # raised again below, with the axes that the caller knows
+                arrays = [list(map(channels_last.in_memory, side)) for side in (inputs, outputs)]
+                return fill(moved, arrays[0], arrays[1], elements, forced)
         fill(request, inputs, outputs, elements, forced)
 
 

@@ -1,0 +1,131 @@
+"""CUDA tensors. On the emulator, whose memory is the host's, CPU tensors pose as them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import cuops
+from cuops.backends.choice import cuda_problem
+from tests.peers.interop_torch.calls import assert_same, every_call, every_request, tensors
+from tests.rules.ops import OPS, each, parts
+
+NO_GPU = cuda_problem() or ("" if torch.cuda.is_available() else "this torch has no CUDA")
+needs_gpu = pytest.mark.skipif(bool(NO_GPU), reason=NO_GPU)
+
+
+class Posing(torch.Tensor):
+    is_cpu, is_cuda = False, True
+
+    def get_device(self):
+        return 0
+
+
+@pytest.fixture
+def torch_stream(emulator, monkeypatch):
+    stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
+    return stream
+
+
+@pytest.fixture(params=["emulated", pytest.param("gpu", marks=needs_gpu)])
+def on_cuda(request):
+    if request.param == "gpu":
+        return torch.Tensor.cuda
+    request.getfixturevalue("torch_stream")
+    return lambda x: x.as_subclass(Posing)
+
+
+def results_and_gradient(op, x, *others):
+    x = x.detach().requires_grad_()
+    results = parts(op(x, *others))
+    (gradient,) = torch.autograd.grad(results[0], x, results[0].detach())
+    return (*results, gradient)
+
+
+def assert_close(actual, expected):
+    torch.testing.assert_close([x.cpu() for x in actual], list(expected), rtol=1e-5, atol=1e-5)
+
+
+@every_call
+def test_results_and_gradients_are_the_cpus(op, on_cuda):
+    results = results_and_gradient(op, *map(on_cuda, tensors(op)))
+    assert results[0].is_cuda
+    assert_close(results, results_and_gradient(op, *tensors(op)))
+
+
+@every_request
+def test_a_forced_numpy_backend_gives_cuda_tensors(op, on_cuda):
+    with cuops.use_backend("numpy"):
+        result = op(*map(on_cuda, tensors(op)))
+    assert parts(result)[0].is_cuda
+    assert_same(result, op(*tensors(op)))
+
+
+def test_bfloat16_out_tables_and_empty_tensors(on_cuda):
+    x, out = torch.rand(2, 6, 8, 3).bfloat16(), on_cuda(torch.empty(2, 12, 3, 8).bfloat16().mT)
+    factors = on_cuda(torch.tensor([2, 1]))
+    assert_same(cuops.upsample_nearest(on_cuda(x), factors, out=out), x.repeat_interleave(2, 1))
+    assert cuops.resize(on_cuda(x[:0]), (3, 4)).shape == (0, 3, 4, 3)
+    with pytest.raises(ValueError, match="overlap"):
+        cuops.resize(out, (12, 8), out=out)
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_a_call_is_one_launch_that_copies_nothing(memory_format, torch_stream, emulator):
+    x = torch.rand(2, 3, 16, 16).contiguous(memory_format=memory_format).as_subclass(Posing)
+    for call in (
+        lambda: cuops.resize(x, (8, 8), axes=(2, 3)),
+        lambda: cuops.max_pool_with_argmax(x, 2, index="spatial", axes=(2, 3)),
+    ):
+        call()
+        before = (len(emulator.launches) + 1, emulator.allocated_bytes, emulator.waits)
+        call()
+        assert (len(emulator.launches), emulator.allocated_bytes, emulator.waits) == before
+
+
+@needs_gpu
+@every_request
+def test_work_is_ordered_on_a_side_stream(op):
+    expected = results_and_gradient(op, *tensors(op))
+    source, *others = [x.cuda() for x in tensors(op)]
+    x, stream = torch.zeros_like(source), torch.cuda.Stream()
+    results_and_gradient(op, x, *others)  # compiling takes longer than the sleep
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(10**8)
+        assert_close(results_and_gradient(op, x.copy_(source), *others), expected)
+
+
+@needs_gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there is no second device")
+@every_request
+def test_a_tensor_runs_on_its_own_device(op):
+    results = results_and_gradient(op, *[x.cuda(1) for x in tensors(op)])
+    assert ({x.device.index for x in results}, torch.cuda.current_device()) == ({1}, 0)
+    assert_close(results, results_and_gradient(op, *tensors(op)))
+
+
+@needs_gpu
+@each([op for op in OPS if op.name in ("resize", "extract_patches", "max_pool_with_argmax")])
+def test_a_warm_call_can_be_captured_in_a_graph(op):
+    (source,) = tensors(op)
+    x, graph = torch.zeros_like(source, device="cuda"), torch.cuda.CUDAGraph()
+    op(x)
+    with torch.cuda.graph(graph):
+        results = parts(op(x))
+    x.copy_(source)
+    graph.replay()
+    assert_close(results, parts(op(source)))
+
+
+@needs_gpu
+def test_many_threads_on_streams_of_their_own():
+    def run(op):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            return [x.cpu() for x in results_and_gradient(op, *[x.cuda() for x in tensors(op)])]
+
+    with ThreadPoolExecutor(8) as pool:
+        for op, results in zip(OPS * 4, pool.map(run, OPS * 4), strict=True):
+            assert_close(results, results_and_gradient(op, *tensors(op)))
