@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cuops.interop import dlpack, library_of
+from cuops.interop import dlpack, library_of, outline
 from cuops.plans.elements import ELEMENTS, STORAGE
 
 #: An array of NumPy, CuPy, torch, JAX or Dask. Only NumPy is sure to be installed.
@@ -85,8 +85,10 @@ def as_native(name: str, x: object) -> Array:
 
 def constant(name: str, value: Any) -> Any:
     """An argument that shapes the plan. Another library's array becomes a NumPy or CuPy one."""
-    if isinstance(value, _NUMBERS) or not (library_of(value) or is_foreign(value)):
+    if isinstance(value, _NUMBERS):
         return value
+    if not (library_of(value) or is_foreign(value)):
+        return int(value) if outline.is_symbolic(value) else value
     if getattr(value, "requires_grad", False):
         raise TypeError(
             f"{name} must not require a gradient, since cuops gives none for it; "

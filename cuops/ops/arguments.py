@@ -44,7 +44,7 @@ def whole(name: str, value: Any, least: int = 1) -> int:
 def real(name: str, value: Any, *, positive: bool = False) -> float:
     """A finite number."""
     if type(value) is not float:
-        value = int(value) if is_symbolic(value) else constant(name, value)
+        value = constant(name, value)
         number = value.item() if getattr(value, "ndim", None) == 0 else value
         if isinstance(number, bool) or not isinstance(number, numbers.Real):
             raise TypeError(f"{name} takes real numbers, got {value!r}")

@@ -106,7 +106,7 @@ def _extract_request(
                 f"pad_mode must be 'constant' to pad an empty axis, got {pad_mode!r} for axis "
                 f"{axis} of shape {shape}"
             )
-    if not any(map(reads_padding, windows)):
+    if edge != "constant" and not any(map(reads_padding, windows)):
         edge = "constant"
     return ExtractPatches(tuple(sorted(axes)), in_array_order(axes, windows), element, fill, edge)
 

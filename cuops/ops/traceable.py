@@ -37,12 +37,15 @@ def traceable(
         @functools.wraps(function)
         def public(*arguments: Any, **keywords: Any) -> Any:
             if "torch._dynamo" in sys.modules:
-                compiler = sys.modules["torch"].compiler
+                torch = sys.modules["torch"]
                 # Not `is_compiling`, which is also true while another thread compiles.
-                if compiler.is_dynamo_compiling() or compiler.is_exporting():
+                if torch.compiler.is_dynamo_compiling() or torch.compiler.is_exporting():
                     from cuops.interop.torch.compiled import record
 
                     return record(function, signature, arguments, keywords)
+                if torch._C._dynamo.eval_frame.get_eval_frame_callback():
+                    # Dynamo gave up on the caller, and would compile our NumPy code as torch's.
+                    return torch.compiler.disable(function)(*arguments, **keywords)
             return function(*arguments, **keywords)
 
         # torch counts compilations for each code object, so the functions must not share one.

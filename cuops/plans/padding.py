@@ -31,8 +31,8 @@ def reached(window: Window, windows: range) -> range:
 
 
 def reads_padding(window: Window) -> bool:
-    places = reached(window, range(window.grid))
-    return window.grid > 0 and (places.start < 0 or places.stop > window.size)
+    end = (window.grid - 1) * window.stride - window.before + window.extent
+    return window.grid > 0 and (window.before > 0 or end > window.size)
 
 
 def padded_axis(window: Window, edge: Edge) -> tuple[NDArray[np.int64], Window]:

@@ -3,11 +3,12 @@
 Every rule runs another request through `apply`, so the transforms nest to any depth.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch._C import _functorch
+from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from cuops.interop.torch.memory import ELEMENT_OF, Tensor
@@ -15,6 +16,8 @@ from cuops.interop.torch.tensors import compute
 from cuops.plans.base import Request
 from cuops.plans.batching import Batched
 from cuops.plans.derivatives import derivative_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def apply(request: Request, tensors: Sequence[Tensor], forced: str) -> Sequence[Tensor]:
@@ -60,6 +63,16 @@ def mapped_first(tensors: Sequence[Tensor], axes: Sequence[int | None], size: in
     ]
 
 
+def never_compiled(function: Function) -> Function:
+    """As `torch.compiler.disable`, without its slow import.
+
+    Dynamo would trace a backward pass that a compiled function starts, and our NumPy code with it.
+    """
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return function
+
+
 class _Apply(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(request: Request, forced: str, *tensors: Tensor) -> tuple[Tensor, ...]:
@@ -78,6 +91,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
         ctx.save_for_forward(*indices)
 
     @staticmethod
+    @never_compiled
     def backward(ctx: Any, gradient: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
         if gradient is not None:
             transpose = ctx.derivative.transpose()

@@ -26,12 +26,11 @@ def record(
     for name, value in [*zip(names, arguments, strict=False), *keywords.items()]:
         trees.append(flattened(name, value, _role(signature, name), leaves))
     if obstacle := _obstacle(leaves):
-        if not torch.compiler.is_dynamo_compiling():
-            return function(
-                *arguments, **keywords
-            )  # as a constant, or refused by torch's `checked`
         name = signature.name.partition(":")[2]
-        torch._dynamo.graph_break(msg=f"cuops cannot compile this call of {name}: {obstacle}")
+        reason = f"cuops cannot compile this call of {name}: {obstacle}"
+        if leaves.arrays and torch.compiler.is_exporting():
+            raise TypeError(reason)
+        torch._dynamo.graph_break(msg=reason)
         return _eagerly(function, arguments, keywords)
     call = _described(signature.name, tuple(trees), tuple(keywords))
     *results, _ = operators.forward(call, leaves.arrays, leaves.tables, leaves.wholes)

@@ -19,6 +19,8 @@ from cuops.interop.torch.memory import Tensor
 from cuops.ops.transfer import to_numpy
 from cuops.plans.spans import Spans, unchecked_spans
 
+_OUTPUTS = ("out", "dst", "output")
+
 #: Programs are cached by the identity of their Spans, and keep those alive.
 _SPANS: WeakValueDictionary[object, Spans] = WeakValueDictionary()
 
@@ -79,6 +81,8 @@ def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
         return ("array", _dtype_name(x.dtype), str(x.device), x.ndim)
     if role == "array":
         leaves.obstacles.append(f"{name} must be a tensor")
+    elif name in _OUTPUTS:
+        leaves.obstacles.append(f"{name} must be None, since the compiler plans the memory")
     elif role == "constant":
         leaves.obstacles.append(f"{name} must be made of Python numbers, not arrays or tensors")
     elif is_tensor and x.requires_grad:

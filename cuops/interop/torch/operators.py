@@ -1,7 +1,7 @@
 """The two registered ops: any public function's call, and its derivative.
 
 Both get the call itself, flattened, and find its request by calling the function on outlines. So
-the checks run as they do in eager mode: on symbolic sizes in the fake op, and again in the real one.
+the function's checks run twice: on symbolic sizes in the fake op, and then in the real one.
 """
 
 import functools
@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import torch
 
 from cuops.interop.outline import Outline, Step
-from cuops.interop.preprocess_gradient import fill_cotangent
 from cuops.interop.torch import tensors
 from cuops.interop.torch.arguments import checked
 from cuops.interop.torch.flatten import Restorer
-from cuops.interop.torch.memory import DTYPES, Tensor, on_stream_of, readable, view
+from cuops.interop.torch.memory import DTYPES, Tensor
 from cuops.plans.base import Shape
 from cuops.plans.derivatives import derivative_of
 from cuops.plans.preprocess import Preprocess
@@ -97,34 +96,26 @@ def _derivative(
 ) -> list[Tensor]:
     """From tangents of the call's sources to that of its first result, or else the transpose."""
     replay = _replay(call, tables, wholes, fake)
-    step, sources = replay.step, replay.sources
+    step, sources, forced = replay.step, replay.sources, replay.forced
     if transposed:
         shapes, wanted = [step.results[0][0]], [replay.arrays[x.index] for x in sources]
     else:
         shapes, wanted = [x.shape for x in sources], [replay.returned[0]]
     inputs = list(map(_shaped, tangents, shapes))
     if replay.is_batch:
-        results = [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
-        if not fake:
-            _fill_batch_derivative(step.work, inputs, results, transposed, replay.forced)
-        return results
+        if fake:
+            return [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
+        plan = step.work.linear_part()
+        if transposed:
+            return tensors.compute_cotangent(plan, inputs[0], [x.shape for x in wanted], forced)
+        return [tensors.compute_batch(plan, _images(inputs), forced)]
     request = derivative_of(step.work, sources[0].shape, sources[0].dtype)
     request = request.transpose() if transposed else request
     if fake:
         (result,) = tensors.allocate(request, inputs[0])
     else:
-        (result,) = tensors.compute(request, inputs + indices, replay.forced)
+        (result,) = tensors.compute(request, inputs + indices, forced)
     return [_shaped(result, wanted[0].shape)]
-
-
-def _fill_batch_derivative(
-    plan: Preprocess, inputs: list[Tensor], results: list[Tensor], transposed: bool, forced: str
-) -> None:
-    if not transposed:
-        tensors.compute_batch_into(plan.linear_part(), _images(inputs), results[0], forced)
-        return
-    with on_stream_of(inputs[0]):
-        fill_cotangent(plan, readable(inputs[0]), _images(list(map(view, results))), forced)
 
 
 def _keep_forward(ctx: Any, inputs: Any, output: list[Tensor]) -> None:

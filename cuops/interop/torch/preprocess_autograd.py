@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import torch
 
-from cuops.interop.torch.autograd import is_differentiable, is_watched, mapped_first
+from cuops.interop.torch.autograd import is_differentiable, is_watched, mapped_first, never_compiled
 from cuops.interop.torch.memory import DTYPES, Tensor
 from cuops.interop.torch.tensors import compute_batch, compute_cotangent
 from cuops.plans.base import Shape
@@ -55,6 +55,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
         ctx.function = inputs[0]
 
     @staticmethod
+    @never_compiled
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         return None, *_Apply.apply(ctx.function.derivative(transposed=True), *gradients)
 
