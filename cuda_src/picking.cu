@@ -8,7 +8,6 @@
 // The host guarantees that VEC divides `inner` and that the pointers are aligned to it.
 //
 // Bound by memory: lanes run along the flat row, and a thread has all its packs' loads in flight.
-#include "convert.cuh"
 #include "pool_indices.cuh"
 
 // Compares each tap's code with the index, so that the axes may be numbered in any order. An
@@ -35,10 +34,11 @@ pick(const void* __restrict__ image, const void* __restrict__ indices, void* __r
         most = max(most, taps[i].count);
     }
 
+    const u64 code_step = shape.column.code_step.value;
     Total totals[N][WIDTH] = {};
     for_each_tap_row(shape, place, [&](i64 offset, u64 code) {
 #pragma unroll 1
-        for (int t = 0; t < most; ++t, offset += taps[0].pitch, code += shape.column.code_step.value) {
+        for (int t = 0; t < most; ++t, offset += taps[0].pitch, code += code_step) {
             // A window with fewer taps gets zeros, which change nothing even if named.
             Pack<T, WIDTH> terms[N] = {};
 #pragma unroll
@@ -51,8 +51,8 @@ pick(const void* __restrict__ image, const void* __restrict__ indices, void* __r
 #pragma unroll
                 for (int w = 0; w < WIDTH; ++w) {
                     const int v = w / PARTS;
-                    if (!names(named[i][v], code + taps[i].code + v * shape.inner_step, largest_index))
-                        continue;
+                    const u64 own_code = code + taps[i].code + v * shape.inner_step;
+                    if (!names(named[i][v], own_code, largest_index)) continue;
                     if constexpr (SUM) totals[i][w] += widen<Total>(terms[i][w]);
                     else totals[i][w] |= terms[i][w];
                 }
@@ -62,13 +62,7 @@ pick(const void* __restrict__ image, const void* __restrict__ indices, void* __r
 #pragma unroll
     for (int i = 0; i < N; ++i) {
         if (!slots[i].live) break;
-        Pack<T, WIDTH> results;
-#pragma unroll
-        for (int w = 0; w < WIDTH; ++w) {
-            if constexpr (SUM) results[w] = narrow<T>(totals[i][w]);
-            else results[w] = totals[i][w];
-        }
-        store_global(static_cast<T*>(out) + slots[i].offset * PARTS, results);
+        store_totals<SUM>(static_cast<T*>(out) + slots[i].offset * PARTS, totals[i]);
     }
 }
 

@@ -1,5 +1,6 @@
-// Reading stored indices: which element one names, and which windows could name an element.
+// For the kernels that read indices: which element one names, and which windows hold an element.
 #pragma once
+#include "convert.cuh"
 #include "pool_windows.cuh"
 
 // Whether a stored index says `code`. An integer comes as its bits: one that passes `largest` is
@@ -67,4 +68,16 @@ INLINE void walk_covers(const PoolShape& shape, const Place<AXES>& place, i64 of
 template <int AXES, class Visit>
 INLINE void for_each_cover_row(const PoolShape& shape, const Place<AXES>& place, Visit&& visit) {
     walk_covers<0>(shape, place, place.grid_offset, place.code, visit);
+}
+
+// Sums are rounded to T. Otherwise the totals are its bits already.
+template <bool SUM, class T, class Total, int WIDTH>
+INLINE void store_totals(T* at, const Total (&totals)[WIDTH]) {
+    Pack<T, WIDTH> results;
+#pragma unroll
+    for (int w = 0; w < WIDTH; ++w) {
+        if constexpr (SUM) results[w] = narrow<T>(totals[w]);
+        else results[w] = totals[w];
+    }
+    store_global(at, results);
 }

@@ -4,8 +4,8 @@
 //   out[x] = values[claims[x] - 1], or 0
 //
 // An integer maximum does not depend on the order of the threads, so the result repeats bit for
-// bit. An index out of range is never used as an address. It is dropped, or, if `checks`, reported,
-// and `out` stays unwritten. The transpose has the same claims, and another last launch.
+// bit. An index out of range is never used as an address. Under `checks` it is reported and `out`
+// stays unwritten; otherwise its value is dropped. The transpose differs only in the last launch.
 //
 // The host guarantees that `Claim` holds the number of values in a plane.
 //

@@ -9,7 +9,6 @@
 // The host guarantees that VEC divides `inner` and that the pointers are aligned to it.
 //
 // Bound by the stores: the values and indices that neighbours share come from the cache.
-#include "convert.cuh"
 #include "pool_indices.cuh"
 
 // Any window. An element is PARTS values of T: two if it is complex. Unless SUM, T is only bits.
@@ -68,13 +67,7 @@ max_unpool(const void* __restrict__ values, const void* __restrict__ indices,
 #pragma unroll
     for (int i = 0; i < N; ++i) {
         if (!slots[i].live) break;
-        Pack<T, WIDTH> results;
-#pragma unroll
-        for (int w = 0; w < WIDTH; ++w) {
-            if constexpr (SUM) results[w] = narrow<T>(totals[i][w]);
-            else results[w] = totals[i][w];
-        }
-        store_global(static_cast<T*>(out) + slots[i].offset * PARTS, results);
+        store_totals<SUM>(static_cast<T*>(out) + slots[i].offset * PARTS, totals[i]);
     }
 }
 

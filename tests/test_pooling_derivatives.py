@@ -11,6 +11,7 @@ from cuops.backends.programs import CACHE
 from cuops.plans.pooling import COLUMN_MAJOR, CellUnpool, MaxPool, MaxUnpool
 from cuops.plans.windows import Window, slide
 from cuops.run import run
+from tests.emulator import host_view
 from tests.indexed import derivative, run_plan
 from tests.pooling_reference import Setup, pool, random_setup, unpool
 from tests.samples import COMPLEX, FLOATS, INTEGERS, any_bits, assert_same_bits, noise
@@ -218,3 +219,16 @@ def test_emulated_derivatives_are_one_launch_and_never_wait(emulator, transposed
     result = derivative(request, setup.grid, tangent, indices, transposed=transposed)
     assert (len(emulator.launches), emulator.waits) == (1, waits)
     assert not to_numpy(result).any()
+
+
+@pytest.mark.parametrize(("reduce", "expected"), [("sum", [9, 9]), ("last", [0, 9])])
+def test_emulated_offsets_past_2_to_the_32(emulator, reduce, expected):
+    import cupy
+
+    emulator.blocks = lambda count: [count - 1]
+    setup = Setup((2**31 + 3, 3), (1,), (2,), (1,), (1,), ((0, 0),), "flat")
+    image, indices = cupy.empty(setup.shape, "f2"), cupy.empty(setup.grid, "i8")
+    host_view(image)[-1, 1], host_view(indices)[-1] = 9, image.size - 2
+    request = unpooling(setup, reduce, "float16")
+    result = derivative(request, setup.grid, image, indices, transposed=True)
+    assert host_view(result)[-1].tolist() == expected

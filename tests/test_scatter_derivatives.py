@@ -10,6 +10,7 @@ from cuops import to_device, to_numpy
 from cuops.backends.programs import CACHE
 from cuops.plans.scatter import Scatter
 from cuops.run import run
+from tests.emulator import host_view
 from tests.indexed import derivative, run_plan
 from tests.samples import COMPLEX, FLOATS, INTEGERS, any_bits, assert_same_bits, noise
 
@@ -102,3 +103,14 @@ def test_emulated_derivatives_never_wait(emulator, transposed):
     result = derivative(request, (2, 6), tangent, indices, transposed=transposed)
     assert emulator.waits == waits
     assert not to_numpy(result).any()
+
+
+def test_emulated_offsets_past_2_to_the_32(emulator):
+    import cupy
+
+    emulator.blocks = lambda count: [count - 1]
+    plane = 2**31 + 3
+    tangent, indices = cupy.empty((2, plane), "f2"), to_device(np.full((2, 2), plane - 1))
+    host_view(tangent)[:, -1] = 7, 9
+    result = derivative(Scatter(1, (plane,), "float16"), (2, 2), tangent, indices, transposed=True)
+    assert to_numpy(result).tolist() == [[0, 7], [0, 9]]

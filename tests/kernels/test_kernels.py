@@ -115,6 +115,7 @@ def without_barrier(file, line, code):
     [
         ("blend.cu", "blend_patches<float, float, float, 4, 1>", ("LDG.E.128", "STG.E.128")),
         ("gather_axis.cu", "gather_axis<float, float, float, 4>", ("LDG.E.128", "STG.E.128")),
+        ("picking.cu", "pick<u32, 1, 0, u32, 4, 1>", ("LDG.E.128", "STG.E.128")),
         ("resize_enlarge.cu", "resize_enlarge<float, float, float>", ("LDS.128", "STG.E.128")),
         (
             "resize_shrink.cu",

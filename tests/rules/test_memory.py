@@ -9,6 +9,10 @@ import pytest
 
 import cuops
 from cuops.backends.numpy import threads
+from cuops.plans.pooling import MaxUnpool
+from cuops.plans.scatter import Scatter
+from cuops.plans.windows import slide
+from tests.indexed import derivative
 from tests.rules.ops import parts
 
 
@@ -43,6 +47,17 @@ def unpool(x):
     return cuops.max_unpool(x, indices, 2, stride=1, reduce="sum")
 
 
+def unpool_gradient(x):
+    windows = tuple(slide(size, 2, 1, 1, (0, 1)) for size in x.shape[:2])
+    request = MaxUnpool((0, 1), windows, x.dtype.name, "flat", "last", False)
+    return derivative(request, x.shape, x, np.broadcast_to(np.int64(1), x.shape), transposed=True)
+
+
+def scatter_gradient(x):
+    indices = np.broadcast_to(np.arange(0, x.size, 997), (300, x.size // 997 + 1))
+    return derivative(Scatter(0, x.shape, x.dtype.name), indices.shape, x, indices, transposed=True)
+
+
 IMAGE = (2048, 2048, 3)
 CALLS = {
     "resize": (IMAGE, "u1", lambda x: cuops.resize(x, (900, 900), method="cubic")),
@@ -58,6 +73,8 @@ CALLS = {
     ),
     "pool": (IMAGE, "f2", lambda x: cuops.max_pool_with_argmax(x, 2, stride=1)),
     "unpool": (IMAGE, "f2", unpool),
+    "unpool gradient": (IMAGE, "f2", unpool_gradient),
+    "scatter gradient": (IMAGE, "f2", scatter_gradient),
 }
 
 
