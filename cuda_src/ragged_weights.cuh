@@ -53,7 +53,8 @@ INLINE float own_filter(const Filter& filter, double distance) {
     switch (filter.kind) {
         case FILTER_LINEAR: return 1 - x;
         case FILTER_CUBIC: return x < 1 ? (1.5f * x - 2.5f) * x * x + 1 : 0.5f * (1 - x) * (2 - x) * (2 - x);
-        case FILTER_MITCHELL: return (x < 1 ? (21 * x - 36) * x * x + 16 : (2 - x) * (2 - x) * (8 - 7 * x)) / 18;
+        case FILTER_MITCHELL:  // only a rounded product finds the zero at 8/7
+            return (x < 1 ? (21 * x - 36) * x * x + 16 : (2 - x) * (2 - x) * (8 - __fmul_rn(7, x))) / 18;
         case FILTER_LANCZOS: return sinc(x) * sinc(x / filter.radius);
         default: return expf(-2 * x * x);
     }
