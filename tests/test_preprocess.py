@@ -15,6 +15,7 @@ import cuops
 from cuops import preprocess, to_device, to_numpy
 from cuops.backends import programs
 from cuops.backends.numpy import threads
+from cuops.plans.conventions import pillow
 from cuops.plans.conventions.libraries import LIBRARIES
 from tests import resample_reference as exact
 from tests.pillow_reference import FILTERS, pillow_resize
@@ -138,16 +139,30 @@ def test_boxes_equal_pillows(method, fit, backend):
         assert_same_bits(got, expected[:, ::-1] if mirror else expected)
 
 
+def reached_by_ties(x, size):
+    """The outputs of Pillow's bicubic that are, or that read, a sum within rounding of a half."""
+    rule, margin = pillow.Resize("cubic", 13), 2.0**-48 * np.abs(x).max()
+    spans, ties = rule.spans(x.shape[:2], size), np.zeros(x.shape, bool)
+    for axis in (0, 1) if rule.height_first(x.shape[:2], size) else (1, 0):
+        weights = spans[axis].to_dense()
+        sums = exact.apply(x, [weights], [axis])
+        ties = (exact.apply(ties, [weights != 0], [axis]) > 0) | (np.abs(sums % 1 - 0.5) <= margin)
+        x = np.rint(sums).clip(np.iinfo(x.dtype).min).astype(x.dtype)
+    return ties
+
+
 @pytest.mark.parametrize("large_bytes", [0, 12_000_000], ids=["in turn", "on threads"])
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i4"])
 def test_photos_of_many_chunks_equal_pillows(dtype, large_bytes, monkeypatch):
     module = importlib.import_module("cuops.backends.numpy.preprocess")
     monkeypatch.setattr(module, "_LARGE_BYTES", large_bytes)
     images = [x >> 2 for x in photos(dtype, sizes=[(375, 500), (900, 301), (375, 500), (40, 90)])]
-    expected = [pillow_resize(x, (224, 200), "bicubic") for x in images]
-    result = preprocess(images, (224, 200), like="pillow")
-    # Pillow sums wider integers as floats, whose order decides a tie.
-    np.testing.assert_allclose(result, expected, rtol=0, atol=0 if dtype == "u1" else 1)
+    for got, x in zip(preprocess(images, (224, 200), like="pillow"), images, strict=True):
+        error = np.abs(got.astype("i8") - pillow_resize(x, (224, 200), "bicubic"))
+        # Pillow sums wider integers as floats, whose order decides a tie.
+        ties = np.zeros(got.shape, bool) if dtype == "u1" else reached_by_ties(x, (224, 200))
+        assert ties.mean() < 2e-3
+        assert (error <= ties).all()
 
 
 @pytest.mark.parametrize("channels_first", [False, True])
@@ -302,14 +317,23 @@ def test_random_boxes_leave_the_program_cache_alone(method, backend):
     assert call(0) == call(1)
 
 
+def peak_beyond_result(images, size, **options):
+    tracemalloc.start()
+    try:
+        result = preprocess(images, size, **options)
+        return tracemalloc.get_traced_memory()[1] - result.nbytes
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("size", [(300, 400), (1080, 1500), (3000, 4000)])
 def test_peak_memory_on_many_cores(size, monkeypatch):
     monkeypatch.setattr(threads, "thread_count", lambda: 64)
     x = np.ones((*size, 3), "u1")
-    tracemalloc.start()
-    try:
-        result = preprocess([x] * 4, (224, 224), like="pillow", **NORMALISE)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak - result.nbytes <= 16_000_000 + 4 * x.nbytes // 4
+    peak = peak_beyond_result([x] * 4, (224, 224), like="pillow", **NORMALISE)
+    assert peak <= 16_000_000 + 4 * x.nbytes // 4
+
+
+@pytest.mark.parametrize(("source", "size"), [((1, 3001), (1, 70000)), ((53700, 2), (40000, 3))])
+def test_peak_memory_of_a_long_side(source, size):
+    assert peak_beyond_result([np.ones((*source, 1), "f4")], size) <= 16_000_000

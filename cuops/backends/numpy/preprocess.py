@@ -19,6 +19,8 @@ from cuops.plans.preprocess import Part, Preprocess
 
 #: An image whose temporaries pass this goes alone, and shares the threads among its own tiles.
 _LARGE_BYTES = 12_000_000
+#: Evenly spaced blocks drift from their spans, so their weights grow with the square of a side.
+_LONGEST_BLOCKED_SIDE = 2048
 _WORTH_THREADS = 1 << 15  # pixels, read and written, for each output
 _FEW_CHANNELS = 4
 _PLANNED_AHEAD = 16
@@ -85,8 +87,10 @@ def _resizer(plan: Preprocess, part: Part, is_large: bool) -> _Resize:
         program().run(x, resized)
         return resized, plan.resized_element
 
+    if is_large or max(part.shape[:2]) > _LONGEST_BLOCKED_SIDE:
+        return by_program
     # Other libraries go the way of `resize`, so that float sums fall on the same side of a tie.
-    if is_large or not isinstance(part.plan, Gather) or plan.like not in (None, *_PILLOWS):
+    if not isinstance(part.plan, Gather) or plan.like not in (None, *_PILLOWS):
         return by_program
     once = GatherOnce(part.plan, plan.element, plan.resized_element)
 
