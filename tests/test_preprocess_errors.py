@@ -19,7 +19,7 @@ REFUSALS = [
     ({"images": [IMAGE, IMAGE.astype("f4")]}, TypeError, "images[1] must have the dtype"),
     ({"images": [IMAGE, IMAGE[:0]]}, ValueError, "images[1] must not be empty"),
     ({"images": [IMAGE, Image.new("P", (4, 4))]}, TypeError, "images[1] is a Pillow image with"),
-    ({"images": [IMAGE, None]}, TypeError, "images[1] must be a NumPy, CuPy, torch"),
+    ({"images": [IMAGE, None]}, TypeError, "images[1] must be a NumPy"),
     ({"images": np.ones((2, 6, 0, 3), "u1")}, ValueError, "images must not be empty"),
     ({"images": [IMAGE > 0] * 2}, TypeError, "images is bool"),
     ({"boxes": [BOX, (2, 1, 2, 3)]}, ValueError, "boxes[1] must not be empty or inverted"),

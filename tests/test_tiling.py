@@ -240,7 +240,7 @@ def test_emulated_indexing_past_2_31_elements(emulator, weights):
     ("weights", "error", "message"),
     [
         ("cosine", ValueError, "weights must be one of 'hann', 'gaussian', got 'cosine'"),
-        (2.0, TypeError, "weights must be a NumPy or CuPy array"),
+        (2.0, TypeError, "weights must be a NumPy.*got float"),
         (np.ones((3, 2)), ValueError, r"patch's shape, \(2, 3\).*got \(3, 2\)"),
         (np.ones((2, 3, 1)), ValueError, "no channels"),
         ([[1, 2, 3], [4]], ValueError, "weights must be a rectangular"),
