@@ -12,9 +12,10 @@ import numpy as np
 from cuops.backends.programs import prepare
 from cuops.backends.protocol import Backend, Buffer, Layout
 from cuops.plans.base import Plan, Shape
+from cuops.plans.cutting import Region, cut_spans
 from cuops.plans.elements import STORAGE
 from cuops.plans.gather import Gather
-from cuops.plans.preprocess import Preprocess, Region, cut_spans
+from cuops.plans.preprocess import Preprocess
 from cuops.plans.resample import spans_plan
 from cuops.plans.spans import Spans, identity_spans, unchecked_spans
 from cuops.plans.transposes import diagonal, middle_element

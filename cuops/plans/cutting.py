@@ -18,6 +18,7 @@ from cuops.plans.primitives import Chain, Piece, Piecewise, Repeat, Take
 from cuops.plans.spans import Spans, entries, from_entries, unchecked_spans
 
 Positions = NDArray[np.intp]  # along one axis, ascending
+Region = tuple[slice, ...]  # along each of the leading axes
 Table = TypeVar("Table")
 
 #: Stands in for the inputs of outputs that read none, since a plan needs at least one.
@@ -39,7 +40,7 @@ def touched(plan: Plan, axis: int, length: int, outputs: Positions) -> Positions
         return outputs
     index = plan.axes.index(axis)
     if isinstance(plan, Gather):
-        return _distinct(entries(_rows(plan.spans[index], outputs))[1])
+        return _distinct(_entries(plan.spans[index], outputs)[1])
     if isinstance(plan, Take):
         inputs = plan.tables[index][outputs]
         return _distinct(inputs[inputs >= 0])
@@ -95,11 +96,11 @@ class Cut:
         return np.searchsorted(self._inputs[:-1], inputs).astype(np.int32)
 
     def _spans(self, whole: Spans) -> Spans:
-        spans, count = _rows(whole, self._outputs), len(self._inputs)
-        starts, first, last = spans.starts, self._inputs[0], self._inputs[-1]
-        if last - first < count and first <= starts.min() and starts.max() <= last:
-            return unchecked_spans(starts - first, spans.weights, count)
-        outputs, inputs, weights = entries(spans)
+        starts, count = whole.starts[self._outputs], len(self._inputs)
+        low, high = int(self._inputs[0]), int(self._inputs[-1]) + 1
+        if high - low == count and low <= starts.min() and starts.max() < high:
+            return _over(whole, self._outputs, low, high)
+        outputs, inputs, weights = _entries(whole, self._outputs)
         return from_entries(outputs, self._renumbered(inputs), weights, len(starts), count)
 
     def _table(self, whole: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -145,12 +146,27 @@ class Cut:
         return Piece(plan, piece.axis, source, target)
 
 
-def cut_to_run(plan: Plan, axis: int, length: int, run: slice) -> tuple[Plan, slice]:
-    """The plan of a run of the `length` outputs along `axis`, and the run of inputs it takes."""
-    outputs = np.arange(run.start, run.stop)
-    inputs = touched(plan, axis, length, outputs)
-    first, end = (int(inputs[0]), int(inputs[-1]) + 1) if len(inputs) else (0, 1)
-    return Cut(axis, length, outputs, np.arange(first, end)).of(plan), slice(first, end)
+def cut_spans(spans: Spans, outputs: slice) -> tuple[Spans, slice]:
+    """The spans of some outputs over a run of inputs that holds them, and that run.
+
+    Quicker than `touched` and `Cut`, since it never looks at the weights.
+    """
+    starts = spans.starts[outputs]
+    low, high = int(starts.min()), min(int(starts.max()) + spans.span_size, spans.input_size)
+    return _over(spans, outputs, low, high), slice(low, high)
+
+
+def cut_to_window(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Region]:
+    """The plan of the outputs in `window` alone, and the inputs that it is applied to."""
+    region = [source[axis] if axis in plan.axes else kept for axis, kept in enumerate(window)]
+    if isinstance(plan, Take):
+        tables = [table[window[axis]] for axis, table in zip(plan.axes, plan.tables, strict=True)]
+        return Take(plan.axes, tuple(tables)), tuple(region)
+    spans = []
+    for axis, whole in zip(plan.axes, plan.spans, strict=True):
+        cut, region[axis] = cut_spans(whole, window[axis])
+        spans.append(cut)
+    return Gather(plan.axes, tuple(spans), plan.arithmetic), tuple(region)
 
 
 def _touched_by_piece(piece: Piece, axis: int, length: int, outputs: Positions) -> Positions:
@@ -165,9 +181,13 @@ def _among(positions: Positions, run: range) -> slice:
     return slice(*np.searchsorted(positions, [run.start, run.stop]).tolist())
 
 
-def _rows(spans: Spans, outputs: Positions) -> Spans:
-    weights = spans.weights.take(outputs, axis=0)
-    return unchecked_spans(spans.starts[outputs], weights, spans.input_size)
+def _over(spans: Spans, outputs: slice | Positions, low: int, high: int) -> Spans:
+    """The spans of `outputs`, which start among the inputs from `low` to `high`, over those."""
+    return unchecked_spans(spans.starts[outputs] - low, spans.weights[outputs], high - low)
+
+
+def _entries(spans: Spans, outputs: Positions) -> tuple[Positions, Positions, NDArray[np.float64]]:
+    return entries(_over(spans, outputs, 0, spans.input_size))
 
 
 def _distinct(positions: NDArray[Any]) -> Positions:

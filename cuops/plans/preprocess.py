@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions import native, pillow
+from cuops.plans.cutting import Region, cut_to_window
 from cuops.plans.elements import sum_element
 from cuops.plans.gather import Gather
 from cuops.plans.primitives import Take
 from cuops.plans.resample import Resample, Rule
 from cuops.plans.spans import Spans, unchecked_spans
-
-Region = tuple[slice, ...]  # rows and columns
 
 
 class Part(NamedTuple):
@@ -93,7 +92,7 @@ class Preprocess:
         region = tuple(slice(0, n) for n in source)
         cropped = window != tuple(slice(0, n) for n in resized)
         if (self.has_boxes or cropped) and isinstance(plan, Gather | Take):
-            plan, region = _cut(plan, region, window)
+            plan, region = cut_to_window(plan, region, window)
             resized = tuple(kept.stop - kept.start for kept in window)
             window = tuple(slice(0, n) for n in resized)
         return Part(plan, region, (*resized, self.channels), window, place)
@@ -118,23 +117,3 @@ def _placed(spans: Spans, outputs: NDArray[np.int64]) -> Spans:
 
 def batch_shape(count: int, size: Shape, channels: int, channels_first: bool) -> Shape:
     return (count, channels, *size) if channels_first else (count, *size, channels)
-
-
-def _cut(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Region]:
-    """The plan of the outputs in `window` alone, and the inputs that it is applied to."""
-    region = [source[axis] if axis in plan.axes else kept for axis, kept in enumerate(window)]
-    if isinstance(plan, Take):
-        tables = [table[window[axis]] for axis, table in zip(plan.axes, plan.tables, strict=True)]
-        return Take(plan.axes, tuple(tables)), tuple(region)
-    spans = []
-    for axis, whole in zip(plan.axes, plan.spans, strict=True):
-        cut, region[axis] = cut_spans(whole, window[axis])
-        spans.append(cut)
-    return Gather(plan.axes, tuple(spans), plan.arithmetic), tuple(region)
-
-
-def cut_spans(spans: Spans, outputs: slice) -> tuple[Spans, slice]:
-    """The spans of some outputs over just the inputs that they read, and those inputs."""
-    starts = spans.starts[outputs]
-    low, high = int(starts.min()), min(int(starts.max()) + spans.span_size, spans.input_size)
-    return unchecked_spans(starts - low, spans.weights[outputs], high - low), slice(low, high)

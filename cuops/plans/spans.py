@@ -185,6 +185,9 @@ def from_entries(
 def _checked(
     starts: ArrayLike, weights: ArrayLike, input_size: Any
 ) -> tuple[NDArray[Any], NDArray[Any], int]:
+    for name, value in ("starts", starts), ("weights", weights), ("input_size", input_size):
+        if _is_lazy(value):
+            raise TypeError(f"{name} must hold its values now, got a Dask array; compute it first")
     if isinstance(input_size, bool) or not hasattr(input_size, "__index__"):
         raise TypeError(f"input_size must be a whole number, got {input_size!r}")
     input_size = operator.index(input_size)
@@ -207,6 +210,13 @@ def _checked(
     if weights[np.arange(weights.shape[1]) >= input_size - starts[:, None]].any():
         raise ValueError(f"weights must be zero where a span runs past input_size, {input_size}")
     return starts, weights, input_size
+
+
+def _is_lazy(value: object) -> bool:
+    """Whether converting `value` would compute it."""
+    if isinstance(value, list | tuple):
+        return not {int, float}.issuperset(map(type, value)) and any(map(_is_lazy, value))
+    return hasattr(value, "__dask_graph__")
 
 
 def _table(name: str, values: ArrayLike, rank: int, kinds: str, wanted: str) -> NDArray[Any]:
