@@ -60,14 +60,14 @@ def _on_cuda(call: Call, arrays: Sequence[Any], results: Results, elements: list
     JAX does not show its own stream. DLPack makes CuPy's wait for it, and the host then waits for
     CuPy's, so that JAX neither reads a result early nor reuses an input that kernels still read.
     """
-    import cupy
+    from cuops.backends.cuda import driver
 
     outputs = [jnp.zeros(*result) for result in results]
-    with choice.cuda().on_device(arrays[0].device.local_hardware_id):
+    with driver.on_device(arrays[0].device.local_hardware_id):
         try:
             call.fill(list(map(lent, arrays)), list(map(lent, outputs)), elements)
         finally:
-            cupy.cuda.get_current_stream().synchronize()
+            driver.current_stream().synchronize()
     return outputs
 
 
