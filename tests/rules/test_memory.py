@@ -47,6 +47,10 @@ def unpool(x):
     return cuops.max_unpool(x, indices, 2, stride=1, reduce="sum")
 
 
+def unpool_one_window(x):
+    return cuops.max_unpool(x[:1, :1], np.full((1, 1, 3), 5), 2048)
+
+
 def unpool_gradient(x):
     windows = tuple(slide(size, 2, 1, 1, (0, 1)) for size in x.shape[:2])
     request = MaxUnpool((0, 1), windows, x.dtype.name, "flat", "last", False)
@@ -72,6 +76,9 @@ CALLS = {
         lambda x: cuops.fold_patches(x, IMAGE[:2], stride=2, reduce="mean"),
     ),
     "pool": (IMAGE, "f2", lambda x: cuops.max_pool_with_argmax(x, 2, stride=1)),
+    "pool one window": (IMAGE, "f4", lambda x: cuops.max_pool_with_argmax(x, 2048)),
+    "pool wide windows": (IMAGE, "f8", lambda x: cuops.max_pool_with_argmax(x, 360)),
+    "unpool one window": (IMAGE, "f4", unpool_one_window),
     "unpool": (IMAGE, "f2", unpool),
     "unpool gradient": (IMAGE, "f2", unpool_gradient),
     "scatter gradient": (IMAGE, "f2", scatter_gradient),

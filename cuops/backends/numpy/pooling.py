@@ -13,24 +13,28 @@ from cuops.backends.numpy.pool_bands import (
     grid_tasks,
     raise_to,
 )
+from cuops.backends.numpy.pool_keys import keys_of, negate_by_sign
+from cuops.backends.numpy.pool_large import has_large_windows, pool_large
 from cuops.backends.numpy.pool_stack import pool_layers
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import Shape, packed_strides
-from cuops.plans.pooling import INFINITY_BITS, Axis, Pooling
+from cuops.plans.pooling import Axis, Pooling
 
 
 def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> Program:
+    element = source.element
+    kind = "u" if element.startswith(("uint", "bool")) else "i"
+    if has_large_windows(plan.axes):
+        return pool_large(plan, element, kind)
     # A tie goes to the least index, so indices in any other order start out row-major.
     steps = [axis.step for axis in plan.axes if axis.step]
     renumbers = steps != sorted(steps, reverse=True)
     flat = zip(plan.axes, packed_strides(source.shape), strict=True)
     tasks = grid_tasks(
         [Axis(axis.window, step, 0) for axis, step in flat] if renumbers else plan.axes,
-        source.element,
+        element,
     )
-    element = source.element
-    kind = "u" if element.startswith(("uint", "bool")) else "i"
 
     def run(x: HostArray, maxima: HostArray, places: HostArray) -> None:
         x, maxima = bits_of(x, kind), bits_of(maxima, kind)
@@ -69,47 +73,14 @@ def _pool(band: Band, bits: HostArray, element: str, maxima: HostArray, places: 
 def _pool_keys(
     steps: list[Step], bits: HostArray, element: str, shape: Shape
 ) -> tuple[HostArray, HostArray]:
-    keys, reversible = _keys(bits, element)
+    keys, reversible = keys_of(bits, element)
     best = np.full(shape, np.iinfo(keys.dtype).min, keys.dtype)
     for step in steps:
         raise_to(best, step, keys[step.image])
     codes = _first_codes(steps, keys, best)
     if keys is bits:
         return best, codes
-    return _negate_by_sign(best) if reversible else _chosen_bits(steps, bits, codes), codes
-
-
-def _keys(bits: HostArray, element: str) -> tuple[HostArray, bool]:
-    """Integers in the elements' order, and whether they tell the bits."""
-    if element in INFINITY_BITS:
-        return _float_keys(bits, INFINITY_BITS[element])
-    if element == "bool" and bits.max() > 1:  # a view of bytes, all true but zero
-        return (bits != 0).view(np.uint8), False
-    return bits, True
-
-
-def _float_keys(bits: HostArray, infinity: int) -> tuple[HostArray, bool]:
-    """The keys tell the bits if there is no NaN and no -0.
-
-    Comparing floats would be slow for 16 bits, and wrong where a library flushes subnormals.
-    """
-    least = bits.min()
-    if least >= 0 and bits.max() <= infinity:
-        return bits, True
-    keys = _negate_by_sign(bits)
-    if keys.min() >= -infinity and keys.max() <= infinity:
-        return keys, least != np.iinfo(bits.dtype).min
-    keys[np.abs(keys) > infinity] = infinity + 1
-    return keys, False
-
-
-def _negate_by_sign(x: HostArray) -> HostArray:
-    """From sign and magnitude to two's complement, and back."""
-    sign = x >> (8 * x.itemsize - 1)
-    result: HostArray = x & np.iinfo(x.dtype).max
-    result ^= sign
-    result -= sign
-    return result
+    return negate_by_sign(best) if reversible else _chosen_bits(steps, bits, codes), codes
 
 
 def _first_codes(steps: list[Step], keys: HostArray, best: HostArray) -> HostArray:

@@ -1,6 +1,7 @@
 """Max unpooling: for each tap, the values' bits times whether their indices name that tap."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,6 +18,7 @@ from cuops.backends.numpy.pool_bands import (
     grid_tasks,
     image_tasks,
 )
+from cuops.backends.numpy.pool_large import has_large_windows
 from cuops.backends.numpy.scratch import temporary
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
@@ -30,7 +32,8 @@ _CodesOf = Callable[[Band, HostArray], HostArray]
 
 def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -> Program:
     tasks = image_tasks(plan.axes, source.element)
-    checks = grid_tasks(plan.axes, source.element) if plan.check else []
+    large = has_large_windows(plan.axes)
+    checks = grid_tasks(plan.axes, source.element) if plan.check and not large else []
     element = REAL_PART.get(source.element, source.element)
     windows = tuple(axis.window for axis in plan.axes)
     shared, tiled = overlap(windows), all(map(_tiles, windows))
@@ -46,6 +49,8 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
         if checks:
             _check(plan, checks, indices, codes_of)
+        elif plan.check and indices.size:
+            _check_large(plan, tasks, indices, codes_of)
         parts = [(values, out)]
         if source.element in REAL_PART:
             parts = [(values.real, out.real), (values.imag, out.imag)]
@@ -120,8 +125,7 @@ def _check(plan: Unpooling, tasks: list[Task], indices: HostArray, codes_of: _Co
             if _surely_good(band, codes):
                 continue
             good = np.zeros(codes.shape, bool)
-            for step, named in matches_in(band, codes):
-                good[step.grid] |= named.any(step.across, keepdims=True) if step.across else named
+            _mark_good(band, codes, good)
             if not good.all():
                 first = np.add(np.unravel_index(good.argmin(), good.shape), _corner(band))
                 bad.append(int(np.ravel_multi_index(tuple(first), indices.shape)))
@@ -129,6 +133,22 @@ def _check(plan: Unpooling, tasks: list[Task], indices: HostArray, codes_of: _Co
     for_each(work, tasks, input_bytes=indices.nbytes, thread_bytes=10 * BAND_ELEMENTS)
     if bad:
         raise plan.bad_index(int(indices.flat[min(bad)]), min(bad))
+
+
+def _check_large(
+    plan: Unpooling, tasks: list[Task], indices: HostArray, codes_of: _CodesOf
+) -> None:
+    """By bands of the image, since one window is too large for a band of windows."""
+    good = np.zeros(indices.shape, bool)
+    for band in itertools.chain(*tasks):
+        _mark_good(band, codes_of(band, indices), good[band.grid])
+    if not good.all():
+        raise plan.bad_index(int(indices.flat[good.argmin()]), int(good.argmin()))
+
+
+def _mark_good(band: Band, codes: HostArray, good: HostArray) -> None:
+    for step, named in matches_in(band, codes):
+        good[step.grid] |= named.any(step.across, keepdims=True) if step.across else named
 
 
 def _surely_good(band: Band, codes: HostArray) -> bool:
