@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cuops.arrays import Array, dtype_of, element_of
 from cuops.backends.protocol import Backend
 from cuops.fill import backend_of
+from cuops.interop import is_jax
 from cuops.plans.base import Shape
 
 
@@ -16,6 +17,15 @@ def allocate(backend: Backend, shape: Shape, element: str) -> Array:
     if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize > sys.maxsize:
         raise MemoryError(f"a result of shape {shape} and dtype {element} cannot be allocated")
     return backend.empty(shape, dtype)
+
+
+def check_out_offered(name: str, x: Array) -> None:
+    """Refuse the argument `name`, an array to fill, if there is none such for the input `x`."""
+    if is_jax(x):
+        raise TypeError(
+            f"{name} must not be an array to fill, since JAX arrays cannot be changed; use the "
+            "returned array, and let jax.jit reuse memory with donate_argnums"
+        )
 
 
 def check_out_holds(out: Array, shape: Shape, element: str) -> None:

@@ -7,7 +7,7 @@ from cuops.arrays import Array, as_out, element_of, is_cupy, is_native, is_numpy
 from cuops.backends import choice
 from cuops.fill import backend_of, fill, fill_batch
 from cuops.interop import dlpack, library_of
-from cuops.outputs import allocate, check_out_holds, check_out_memory
+from cuops.outputs import allocate, check_out_holds, check_out_memory, check_out_offered
 from cuops.plans.base import Request, Shape
 from cuops.plans.preprocess import Preprocess
 
@@ -74,6 +74,7 @@ def check_together(name: str, x: Array, other_name: str, other: Array) -> None:
 
 def _checked_out(out: Array, arrays: Sequence[Array], shape: Shape, element: str) -> Array:
     out = as_out("out", out)
+    check_out_offered("out", arrays[0])
     check_together("out", out, "the input", arrays[0])
     check_out_holds(out, shape, element)
     if is_native(out):

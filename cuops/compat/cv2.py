@@ -5,7 +5,7 @@ from typing import Any
 from cuops.arrays import Array, as_array, as_native, as_out, element_of
 from cuops.ops.arguments import Ints, is_sequence, real, spatial_axes, whole, wholes
 from cuops.ops.traceable import traceable
-from cuops.outputs import overlaps
+from cuops.outputs import check_out_offered, overlaps
 from cuops.plans.base import AXIS_LIMIT, Shape, with_sizes
 from cuops.plans.conventions.opencv import METHODS, Resize
 from cuops.plans.elements import INTEGERS
@@ -149,6 +149,7 @@ def _usable(dst: Array | None, x: Array, target: Shape) -> Array | None:
     """A view of `dst` with the result's shape, if it can hold the result."""
     if dst is None:
         return None
+    check_out_offered("dst", x)
     check_together("dst", dst, "src", x)
     out = _as_matrix(dst)
     if out.shape != with_sizes(x.shape, _AXES, target) or _dtype_name(out) != _dtype_name(x):

@@ -11,6 +11,7 @@ from cuops.compat.splines import outside_value, rounded_lengths, spline_input, s
 from cuops.interop import library_of
 from cuops.ops.arguments import Reals, flag, one_of, reals
 from cuops.ops.traceable import traceable
+from cuops.outputs import check_out_offered
 from cuops.plans.base import Shape
 from cuops.plans.conventions.scipy import MODE_EDGES, ByParts, Zoom
 from cuops.plans.elements import REAL_PART, sum_element
@@ -102,6 +103,7 @@ def _output_element(element: str, output: Any) -> str:
 
 
 def _array_element(x: Array, out: Array, target: Shape) -> str:
+    check_out_offered("output", x)
     check_together("output", out, "input", x)
     if out.shape != target:
         raise ValueError(f"output must have the result's shape, {target}, got {out.shape}")

@@ -58,23 +58,13 @@ def native(name: str, x: Any) -> Any:
     return eager.lent(x) if device and eager.is_cuda(device) else np.asarray(x)
 
 
-def run(request: Request, arrays: Sequence[Any], out: Any) -> Sequence[Any]:
-    _refuse(out)
+def run(request: Request, arrays: Sequence[Any], out: None) -> Sequence[Any]:
     request = narrowed(request, arrays[0].shape)
     return bind(RequestCall(request, choice.forced_name()), *map(narrowed_array, arrays))
 
 
-def preprocess(plan: Preprocess, images: Any, out: Any) -> Any:
-    _refuse(out)
+def preprocess(plan: Preprocess, images: Any, out: None) -> Any:
     arrays = images if isinstance(images, list) else [images]
     shapes = tuple([x.shape for x in arrays])
     call = PreprocessCall(narrowed(plan, shapes[0]), choice.forced_name(), shapes)
     return bind(call, *map(narrowed_array, arrays))[0]
-
-
-def _refuse(out: Any) -> None:
-    if out is not None:
-        raise TypeError(
-            "out must be None for JAX arrays, which cannot be changed; use the returned array, "
-            "and let jax.jit reuse memory with donate_argnums"
-        )

@@ -1,7 +1,7 @@
 """Under `jit`, XLA calls back into Python with its own buffers, which are filled in place.
 
-`jax.pure_callback` would copy every array, from a GPU to the host and back. It also hands over JAX
-arrays, and waiting for those can deadlock XLA's threads. The callbacks here never call JAX.
+`jax.pure_callback` would copy the results, and on a GPU take every array through the host. The
+callbacks run on XLA's threads, so they never call JAX, whose work might wait for those threads.
 """
 
 import ctypes

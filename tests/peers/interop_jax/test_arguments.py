@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cuops
-from cuops.compat import cv2, torch
+from cuops.compat import cv2, scipy, torch
 from cuops.compat import jax as drop_in
 from tests.peers.interop_jax.arrays import assert_same, sample
 from tests.processes import python
@@ -76,9 +76,14 @@ def test_indices_must_be_a_jax_array_too():
         cuops.max_unpool(jnp.ones((1, 1)), np.zeros((1, 1), int), 2)
 
 
-def test_the_dst_of_opencv_is_refused():
-    with pytest.raises((TypeError, ValueError), match=r"dst must be writeable|out must be None"):
-        cv2.resize(jnp.ones((4, 4)), (2, 2), jnp.ones((2, 2)))
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [("dst", lambda x: cv2.resize(x, (4, 4), x)), ("output", lambda x: scipy.zoom(x, 1, x))],
+)
+def test_a_drop_in_refuses_its_array_to_fill(name, call):
+    for f in (call, jax.jit(call)):
+        with pytest.raises(TypeError, match=rf"^{name} must not .* use the returned array"):
+            f(jnp.ones((4, 4)))
 
 
 def test_a_result_too_large_is_a_memory_error():

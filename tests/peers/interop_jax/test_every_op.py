@@ -90,5 +90,6 @@ def test_a_result_outlives_its_donated_input(op):
 @every_op_taking("out")
 def test_out_is_refused_with_advice(op):
     arrays = _inputs(op)
-    with pytest.raises(TypeError, match=r"out must be None for JAX.*use the returned array"):
-        op(*arrays, out=op(*arrays))
+    for out in (op(*arrays), np.empty(3)):
+        with pytest.raises(TypeError, match=r"^out must not .* JAX .* use the returned array"):
+            op(*arrays, out=out)
