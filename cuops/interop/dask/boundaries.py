@@ -1,6 +1,7 @@
 """Where the chunks of a resampled axis end."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,17 +29,18 @@ def output_chunks(
     return tuple(b - a for a, b in itertools.pairwise(sorted({0, *bounds, size})))
 
 
-def _centres(plan: Plan | None, axis: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def _centres(plan: Plan | None, axis: int) -> tuple[NDArray[np.intp], NDArray[Any]]:
     """The outputs that read any input, and where each reads. Other plans only ever resize."""
     if isinstance(plan, Take) and axis in plan.axes:
         table = plan.tables[plan.axes.index(axis)]
         return np.flatnonzero(table >= 0), table[table >= 0] + 0.5
     if isinstance(plan, Gather) and axis in plan.axes:
         spans = plan.spans[plan.axes.index(axis)]
-        used = spans.weights != 0
-        first, end = used.argmax(axis=1), spans.span_size - used[:, ::-1].argmax(axis=1)
-        outputs = np.flatnonzero(used.any(axis=1))
-        return outputs, (spans.starts + (first + end) / 2)[outputs]
+        outputs = np.flatnonzero(spans.weights.any(axis=1))
+        sizes = np.abs(spans.weights[outputs])
+        sizes /= sizes.max(axis=1, keepdims=True)  # so that no sum overflows
+        offsets = sizes @ (np.arange(spans.span_size) + 0.5) / sizes.sum(axis=1)
+        return outputs, spans.starts[outputs] + offsets
     return np.zeros(0, np.intp), np.zeros(0)
 
 

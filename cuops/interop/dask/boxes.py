@@ -16,9 +16,9 @@ from cuops.interop.dask.graphs import edges
 from cuops.interop.dask.reaches import Run
 from cuops.outputs import allocate
 from cuops.plans.base import Plan, Shape
+from cuops.plans.cutting import Region
 
-Faces = dict[tuple[int, Run], Array]  # by axis; each is as large as its chunk along the others
-Region = tuple[slice, ...]
+Faces = dict[tuple[int, int], Array]  # by axis and start; whole along the other axes
 
 
 class Settings(NamedTuple):
@@ -76,7 +76,7 @@ def keep_faces(chunk: Any, shape: Shape, element: str, runs: Sequence[Sequence[R
     """Copies, since a view would keep the whole chunk in memory."""
     chunk = as_declared(chunk, shape, element)
     return {
-        (axis, run): copied(chunk[(*[slice(None)] * axis, slice(run.start, run.stop))])
+        (axis, run.start): copied(chunk[(*[slice(None)] * axis, slice(run.start, run.stop))])
         for axis, along in enumerate(runs)
         for run in along
     }
@@ -102,8 +102,10 @@ def _piece(source: Any, runs: tuple[Run, ...], face_axis: int | None, element: s
     region = [slice(run.start, run.stop) for run in runs]
     if face_axis is None:
         return as_declared(source, tuple(run.chunk_length for run in runs), element)[tuple(region)]
-    region[face_axis] = slice(None)
-    return source[face_axis, runs[face_axis]][tuple(region)]
+    run = runs[face_axis]
+    start = max(first for axis, first in source if axis == face_axis and first <= run.start)
+    region[face_axis] = slice(run.start - start, run.stop - start)
+    return source[face_axis, start][tuple(region)]
 
 
 def _beside(piece: Array, whole: Array) -> Array:

@@ -26,7 +26,7 @@ Ranges = NDArray[np.float64]  # [*batch, 2]: the least and the greatest value of
 def clipped(clip: Clip, x: Array, y: Array, forced: str) -> Array:
     """`y` within the range of `x`. Their batch axes have the same chunks."""
     name, count = task_name("clip", clip, x.name, y.name, forced), clip.batch_axes
-    result, tasks = element_of("y", y), []
+    result, tasks = element_of("y", y), list[Any]()
     measured = {f"input-range-{name}": x} | ({} if clip.cval is None else {f"range-{name}": y})
     for label, array in measured.items():
         tasks += _range_tasks(label, array, count, forced)

@@ -38,9 +38,10 @@ def lazy_array(
     return dask.array.Array(graph, name, chunks, meta=meta)
 
 
-def require_whole(name: str, x: Array, axes: Iterable[int]) -> None:
+def require_whole(name: str, x: Array, axes: Iterable[int], advice: str = "") -> None:
     if cut := [axis for axis in sorted(axes) if x.numblocks[axis] > 1]:
         raise ValueError(
             f"{name} may be chunked only along its batch and channel axes, got shape {x.shape} in "
             f"a grid of {x.numblocks} chunks; pass {name}.rechunk({dict.fromkeys(cut, -1)})"
+            + advice
         )

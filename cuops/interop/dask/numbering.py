@@ -14,7 +14,7 @@ from cuops.plans.base import Shape
 
 
 class Numbering(NamedTuple):
-    index: str  # the convention
+    convention: str
     whole: Shape
     chunk: Shape
     origin: Shape  # of the chunk
@@ -36,13 +36,13 @@ class Numbering(NamedTuple):
 
     @property
     def _counted(self) -> list[Shape]:
-        first = int(self.index == "sample")
+        first = int(self.convention == "sample")
         return [self.whole[first:], self.chunk[first:], self.origin[first:]]
 
     @property
     def _is_shared(self) -> bool:
         whole, chunk, _ = self._counted
-        return self.index in ("window", "spatial") or whole == chunk
+        return self.convention in ("window", "spatial") or whole == chunk
 
 
 def _moved(indices: Array, source: Shape, target: Shape, shift: Shape) -> Array:

@@ -72,8 +72,12 @@ def stretches(
 
 
 def face_runs(along: list[Stretch]) -> dict[int, list[Run]]:
-    """What the rims read of each input chunk."""
+    """What the rims read of each input chunk, with runs that overlap made one."""
     faces: dict[int, list[Run]] = {}
     for run in sorted({run for one in along for rim in one.rims for run in rim.runs}):
-        faces.setdefault(run.chunk, []).append(run)
+        own = faces.setdefault(run.chunk, [])
+        if own and run.start <= own[-1].stop:
+            own[-1] = own[-1]._replace(stop=max(own[-1].stop, run.stop))
+        else:
+            own.append(run)
     return faces

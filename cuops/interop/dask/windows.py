@@ -18,6 +18,9 @@ from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.pooling import CellUnpool, MaxPool, MaxUnpool
 from cuops.plans.scatter import Scatter
 
+#: The drop-ins split their input's axes before they ask for a fold.
+_FOR_COLUMNS = ", or for the columns of fold and col2im, input.rechunk({-2: -1, -1: -1})"
+
 
 class _Call(NamedTuple):
     request: Request
@@ -29,7 +32,8 @@ class _Call(NamedTuple):
 def chunk_by_chunk(request: Request, arrays: Sequence[Array], forced: str) -> list[Array]:
     x = _merged(request, arrays[0])
     passing = _passing_axes(request, x.ndim)
-    require_whole("x", x, set(range(x.ndim)) - set(passing.values()))
+    advice = _FOR_COLUMNS if isinstance(request, FoldPatches) else ""
+    require_whole("x", x, set(range(x.ndim)) - set(passing.values()), advice)
     arrays = [x, *(other.rechunk(x.chunks) for other in arrays[1:])]
     results = request.results(x.shape)
     shape = results[0][0]
