@@ -87,7 +87,8 @@ def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
         leaves.obstacles.append(f"{name} must be made of Python numbers, not arrays or tensors")
     elif is_tensor and x.requires_grad:
         leaves.obstacles.append(f"{name} must not require a gradient; pass {name}.detach()")
-    leaves.tables.append(x if is_tensor else torch.as_tensor(x))
+    else:
+        leaves.tables.append(x if is_tensor else torch.as_tensor(x))
     return ("table",)
 
 

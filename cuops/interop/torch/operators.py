@@ -152,7 +152,9 @@ def _derivative_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
 def _registered(name: str, parameters: str, work: Any, keep: Any, backward: Any) -> Any:
     schema = f"({parameters}) -> Tensor[]"
     real = functools.partial(work, fake=False)
-    op = torch.library.custom_op(f"cuops::{name}", real, mutates_args=(), schema=schema)
+    # Inductor's CUDA graphs would replay old values of the tables, which are read on the host.
+    tags = (torch.Tag.cudagraph_unsafe,)
+    op = torch.library.custom_op(f"cuops::{name}", real, mutates_args=(), schema=schema, tags=tags)
     op.register_fake(functools.partial(work, fake=True))
     op.register_autograd(backward, setup_context=keep)
     return op

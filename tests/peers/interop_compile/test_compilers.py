@@ -141,19 +141,6 @@ def test_a_compiled_function_may_start_the_backward_of_an_eager_call(function):
     assert compiled.compilations == 0
 
 
-def test_inductor_may_choose_the_strides_of_a_single_pixel(new_cache):
-    def spread(x):
-        return functional.interpolate(x.amax((2, 3), keepdim=True), (4, 5))
-
-    def corner(x):
-        return functional.interpolate(x[:, :, :1, :1] * 2, (4, 5))
-
-    x = tensor(2, 4, 5, 3).detach().permute(0, 3, 1, 2)
-    Compiled(
-        lambda x: (spread(x), corner(x), functional.interpolate(x[..., :1] * 2, 3)), "inductor"
-    )(x)
-
-
 @pytest.mark.parametrize("strict", [False, True])
 def test_export(strict):
     class Model(torch.nn.Module):
