@@ -41,6 +41,14 @@ def on_stream(device: int, stream: int, allocator: Allocator | None = None) -> I
         arrays.ALLOCATOR.reset(token)
 
 
+def wait_for_values(name: str) -> None:
+    """Wait for the current stream, so that any other may read the argument `name`."""
+    from cuops.backends.cuda import driver
+
+    driver.refuse_capture(f"the wait for the values of {name}; pass them from the host")
+    driver.current_stream().synchronize()
+
+
 def view(
     address: int,
     shape: Sequence[int],
@@ -56,8 +64,11 @@ def view(
     import cupy
 
     dtype = STORAGE[element]
-    # CuPy never checks an access against the size of memory that it does not own.
-    pointer = _pointer(address, math.prod(shape) * dtype.itemsize, device, owner)
+    size = math.prod(shape) * dtype.itemsize
+    if size and byte_strides:  # up to the end of the last element
+        steps = zip(shape, byte_strides, strict=True)
+        size = dtype.itemsize + sum([(n - 1) * stride for n, stride in steps if stride > 0])
+    pointer = _pointer(address, size, device, owner)
     return cupy.ndarray(tuple(shape), dtype, pointer, byte_strides and tuple(byte_strides))
 
 

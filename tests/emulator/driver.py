@@ -10,7 +10,7 @@ from unittest import mock
 
 import cupy
 import numpy as np
-from cupy.cuda import runtime
+from cupy.cuda import UnownedMemory, runtime
 
 from tests.emulator import memory, streams
 from tests.emulator.device import Device
@@ -45,6 +45,7 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
         (cupy.ndarray, "get"): get,
         (cupy, "from_dlpack"): functools.partial(from_dlpack, device),
         (cupy.cuda, "Device"): functools.partial(DeviceContext, device),
+        (cupy.cuda, "UnownedMemory"): LentMemory,
         (cupy.cuda, "Stream"): streams.Stream,
         (cupy.cuda, "get_current_stream"): streams.get_current_stream,
         (cupy.cuda, "Event"): streams.Event,
@@ -66,8 +67,16 @@ def allocate(device: Device, size: int) -> Any:
         raise cupy.cuda.memory.OutOfMemoryError(size, device.allocated_bytes)
     device.allocated_bytes += size
     made = memory.Allocation(size, streams.CURRENT.device, streams.get_current_stream().queue)
-    unowned = cupy.cuda.UnownedMemory(made.address, size, memory.Owner(made), made.device)
+    unowned = UnownedMemory(made.address, size, memory.Owner(made), made.device)
     return cupy.cuda.MemoryPointer(unowned, 0)
+
+
+class LentMemory(UnownedMemory):  # type: ignore[misc]
+    """Stands in for `cupy.cuda.UnownedMemory`, so that a table of records may name it."""
+
+    def __init__(self, ptr: int, size: int, owner: object, device_id: int = -1) -> None:
+        super().__init__(ptr, size, owner, device_id)
+        memory.LENT[id(self)] = self
 
 
 def asarray(

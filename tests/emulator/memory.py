@@ -15,6 +15,9 @@ MAP_NORESERVE = 0x4000  # mmap has the name from Python 3.13
 
 _ALLOCATIONS: weakref.WeakValueDictionary[int, "Allocation"] = weakref.WeakValueDictionary()
 
+#: Other libraries' memory that CuPy arrays view, by the id of CuPy's object for it.
+LENT: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
 
 def reserve(size: int) -> NDArray[np.uint8]:
     """Return `size` aligned bytes, with a gap on each side so that no overrun is in bounds."""
@@ -33,13 +36,14 @@ class Allocation:
 
     def __init__(self, size: int, device: int, queue: Any) -> None:
         self.bytes, self.device, self.queue = reserve(size), device, queue
-        self.address, self.size = self.bytes.ctypes.data, size
+        self.address: int = self.bytes.ctypes.data
+        self.size = size
         self.is_freed = False
         self.followed: dict[Any, int] = {}  # what its stream had waited for when it was freed
         _ALLOCATIONS[self.address] = self
 
-    def holds(self, addresses: Any) -> Any:
-        return (addresses >= self.address) & (addresses < self.address + self.size)
+    def holds(self, address: int) -> bool:
+        return self.address <= address < self.address + self.size
 
 
 class Owner:
@@ -54,12 +58,19 @@ class Owner:
 
 
 def live_allocations() -> list[Allocation]:
-    return list(filter(None, [reference() for reference in _ALLOCATIONS.valuerefs()]))
+    return _living(_ALLOCATIONS)
+
+
+def _living(objects: weakref.WeakValueDictionary[int, Any]) -> list[Any]:
+    """Other threads may add to `objects` meanwhile."""
+    return [x for x in [reference() for reference in objects.valuerefs()] if x is not None]
 
 
 def allocations_at(addresses: NDArray[np.uint64]) -> list[tuple[int, int]]:
     """Return the first address and the length of each live allocation that holds one of these."""
-    return [(a.address, a.size) for a in live_allocations() if a.holds(addresses).any()]
+    live = [(a.address, a.size) for a in live_allocations()]
+    live += [(lent.ptr, lent.size) for lent in _living(LENT)]
+    return [(at, size) for at, size in live if ((addresses >= at) & (addresses < at + size)).any()]
 
 
 def extent(array: Any) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import cupy
+from cupy.cuda import UnownedMemory
 
 from tests.emulator import memory
 from tests.emulator.device import Device, KernelError
@@ -41,7 +42,7 @@ class Work:
         for allocation in self._memory if isinstance(x, cupy.ndarray) else ():
             if allocation.holds(x.data.ptr):
                 self.used.append(allocation)
-                unowned = cupy.cuda.UnownedMemory(x.data.ptr, x.nbytes, None, x.data.device_id)
+                unowned = UnownedMemory(x.data.ptr, x.nbytes, None, x.data.device_id)
                 pointer = cupy.cuda.MemoryPointer(unowned, 0)
                 return cupy.ndarray(x.shape, x.dtype, pointer, x.strides)
         return x

@@ -7,7 +7,7 @@ import torch
 from cuops.arrays import Array
 from cuops.interop import cuda
 from cuops.interop.torch.autograd import has_tangent, is_transformed
-from cuops.interop.torch.memory import Tensor, view
+from cuops.interop.torch.memory import Tensor, on_stream_of, view
 
 _FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
 
@@ -30,7 +30,7 @@ def checked(name: str, x: Tensor) -> Tensor:
     # These would record the allocation of the result, and miss what fills it.
     if torch._C._is_tracing() or torch._C._get_dispatch_mode(_FX_TRACER):
         raise TypeError(
-            f"{name} is being traced in a way that cannot record this call, such as torch.jit.trace "
+            f"{name} is under a tracer that cannot record this call, such as torch.jit.trace "
             "or torch.func.linearize; use torch.compile, torch.export or torch.func.jvp"
         )
     if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
@@ -47,15 +47,16 @@ def native(name: str, x: Tensor) -> Array:
     """bfloat16, which NumPy lacks, comes as float32."""
     if is_transformed([checked(name, x)]) or has_tangent(x):
         return _Constant.apply(name, x)[0]
-    return _values(x)
+    return _values(name, x)
 
 
-def _values(x: Tensor) -> Array:
+def _values(name: str, x: Tensor) -> Array:
     x = x.detach().resolve_conj().resolve_neg()
     x = x.float() if x.dtype == torch.bfloat16 else x
     if not x.is_cuda:
         return x.numpy()
-    torch.cuda.current_stream(x.device).synchronize()  # CuPy reads on a stream of its own
+    with on_stream_of(x):
+        cuda.wait_for_values(name)
     return view(x)
 
 
@@ -64,7 +65,7 @@ class _Constant(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(name: str, x: Tensor) -> tuple[Array, Tensor]:
-        return _values(x), x.new_empty(0)  # without a tensor, `jvp` would not be asked
+        return _values(name, x), x.new_empty(0)  # without a tensor, `jvp` would not be asked
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[str, Tensor], output: object) -> None:

@@ -1,6 +1,7 @@
 """A tensor's memory as a NumPy or CuPy array, and the stream on which to use it."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -25,7 +26,14 @@ def on_stream_of(x: Tensor) -> AbstractContextManager[None]:
     if not x.is_cuda:
         return _NO_STREAM
     cuda.require("a CUDA tensor")
-    return cuda.on_stream(x.get_device(), torch.cuda.current_stream(x.device).cuda_stream)
+    stream = torch.cuda.current_stream(x.device).cuda_stream
+    return cuda.on_stream(x.get_device(), stream, partial(_temporary, x))
+
+
+def _temporary(x: Tensor, size: int) -> tuple[int, Tensor]:
+    """Under torch's graph capture CuPy's pool may not grow, and torch keeps this for the graph."""
+    memory = x.new_empty(size, dtype=torch.uint8)
+    return memory.data_ptr(), memory
 
 
 def is_lazy(x: Tensor) -> bool:
