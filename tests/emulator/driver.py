@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -53,7 +52,6 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
         (cupy.cuda, "is_available"): lambda: True,
         (runtime, "getDeviceCount"): lambda: device.devices,
         (runtime, "getDevice"): lambda: streams.CURRENT.device,
-        (runtime, "pointerGetAttributes"): pointer_attributes,
         (runtime, "runtimeGetVersion"): lambda: CUDA_VERSION,
         (runtime, "driverGetVersion"): lambda: CUDA_VERSION,
         (runtime, "getDeviceProperties"): functools.partial(properties, device),
@@ -75,7 +73,10 @@ class LentMemory(UnownedMemory):  # type: ignore[misc]
     """Stands in for `cupy.cuda.UnownedMemory`, so that a table of records may name it."""
 
     def __init__(self, ptr: int, size: int, owner: object, device_id: int = -1) -> None:
-        super().__init__(ptr, size, owner, device_id)
+        super().__init__(ptr, size, owner, max(device_id, 0))
+        if device_id < 0:
+            devices = (a.device for a in memory.live_allocations() if a.holds(ptr))
+            self.device_id = next(devices, INVALID_DEVICE_ID)
         memory.LENT[id(self)] = self
 
 
@@ -134,11 +135,6 @@ def copy_on_device(dst: int, src: int, size: int, kind: int, stream: int) -> Non
 def properties(emulated: Device, device: int) -> dict[str, Any]:
     _check_id(emulated, device)
     return {"name": b"Emulated GPU", "multiProcessorCount": emulated.multiprocessors}
-
-
-def pointer_attributes(ptr: int) -> Any:
-    devices = [a.device for a in memory.live_allocations() if a.holds(ptr)]
-    return SimpleNamespace(device=devices[0] if devices else INVALID_DEVICE_ID)
 
 
 def from_dlpack(emulated: Device, array: Any) -> Any:

@@ -79,8 +79,8 @@ def refuse_capture(what: str) -> None:
 
 
 def device_at(address: int) -> int:
-    """The device that holds this memory. It is negative for the host's."""
-    return int(cupy.cuda.runtime.pointerGetAttributes(address).device)
+    """The device that holds this memory. It is negative if CUDA does not know the address."""
+    return int(cupy.cuda.UnownedMemory(address, 0, None).device_id)
 
 
 def current_device() -> int:
