@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -34,6 +34,19 @@ class Box(NamedTuple):
     runs: tuple[tuple[Run, ...], ...]  # along each axis
     face_axis: int | None  # if it reads faces in place of chunks
 
+    def chunks(self) -> Iterator[Shape]:
+        """The positions of those that it reads, in row-major order."""
+        return itertools.product(*[[run.chunk for run in along] for along in self.runs])
+
+
+class Mosaic(NamedTuple):
+    """An output chunk, as boxes."""
+
+    shape: Shape
+    rims: Sequence[tuple[Region, Box]]
+    homes: Sequence[Shape]  # of the faces that the rims read
+    core: Region
+
 
 @dataclass(frozen=True)
 class _Planned:
@@ -52,7 +65,7 @@ class _Planned:
 
 
 def compute_box(box: Box, settings: Settings, *sources: Any) -> Array:
-    """`sources` has a chunk, or its faces, for each combination of the runs, in row-major order."""
+    """`sources` has each of ``box.chunks()``, or its faces."""
     pieces = [
         _piece(source, runs, box.face_axis, settings.element)
         for source, runs in zip(sources, itertools.product(*box.runs), strict=True)
@@ -61,7 +74,7 @@ def compute_box(box: Box, settings: Settings, *sources: Any) -> Array:
     shape = tuple(max(along[-1], 1) for along in bounds)
     if pieces:
         regions = itertools.product(*(map(slice, along, along[1:]) for along in bounds))
-        x = join(shape, list(regions), *pieces)
+        x = _joined(shape, regions, pieces)
     else:
         home = choice.cuda() if settings.on_gpu else choice.NUMPY
         x = home.from_numpy(np.zeros(shape, dtype_of(settings.element)))
@@ -72,17 +85,36 @@ def compute_box(box: Box, settings: Settings, *sources: Any) -> Array:
     return out
 
 
-def keep_faces(chunk: Any, shape: Shape, element: str, runs: Sequence[Sequence[Run]]) -> Faces:
-    """Copies, since a view would keep the whole chunk in memory."""
-    chunk = as_declared(chunk, shape, element)
-    return {
+def split(
+    chunk: Any,
+    shape: Shape,
+    runs: Sequence[Sequence[Run]],
+    cores: Sequence[Box],
+    settings: Settings,
+) -> tuple[Any, ...]:
+    """The faces, then the cores. Faces are copies, since a view would keep the chunk in memory."""
+    chunk = as_declared(chunk, shape, settings.element)
+    faces: Faces = {
         (axis, run.start): copied(chunk[(*[slice(None)] * axis, slice(run.start, run.stop))])
         for axis, along in enumerate(runs)
         for run in along
     }
+    return faces, *[compute_box(core, settings, chunk) for core in cores]
 
 
-def join(shape: Shape, regions: Sequence[Region], *pieces: Array) -> Array:
+def join_boxes(mosaic: Mosaic, settings: Settings, core: Array | None, *faces: Faces) -> Array:
+    faces_of = dict(zip(mosaic.homes, faces, strict=True))
+    pieces = [] if core is None else [(mosaic.core, core)]
+    for region, rim in mosaic.rims:
+        pieces.append((region, compute_box(rim, settings, *[faces_of[at] for at in rim.chunks()])))
+    return _joined(mosaic.shape, *zip(*pieces, strict=True))
+
+
+def no_values(shape: Shape, settings: Settings) -> Array:
+    return allocate(choice.cuda() if settings.on_gpu else choice.NUMPY, shape, settings.result)
+
+
+def _joined(shape: Shape, regions: Iterable[Region], pieces: Sequence[Array]) -> Array:
     """The array of `shape` whose `regions` hold `pieces`."""
     if len(pieces) == 1:
         return pieces[0]
@@ -92,10 +124,6 @@ def join(shape: Shape, regions: Sequence[Region], *pieces: Array) -> Array:
         for region, piece in zip(regions, pieces, strict=True):
             backend.copy(_beside(piece, whole), whole[region])
     return whole
-
-
-def no_values(shape: Shape, settings: Settings) -> Array:
-    return allocate(choice.cuda() if settings.on_gpu else choice.NUMPY, shape, settings.result)
 
 
 def _piece(source: Any, runs: tuple[Run, ...], face_axis: int | None, element: str) -> Array:

@@ -1,7 +1,7 @@
 import dask
 import pytest
 
-from cuops.interop.dask import resampling
+from cuops.interop.dask import halos
 
 
 @pytest.fixture(autouse=True)
@@ -19,5 +19,5 @@ def _nothing_computes_unasked():
 def _both_graphs(request, monkeypatch):
     """Small arrays take the graph of large ones too."""
     if request.param == "faces":
-        monkeypatch.setattr(resampling, "LEAST_SPLIT_BYTES", 0)
-        monkeypatch.setattr(resampling, "MOST_FACE_SHARE", float("inf"))
+        monkeypatch.setattr(halos, "LEAST_SPLIT_BYTES", 0)
+        monkeypatch.setattr(halos, "MOST_FACE_SHARE", float("inf"))

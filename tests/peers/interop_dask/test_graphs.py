@@ -131,10 +131,10 @@ def test_like_chunks_share_programs_and_threads(monkeypatch):
 def test_input_chunks_do_not_wait_for_their_neighbours():
     x = da.zeros((384, 384, 384), dtype="u2", chunks=128)
     graph, middle = dict(cuops.resize(x, (192, 192, 192)).dask), (x.name, 1, 1, 1)
-    readers = [task for task in graph.values() if middle in task.dependencies]
-    assert [task.dependencies for task in readers] == [{middle}] * 2
+    (reader,) = [task for task in graph.values() if middle in task.dependencies]
+    assert reader.dependencies == {middle}
     chunk = np.zeros(x.chunksize, x.dtype)
-    core, faces = sorted((task({middle: chunk}) for task in readers), key=len, reverse=True)
+    faces, core = reader({middle: chunk})
     kept = [core, *faces.values()]
     assert not any(np.shares_memory(part, chunk) for part in kept)
     assert sum(part.nbytes for part in kept) < 0.3 * chunk.nbytes

@@ -1,0 +1,124 @@
+"""The tasks that apply a plan to chunks, each of which needs a halo from its neighbours.
+
+If tasks read their neighbours whole, a plane of input chunks would wait in memory for the next one,
+and a task in a volume would hold 27. So a chunk's one reader keeps its faces and, when shrinking,
+computes the core of its output. Only those wait. A last task adds the rims, from the faces around.
+
+    input chunk ─► split ─┬──────────────► output chunk
+                          └─► faces ─────► it and its neighbours
+
+As a task of its own, the core would be left for last by the scheduler, and keep the chunk alive.
+"""
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dask.task_spec import Task, TaskRef
+
+from cuops.arrays import Array
+from cuops.interop.dask.boxes import Box, Mosaic, Settings, compute_box, join_boxes, split
+from cuops.interop.dask.graphs import Chunks, positions
+from cuops.interop.dask.reaches import Reach, Stretch, face_runs, stretches
+from cuops.plans.base import Plan, Shape
+from cuops.plans.cutting import Region
+
+#: Smaller chunks are read whole, since two more tasks for each would cost more than they save.
+LEAST_SPLIT_BYTES = 1 << 17
+#: So are chunks whose faces would add up to more than this share of them.
+MOST_FACE_SHARE = 0.75
+
+
+class HaloGraph:
+    """From `x` to the array `name`, of `chunks`."""
+
+    def __init__(self, plan: Plan, x: Array, chunks: Chunks, settings: Settings, name: str) -> None:
+        self._plan, self._x, self._chunks, self._settings = plan, x, chunks, settings
+        self._name, self._faces_name, self._split_name = name, f"faces-{name}", f"split-{name}"
+        self._axes = [
+            stretches(plan, axis, inputs, outputs)
+            for axis, (inputs, outputs) in enumerate(zip(x.chunks, chunks, strict=True))
+        ]
+        self._faces = list(map(face_runs, self._axes))
+        self._shrinks = math.prod(map(sum, chunks)) < x.size
+        self._cores: dict[Shape, list[Box]] = {}  # by the input chunk that they read
+
+    def tasks(self) -> Iterator[Any]:
+        """For the output chunks that are not empty."""
+        splits = self._splits()
+        places = positions(self._chunks), itertools.product(*self._chunks)
+        for position, shape, sides in zip(*places, itertools.product(*self._axes), strict=True):
+            if 0 in shape:
+                continue
+            key = (self._name, *position)
+            if splits:
+                yield self._joining(key, shape, sides)
+            else:
+                yield self._reading(key, self._box([side.whole for side in sides]))
+        if splits:
+            yield from self._splitting()
+
+    def _splits(self) -> bool:
+        x = self._x
+        share = sum(
+            (run.stop - run.start) / size
+            for size, faces in zip(x.shape, self._faces, strict=True)
+            for runs in faces.values()
+            for run in runs
+        )
+        chunk_bytes = math.prod(x.chunksize) * x.itemsize
+        return bool(chunk_bytes >= LEAST_SPLIT_BYTES and 0 < share <= MOST_FACE_SHARE)
+
+    def _splitting(self) -> Iterator[Any]:
+        x, settings = self._x, self._settings
+        for at, shape in zip(positions(x.chunks), itertools.product(*x.chunks), strict=True):
+            runs = [faces.get(index, ()) for index, faces in zip(at, self._faces, strict=True)]
+            cores, key = self._cores.get(at, ()), (self._split_name, *at)
+            if all(shape) and (cores or any(runs)):
+                yield Task(key, split, TaskRef((x.name, *at)), shape, runs, cores, settings)
+                yield Task((self._faces_name, *at), operator.getitem, TaskRef(key), 0)
+
+    def _joining(self, key: Any, shape: Shape, sides: Sequence[Stretch]) -> Any:
+        """Peel the rims off one axis after another, until the core is left."""
+        rims: list[tuple[Region, Box]] = []
+        left, core = [side.whole for side in sides], None
+        for axis, side in enumerate(sides):
+            for rim in side.rims:
+                left[axis] = rim
+                rims.append((_region(left), self._box(left, axis)))
+            if side.core is None:
+                break
+            left[axis] = side.core
+        else:
+            core = self._core(self._box(left))
+        homes = sorted({at for _, box in rims for at in box.chunks()})
+        faces = [TaskRef((self._faces_name, *at)) for at in homes]
+        mosaic = Mosaic(shape, rims, homes, _region(left))
+        return Task(key, join_boxes, mosaic, self._settings, core, *faces)
+
+    def _core(self, box: Box) -> Any:
+        """What gives the box's values. When enlarging, the input is the smaller one to keep."""
+        home = next(box.chunks(), None)
+        if home is None or not self._shrinks:
+            return self._reading(None, box)
+        cores = self._cores.setdefault(home, [])
+        cores.append(box)
+        return Task(None, operator.getitem, TaskRef((self._split_name, *home)), len(cores))
+
+    def _reading(self, key: Any, box: Box) -> Any:
+        name = self._x.name
+        chunks = [TaskRef((name, *at)) for at in box.chunks()]
+        return Task(key, compute_box, box, self._settings, *chunks)
+
+    def _box(self, reaches: Sequence[Reach], face_axis: int | None = None) -> Box:
+        plan = self._plan
+        for reach in reaches:
+            plan = reach.cut.of(plan)
+        shape = tuple([reach.place.stop - reach.place.start for reach in reaches])
+        return Box(plan, shape, tuple([reach.runs for reach in reaches]), face_axis)
+
+
+def _region(reaches: Sequence[Reach]) -> Region:
+    return tuple([reach.place for reach in reaches])
