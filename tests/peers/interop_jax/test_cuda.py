@@ -32,9 +32,12 @@ def posing_as_gpu(emulator, monkeypatch):
     from_dlpack, allocations_at, lent = cupy.from_dlpack, memory.allocations_at, []
 
     def relabelled(x):
-        capsule = x.__dlpack__()
+        capsule = x.__dlpack__(max_version=(1, 0), copy=None)
+        name, header = (
+            (b"dltensor_versioned", 32) if "versioned" in repr(capsule) else (b"dltensor", 0)
+        )
         signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name) + header
         ctypes.c_int32.from_address(tensor + 8).value = gpu.CUDA
         array = from_dlpack(capsule)
         lent.append(memory.extent(array))

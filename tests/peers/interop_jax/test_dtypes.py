@@ -93,4 +93,4 @@ assert resize(x).view("u4").all(), "a thread that started under jit still flushe
 
 
 def test_subnormals_survive_jit_and_the_threads_that_it_starts():
-    python("-c", _SUBNORMALS)
+    python("-c", _SUBNORMALS, JAX_PLATFORMS="cpu")
