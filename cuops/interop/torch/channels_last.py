@@ -6,7 +6,10 @@ from typing import Any
 from cuops.arrays import Array
 from cuops.interop.torch.memory import Tensor
 from cuops.plans.base import Request, Shape, packed_strides
+from cuops.plans.conventions import pillow, skimage
+from cuops.plans.conventions.torch import Interpolate
 from cuops.plans.derivatives import Derivative
+from cuops.plans.elements import INTEGERS
 from cuops.plans.pooling import MaxPool, MaxUnpool
 from cuops.plans.resample import Resample
 from cuops.plans.scatter import Scatter
@@ -28,22 +31,31 @@ def strides(shape: Shape) -> Shape:
     return (batch, channel, *spatial)
 
 
-def request_in_memory(request: Any) -> Request | None:
+def request_in_memory(request: Any, element: str) -> Request | None:
     """The request for arrays from `in_memory`, or None if its results depend on the axes' order."""
     if isinstance(request, Derivative):
-        inner, shape = request_in_memory(request.request), _shape_in_memory(request.shape)
-        return inner and replace(request, request=inner, shape=shape)
-    if _counts_channels(request):
+        inner = request_in_memory(request.request, request.element)
+        return inner and replace(request, request=inner, shape=_shape_in_memory(request.shape))
+    if _depends_on_order(request, element):
         return None
     moved: Request = replace(request, axes=tuple([axis - 1 for axis in request.axes]))
     return moved
 
 
-def _counts_channels(request: Resample | MaxPool | MaxUnpool | Scatter) -> bool:
-    """Whether axis 1 numbers elements, or images that each have their own range."""
-    if isinstance(request, Resample):
-        return hasattr(request.rule, "batch_axes")
-    return isinstance(request, Scatter) or request.index not in ("window", "spatial")
+def _depends_on_order(request: Resample | MaxPool | MaxUnpool | Scatter, element: str) -> bool:
+    if not isinstance(request, Resample):
+        return isinstance(request, Scatter) or request.index not in ("window", "spatial")
+    rule = request.rule
+    if isinstance(rule, skimage.ResizeImages):  # the leading axes count its ranges
+        return True
+    if (
+        element == "uint8"
+        and isinstance(rule, pillow.Resize | Interpolate)
+        and rule.rounds(element)
+    ):
+        return False  # whole weights
+    # Float sums run in another order, which could move an integer that is next to a tie.
+    return request.result in INTEGERS and not rule.picks
 
 
 def in_memory(x: Array) -> Array:

@@ -46,7 +46,7 @@ def compute_into(
     with on_stream_of(x):
         inputs, outputs = list(map(readable, tensors)), list(map(view, results))
         if channels_last.keeps_channels_last(request, x) and (
-            moved := channels_last.request_in_memory(request)
+            moved := channels_last.request_in_memory(request, elements[0])
         ):
             with suppress(IndexError):  # raised again below, with the axes that the caller knows
                 arrays = [list(map(channels_last.in_memory, side)) for side in (inputs, outputs)]

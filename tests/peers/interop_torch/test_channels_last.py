@@ -1,5 +1,7 @@
 """A channels-last tensor is read where it lies, and gives a channels-last result."""
 
+import functools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -70,9 +72,15 @@ LIKES = ["pillow", "opencv", "torch", "tensorflow", "tflite", "jax", "scipy", "s
 
 
 @pytest.mark.parametrize("like", [None, *LIKES])
-@pytest.mark.parametrize("size", [(12, 16), (37, 45)])
-def test_bytes_do_not_depend_on_the_layout(like, size, backend):
-    x = tensor(noise((2, 3, 24, 32), "u1"))
-    x[:, 1] //= 4  # each channel has its own range to be clipped to
-    options = {"like": like, "axes": (2, 3), "method": "linear" if like == "tflite" else "cubic"}
-    assert_same(cuops.resize(channels_last(x), size, **options), cuops.resize(x, size, **options))
+def test_bytes_do_not_depend_on_the_layout(like):
+    x = tensor(noise((2, 3, 60, 72), "u1"))
+    for size in [(24, 27), (36, 120), (100, 45), (90, 108)]:
+        call = functools.partial(cuops.resize, size=size, like=like, method="linear", axes=(2, 3))
+        assert_same(call(channels_last(x)), call(x))
+
+
+def test_each_channel_is_clipped_to_its_own_range():
+    x = distinct((2, 3, 6, 8)).round() / torch.tensor([1, 10, 100]).reshape(3, 1, 1)
+    options = {"like": "scikit-image", "method": "cubic", "axes": (2, 3)}
+    expected = cuops.resize(x, (15, 19), **options)
+    torch.testing.assert_close(cuops.resize(channels_last(x), (15, 19), **options), expected)

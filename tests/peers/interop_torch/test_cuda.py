@@ -1,7 +1,10 @@
 """CUDA tensors. On the emulator, whose memory is the host's, CPU tensors pose as them."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
@@ -15,26 +18,23 @@ NO_GPU = cuda_problem() or ("" if torch.cuda.is_available() else "this torch has
 needs_gpu = pytest.mark.skipif(bool(NO_GPU), reason=NO_GPU)
 
 
-class Posing(torch.Tensor):
-    is_cpu, is_cuda = False, True
-
-    def get_device(self):
-        return 0
-
-
-@pytest.fixture
-def torch_stream(emulator, monkeypatch):
-    stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
-    return stream
+@contextmanager
+def posing(stream=0):
+    """Every tensor says that it is on the emulated GPU, so moving one there changes nothing."""
+    current = SimpleNamespace(cuda_stream=stream)
+    with (
+        mock.patch.multiple(torch.Tensor, is_cpu=False, is_cuda=True, get_device=lambda x: 0),
+        mock.patch.object(torch.cuda, "current_stream", return_value=current),
+    ):
+        yield lambda x: x
 
 
 @pytest.fixture(params=["emulated", pytest.param("gpu", marks=needs_gpu)])
-def on_cuda(request):
+def cuda(request):
     if request.param == "gpu":
-        return torch.Tensor.cuda
-    request.getfixturevalue("torch_stream")
-    return lambda x: x.as_subclass(Posing)
+        return nullcontext(torch.Tensor.cuda)
+    request.getfixturevalue("emulator")
+    return posing()
 
 
 def results_and_gradient(op, x, *others):
@@ -49,40 +49,61 @@ def assert_close(actual, expected):
 
 
 @every_call
-def test_results_and_gradients_are_the_cpus(op, on_cuda):
-    results = results_and_gradient(op, *map(on_cuda, tensors(op)))
-    assert results[0].is_cuda
+def test_results_and_gradients_are_the_cpus(op, cuda):
+    with cuda as moved:
+        results = results_and_gradient(op, *map(moved, tensors(op)))
+        assert all(x.is_cuda for x in results)
     assert_close(results, results_and_gradient(op, *tensors(op)))
 
 
 @every_request
-def test_a_forced_numpy_backend_gives_cuda_tensors(op, on_cuda):
-    with cuops.use_backend("numpy"):
-        result = op(*map(on_cuda, tensors(op)))
-    assert parts(result)[0].is_cuda
+def test_a_forced_numpy_backend_gives_cuda_tensors(op, cuda):
+    with cuda as moved, cuops.use_backend("numpy"):
+        result = op(*map(moved, tensors(op)))
+        assert parts(result)[0].is_cuda
     assert_same(result, op(*tensors(op)))
 
 
-def test_bfloat16_out_tables_and_empty_tensors(on_cuda):
-    x, out = torch.rand(2, 6, 8, 3).bfloat16(), on_cuda(torch.empty(2, 12, 3, 8).bfloat16().mT)
-    factors = on_cuda(torch.tensor([2, 1]))
-    assert_same(cuops.upsample_nearest(on_cuda(x), factors, out=out), x.repeat_interleave(2, 1))
-    assert cuops.resize(on_cuda(x[:0]), (3, 4)).shape == (0, 3, 4, 3)
-    with pytest.raises(ValueError, match="overlap"):
-        cuops.resize(out, (12, 8), out=out)
+def test_bfloat16_out_tables_and_empty_tensors(cuda):
+    x = torch.rand(2, 6, 8, 3).bfloat16()
+    with cuda as moved:
+        out = moved(x.new_empty(2, 12, 3, 8).mT)
+        cuops.upsample_nearest(moved(x), moved(torch.tensor([2, 1])), out=out)
+        assert cuops.resize(moved(x)[:0], (3, 4)).shape == (0, 3, 4, 3)
+        with pytest.raises(ValueError, match="overlap"):
+            cuops.resize(out, (12, 8), out=out)
+    assert_same(out, x.repeat_interleave(2, 1))
 
 
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
-def test_a_call_is_one_launch_that_copies_nothing(memory_format, torch_stream, emulator):
-    x = torch.rand(2, 3, 16, 16).contiguous(memory_format=memory_format).as_subclass(Posing)
-    for call in (
-        lambda: cuops.resize(x, (8, 8), axes=(2, 3)),
-        lambda: cuops.max_pool_with_argmax(x, 2, index="spatial", axes=(2, 3)),
-    ):
-        call()
+@pytest.mark.parametrize("function", [cuops.resize, cuops.max_pool_with_argmax])
+def test_a_call_is_one_launch_that_copies_nothing(function, memory_format, emulator):
+    x = torch.rand(2, 3, 16, 16).contiguous(memory_format=memory_format)
+    with posing():
+        function(x, (8, 8), axes=(2, 3))
         before = (len(emulator.launches) + 1, emulator.allocated_bytes, emulator.waits)
-        call()
-        assert (len(emulator.launches), emulator.allocated_bytes, emulator.waits) == before
+        function(x, (8, 8), axes=(2, 3))
+    assert (len(emulator.launches), emulator.allocated_bytes, emulator.waits) == before
+
+
+@every_request
+def test_kernels_are_launched_on_torchs_stream(op, emulator):
+    streams = []
+    with posing(stream=1234) as moved:
+        get_stream = sys.modules["cupy"].cuda.get_current_stream
+        emulator.blocks = lambda count: streams.append(get_stream().ptr) or range(count)
+        results_and_gradient(op, *map(moved, tensors(op)))
+    assert (set(streams), get_stream().ptr) == ({1234}, 0)
+
+
+def test_temporaries_come_from_torchs_allocator(emulator):
+    x = torch.rand(6, 8).T
+    with posing():
+        cuops.resize(x, (4, 5))
+        before = emulator.allocated_bytes
+        result = cuops.resize(x, (4, 5))
+    assert emulator.allocated_bytes == before
+    assert_close([result], [cuops.resize(x, (4, 5))])
 
 
 @needs_gpu

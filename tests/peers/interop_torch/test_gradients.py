@@ -28,8 +28,10 @@ STEP = 2**-8
 
 
 def check_two_orders(function, inputs, **options):
-    is_single = function(*inputs).dtype == torch.float32  # some libraries return nothing else
-    options |= {"eps": STEP, "atol": 1e-3 if is_single else 1e-9, "rtol": 0}
+    # Some libraries' resizes return only float32. They are linear over any step.
+    step, tolerance = (16, 1e-6) if function(*inputs).dtype == torch.float32 else (STEP, 1e-11)
+    # The fast mode multiplies atol by the sums of its two random vectors: about 200 here.
+    options |= {"eps": step, "atol": tolerance, "rtol": 0}
     torch.manual_seed(0)
     assert gradcheck(function, inputs, check_forward_ad=True, **options)
     assert gradgradcheck(function, inputs, check_fwd_over_rev=True, **options | {"fast_mode": True})
@@ -157,3 +159,19 @@ def test_checkpointing_gives_the_same_gradient(op):
     x.requires_grad_()
     results = [function(x), checkpoint(function, x, use_reentrant=False)]
     assert_same(*[torch.autograd.grad(y.square().sum(), x) for y in results])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: cuops.extract_patches(x, 7),
+        lambda x: cuops.max_pool_with_argmax(x, 7)[0],
+        lambda x: cuops.preprocess(x, (3, 4), boxes=torch.empty(0, 4)),
+    ],
+    ids=["patches", "pooling", "boxes"],
+)
+def test_an_empty_result_gives_a_gradient_of_zeros(function, backend):
+    x = torch.rand(1, 6, 8, 3, requires_grad=True)
+    result = function(x)
+    assert not result.numel()
+    assert_same(torch.autograd.grad(result.sum(), x), torch.zeros_like(x))

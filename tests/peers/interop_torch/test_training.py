@@ -39,8 +39,8 @@ class SegNet(nn.Module):
         return functional.interpolate(x, images.shape[2:], mode="bilinear")
 
 
-def trained(functional, dtype, memory_format, steps):
-    """The loss and the gradients of each step."""
+def trained(functional, memory_format, steps=12, dtype=torch.float64):
+    """The loss and the gradients of each step. In float32, rounding could move a maximum."""
     torch.manual_seed(0)
     model = SegNet(functional).to(dtype=dtype, memory_format=memory_format)
     images = F.interpolate(torch.randn(2, 3, 4, 4, dtype=dtype), (20, 24), mode="bicubic")
@@ -56,18 +56,13 @@ def trained(functional, dtype, memory_format, steps):
     return losses, gradients
 
 
-@pytest.mark.parametrize(
-    ("dtype", "memory_format"),
-    [(torch.float64, torch.contiguous_format), (torch.float32, torch.channels_last)],
-    ids=["float64", "float32-channels-last"],
-)
-def test_a_network_trains_as_with_torchs_own_functions(dtype, memory_format, backend):
-    losses, gradients = trained(ours, dtype, memory_format, 12)
-    expected_losses, expected_gradients = trained(F, dtype, memory_format, 12)
-    tolerance = 1e-12 if dtype == torch.float64 else 1e-5
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_a_network_trains_as_with_torchs_own_functions(memory_format, backend):
+    losses, gradients = trained(ours, memory_format)
+    expected_losses, expected_gradients = trained(F, memory_format)
     assert losses[-1] < 0.9 * losses[0]
-    assert losses == pytest.approx(expected_losses, rel=tolerance)
-    torch.testing.assert_close(gradients, expected_gradients, rtol=0, atol=tolerance)
+    assert losses == pytest.approx(expected_losses, rel=1e-12)
+    torch.testing.assert_close(gradients, expected_gradients, rtol=0, atol=1e-12)
 
 
 def _batch(images):
