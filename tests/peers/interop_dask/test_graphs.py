@@ -116,16 +116,22 @@ def test_a_task_carries_only_its_own_tables():
     assert max(len(pickle.dumps(task)) for task in tasks) < 100_000
 
 
-def test_like_chunks_share_programs_and_threads(monkeypatch):
+def test_like_chunks_share_programs(monkeypatch):
     prepared, prepare = [], programs.prepare
     monkeypatch.setattr(programs, "prepare", lambda *a: prepared.append(a) or prepare(*a))
     programs.CACHE.clear()
-    x, before = noise((256, 256), "u1"), threading.active_count()
+    x = noise((256, 256), "u1")
     y = cuops.resize(lazy(x, 8), (128, 128), like="pillow")
     assert_same_bits(computed(y), cuops.resize(x, (128, 128), like="pillow"))
     assert y.npartitions == 1024
     assert len(prepared) <= 3 * 3 + 1  # first, inner and last along each axis, and the whole
-    assert threading.active_count() < before + thread_count()
+
+
+def test_all_tasks_share_one_set_of_threads():
+    y = cuops.resize(da.ones((4096, 4096), dtype="u1", chunks=2048), (4000, 4000))
+    assert (y.compute(scheduler="threads", num_workers=4) == 1).all()
+    ours = [thread for thread in threading.enumerate() if thread.name.startswith("cuops")]
+    assert len(ours) < thread_count()
 
 
 def test_input_chunks_do_not_wait_for_their_neighbours():
