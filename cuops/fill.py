@@ -15,7 +15,7 @@ from cuops.arrays import Array
 from cuops.backends import choice
 from cuops.backends.programs import CACHE, complex_parts
 from cuops.backends.protocol import Backend
-from cuops.plans.base import Request
+from cuops.plans.base import Request, Shape
 from cuops.plans.elements import REAL_PART, STORAGE
 from cuops.plans.preprocess import Preprocess
 
@@ -84,7 +84,8 @@ def _run_program(
     inputs: Sequence[Array],
     outputs: Sequence[Array],
 ) -> None:
-    buffers, layouts = [*map(backend.readable, inputs), *outputs], []
+    buffers = [*map(backend.readable, inputs), *outputs]
+    layouts: list[tuple[Shape, str, int]] = []
     for x in buffers:  # before Python 3.12 a comprehension costs a call
         layouts.append((x.shape, elements[len(layouts)], backend.alignment(x)))
     CACHE.run((backend, backend.device_of(x), request, tuple(layouts)), buffers)

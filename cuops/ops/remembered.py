@@ -30,7 +30,7 @@ def remembered(check: Check) -> Check:
     @functools.wraps(check)
     def recall(x: Array, *arguments: Any) -> Any:
         try:
-            key = (x.shape, x.dtype, _exact(arguments))
+            key: Hashable = (x.shape, x.dtype, _exact(arguments))
             checked = known.get(key)
         except (_NoKey, TypeError):  # a symbolic size has no hash
             key = checked = None

@@ -49,7 +49,8 @@ def traceable(
             return function(*arguments, **keywords)
 
         # torch counts compilations for each code object, so the functions must not share one.
-        public.__code__ = public.__code__.replace(co_name=function.__name__)
-        return cast(Function, public)
+        marked = cast(Function, public)
+        marked.__code__ = marked.__code__.replace(co_name=function.__name__)
+        return marked
 
     return decorate

@@ -84,7 +84,8 @@ class Spans:
 
     @property
     def output_size(self) -> int:
-        return self._starts.shape[0]
+        size: int = self._starts.shape[0]  # `len` would fix a symbolic size
+        return size
 
     @property
     def span_size(self) -> int:

@@ -126,7 +126,7 @@ class Restorer:
             case ["bytes", text]:
                 return text.encode("latin-1")
             case ["enum", name]:
-                return enum.Enum("Enum", [name])[name]  # type: ignore[misc, index]
+                return enum.Enum("Enum", [name])[name]  # type: ignore[index]
         return tree
 
 

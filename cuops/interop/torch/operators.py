@@ -41,7 +41,7 @@ class _Replay(NamedTuple):
 @functools.lru_cache(1024)
 def _parsed(call: str) -> tuple[Callable[..., Any], str, list[Any], list[str]]:
     name, forced, trees, keywords = json.loads(call)
-    return pkgutil.resolve_name(f"cuops.{name}"), forced, trees, keywords
+    return pkgutil.resolve_name(f"cuops.{name}").__wrapped__, forced, trees, keywords
 
 
 def _replay(call: str, tables: list[Tensor], wholes: list[int], traced: bool) -> _Replay:
@@ -75,7 +75,7 @@ def _forward(
         results = tensors.allocate(work, inputs[0])
     else:
         for x in inputs:
-            checked("the input", x)
+            checked("x", x)
         if replay.is_batch:
             results = [tensors.compute_batch(work, _images(inputs), replay.forced)]
         else:

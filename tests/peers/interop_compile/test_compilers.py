@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
 
 import cuops
 from cuops.compat import torch as functional
@@ -50,6 +51,21 @@ def test_inductors_cache_tells_calls_apart(new_cache):
     # Weights are inputs of the graph, so it is right to share it.
     spans = [cuops.compute_spans(9, 6, 1.0, shift) for shift in (0.25, 0.5)]
     assert [hits(cuops.gather_spans, table) for table in spans] == [0, 1]
+
+
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_a_network_with_layers_between_the_ops(recomputes):
+    def network(x, weights):
+        pooled, indices = functional.max_pool2d(torch.conv2d(x, weights), 2, return_indices=True)
+        return functional.max_unpool2d(pooled.tanh(), indices, 2) + 1
+
+    def checkpointed(x, weights):
+        return checkpoint(network, x, weights, use_reentrant=False)
+
+    compiled = Compiled(checkpointed if recomputes else network)
+    for n in range(4):
+        compiled(tensor(2, 3, 8 + 4 * n, 30 - 2 * n), tensor(4, 3, 3, 3))
+    assert compiled.compilations == 2
 
 
 def test_the_first_call_may_be_a_compiled_one():
@@ -152,6 +168,15 @@ def test_export(strict):
     program = torch.export.export(Model(), (example,), dynamic_shapes=(free,), strict=strict)
     x = tensor(4, 3, 21, 10).detach()
     assert torch.equal(program.module()(x), segment(x))
+
+
+def test_export_says_what_it_cannot_record():
+    class Model(torch.nn.Module):
+        def forward(self, x, size):
+            return cuops.resize(x, size)
+
+    with pytest.raises(TypeError, match="size must be made of Python numbers"):
+        torch.export.export(Model(), (tensor(4, 5), torch.tensor([2, 3])), strict=False)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="torch has no CUDA device")

@@ -15,7 +15,8 @@ SHAPES = [(13 + n % 2, 18 + 6 * (n * 5 % 12), 16 + 4 * n) for n in range(12)]
 def sized(op, height, width):
     """The row for images of another size."""
     if op.function is cuops.gather_spans:
-        spans = cuops.compute_spans(height, width + 3), cuops.compute_spans(width, height + 20)
+        cubic = cuops.compute_spans(height, width + 3, method="cubic")
+        spans = cubic, cuops.compute_spans(width, height + 20)
         return op._replace(inner=(height, width), arguments=(spans,))
     if op.function is cuops.fold_patches:
         return op._replace(inner=(height - 2, width - 4, 3, 5), arguments=((height, width),))
