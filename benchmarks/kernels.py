@@ -70,7 +70,7 @@ def dry_run(job: Job) -> tuple[list[Launch], int]:
 
 def report(launch: Launch) -> Report:
     kernel = compile_kernel(launch.code, launch.name, 90, launch.options)
-    whole, loops = machine_code.read(kernel.listing())
+    whole, loops = machine_code.read(kernel.listing(), plans_first="ragged" in launch.name)
     main = max(loops, key=lambda loop: len(loop.opcodes), default=whole)
     warps, shared = -(-math.prod(launch.block) // 32), kernel.shared_bytes + launch.shared_bytes
     # A warp takes registers in units of 256 from one of four files; a block costs 1 KiB extra.

@@ -28,8 +28,11 @@ class Stretch(NamedTuple):
         return any(opcode.startswith(("MUFU.RCP", "CALL")) for opcode in self.opcodes)
 
 
-def read(listing: str) -> tuple[Stretch, list[Stretch]]:
-    """The whole kernel, and those of its innermost loops that load data."""
+def read(listing: str, *, plans_first: bool = False) -> tuple[Stretch, list[Stretch]]:
+    """The whole kernel, and those of its innermost loops that load data.
+
+    A kernel that `plans_first` computes weights up to its first barrier, and reads no pixel there.
+    """
     opcodes: list[str] = []
     labels, loops = {}, []
     for line in listing.splitlines():
@@ -40,6 +43,9 @@ def read(listing: str) -> tuple[Stretch, list[Stretch]]:
             target = re.search(r"\.L_x_\d+", found[2])
             if found[1].startswith("BRA") and target and target[0] in labels:
                 loops.append((labels[target[0]], len(opcodes)))
+    if plans_first:
+        barrier = next(at for at, opcode in enumerate(opcodes) if opcode.startswith("BAR"))
+        loops = [loop for loop in loops if loop[0] > barrier]
     loading = [loop for loop in loops if Stretch(opcodes[slice(*loop)]).widest("LDG", "LDS")]
     innermost = [
         Stretch(opcodes[start:end])
