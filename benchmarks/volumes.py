@@ -30,7 +30,8 @@ Figures = dict[str, Any]
 GIB = 2**30
 WORKERS = 2
 LARGE, SMALL = (4096, 1024, 1024), (410, 1024, 1024)  # 8 GiB of uint16, and a tenth
-CHUNKS = (256, 256, 256)
+#: Memory levels off once a few layers of chunks are under way. In cubes, the tenth has only two.
+CHUNKINGS = {"slabs": (64, 256, 256), "cubes": (256, 256, 256)}
 IN_MEMORY = (256, 512, 512)
 SCENE, SCENE_CHUNKS = (200_000, 200_000), (2000, 2000)
 
@@ -138,22 +139,24 @@ def _median_seconds(call: Callable[[], Any]) -> float:
     return statistics.median(once() for _ in range(_ROUNDS))
 
 
-def measure(scratch: Path, divisor: int) -> dict[str, Figures]:
-    def sized(shape: Shape) -> Shape:
-        return tuple(2 * (length // divisor // 2) for length in shape)
+def measure(scratch: Path, toy: bool) -> dict[str, Figures]:
+    def sized(shape: Shape, divisor: int = _TOY_FACTOR) -> Shape:
+        return tuple(2 * (length // divisor // 2) for length in shape) if toy else shape
 
     needed, free = 3 * math.prod(sized(LARGE)), shutil.disk_usage(scratch).free
     if free < needed:
         sys.exit(f"{scratch} has {free / GIB:.1f} GiB free of the {needed / GIB:.1f} needed")
     figures = {
-        "graph": build_graph(tuple(n // divisor for n in SCENE), SCENE_CHUNKS),
-        "in_memory": against_scikit_image(sized(IN_MEMORY), sized(CHUNKS)),
+        "graph": build_graph(sized(SCENE), SCENE_CHUNKS),
+        "in_memory": against_scikit_image(sized(IN_MEMORY), sized(CHUNKINGS["cubes"])),
     }
-    for name, shape in ("small", SMALL), ("large", LARGE):
-        with tempfile.TemporaryDirectory(prefix="cuops-volumes-", dir=scratch) as folder:
-            figures[name] = halve_on_cluster(sized(shape), sized(CHUNKS), Path(folder))
-    large, small = figures["large"], figures["small"]
-    large["peak_over_small"] = large["peak_worker_mib"] / small["peak_worker_mib"]
+    for name in ["slabs"] if toy else CHUNKINGS:
+        chunks = sized(CHUNKINGS[name], _TOY_FACTOR // 2)
+        for size, shape in ("small", SMALL), ("large", LARGE):
+            with tempfile.TemporaryDirectory(prefix="cuops-volumes-", dir=scratch) as folder:
+                figures[f"{size}_{name}"] = halve_on_cluster(sized(shape), chunks, Path(folder))
+        large, small = figures[f"large_{name}"], figures[f"small_{name}"]
+        large["peak_over_small"] = large["peak_worker_mib"] / small["peak_worker_mib"]
     return figures
 
 
@@ -163,7 +166,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--toy", action="store_true", help="tiny sizes, to try the benchmark out")
     parser.add_argument("--output", type=Path, help="default: benchmarks/results/, for a full run")
     options = parser.parse_args(argv)
-    figures = results.rounded(measure(options.scratch, _TOY_FACTOR if options.toy else 1))
+    figures = results.rounded(measure(options.scratch, options.toy))
     rows = [[f"{group}: {k}", str(v)] for group, some in figures.items() for k, v in some.items()]
     print(results.aligned(rows))
     if path := options.output or (not options.toy and results.FOLDER / "volumes.json"):

@@ -18,7 +18,8 @@ from cuops.outputs import allocate
 from cuops.plans.base import Plan, Shape
 from cuops.plans.cutting import Region
 
-Faces = dict[tuple[int, int], Array]  # by axis and start; whole along the other axes
+Slabs = dict[tuple[int, int, int], Array]  # of a chunk, by axis, start and stop
+Runs = Sequence[Sequence[Run]]  # along each axis
 
 
 class Settings(NamedTuple):
@@ -31,8 +32,7 @@ class Settings(NamedTuple):
 class Box(NamedTuple):
     plan: Plan
     shape: Shape
-    runs: tuple[tuple[Run, ...], ...]  # along each axis
-    face_axis: int | None  # if it reads faces in place of chunks
+    runs: Runs
 
     def chunks(self) -> Iterator[Shape]:
         """The positions of those that it reads, in row-major order."""
@@ -44,8 +44,10 @@ class Mosaic(NamedTuple):
 
     shape: Shape
     rims: Sequence[tuple[Region, Box]]
-    homes: Sequence[Shape]  # of the faces that the rims read
-    core: Region
+    sources: Sequence[Shape]  # the chunks that it reads
+    core: tuple[Region, Box] | None
+    home: Shape | None  # the chunk that the core reads
+    core_index: int | None  # among those that the home's `split` computed, if it did
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,9 @@ class _Planned:
 
 
 def compute_box(box: Box, settings: Settings, *sources: Any) -> Array:
-    """`sources` has each of ``box.chunks()``, or its faces."""
+    """`sources` has each of ``box.chunks()``, or the slabs of it that the box reads."""
     pieces = [
-        _piece(source, runs, box.face_axis, settings.element)
+        _piece(source, runs, settings.element)
         for source, runs in zip(sources, itertools.product(*box.runs), strict=True)
     ]
     bounds = [edges([run.stop - run.start for run in runs]) for runs in box.runs]
@@ -86,27 +88,25 @@ def compute_box(box: Box, settings: Settings, *sources: Any) -> Array:
 
 
 def split(
-    chunk: Any,
-    shape: Shape,
-    runs: Sequence[Sequence[Run]],
-    cores: Sequence[Box],
-    settings: Settings,
-) -> tuple[Any, ...]:
-    """The faces, then the cores. Faces are copies, since a view would keep the chunk in memory."""
+    chunk: Any, shape: Shape, faces: Runs, shell: Runs, cores: Sequence[Box], settings: Settings
+) -> tuple[Slabs, Slabs, list[Array]]:
+    """All that is needed of a chunk: its faces, its shell, and the cores that read it."""
     chunk = as_declared(chunk, shape, settings.element)
-    faces: Faces = {
-        (axis, run.start): copied(chunk[(*[slice(None)] * axis, slice(run.start, run.stop))])
-        for axis, along in enumerate(runs)
-        for run in along
-    }
-    return faces, *[compute_box(core, settings, chunk) for core in cores]
+    results = [compute_box(core, settings, chunk) for core in cores]
+    return _slabs(chunk, faces), _slabs(chunk, shell), results
 
 
-def join_boxes(mosaic: Mosaic, settings: Settings, core: Array | None, *faces: Faces) -> Array:
-    faces_of = dict(zip(mosaic.homes, faces, strict=True))
-    pieces = [] if core is None else [(mosaic.core, core)]
-    for region, rim in mosaic.rims:
-        pieces.append((region, compute_box(rim, settings, *[faces_of[at] for at in rim.chunks()])))
+def join_boxes(mosaic: Mosaic, settings: Settings, *sources: Any) -> Array:
+    """`sources` has the faces of each of the mosaic's, but for the home: its split, or itself."""
+    source_at, pieces = dict(zip(mosaic.sources, sources, strict=True)), []
+    boxes = list(mosaic.rims)
+    if mosaic.core and mosaic.home and mosaic.core_index is not None:
+        _, source_at[mosaic.home], cores = source_at[mosaic.home]
+        pieces.append((mosaic.core[0], cores[mosaic.core_index]))
+    elif mosaic.core:
+        boxes.append(mosaic.core)
+    for region, box in boxes:
+        pieces.append((region, compute_box(box, settings, *[source_at[at] for at in box.chunks()])))
     return _joined(mosaic.shape, *zip(*pieces, strict=True))
 
 
@@ -126,14 +126,26 @@ def _joined(shape: Shape, regions: Iterable[Region], pieces: Sequence[Array]) ->
     return whole
 
 
-def _piece(source: Any, runs: tuple[Run, ...], face_axis: int | None, element: str) -> Array:
+def _slabs(chunk: Array, runs: Runs) -> Slabs:
+    """Copies, since a view would keep the whole chunk in memory."""
+    return {
+        (axis, start, stop): copied(chunk[(*[slice(None)] * axis, slice(start, stop))])
+        for axis, along in enumerate(runs)
+        for *_, start, stop in along
+    }
+
+
+def _piece(source: Any, runs: tuple[Run, ...], element: str) -> Array:
     region = [slice(run.start, run.stop) for run in runs]
-    if face_axis is None:
+    if not isinstance(source, dict):
         return as_declared(source, tuple(run.chunk_length for run in runs), element)[tuple(region)]
-    run = runs[face_axis]
-    start = max(first for axis, first in source if axis == face_axis and first <= run.start)
-    region[face_axis] = slice(run.start - start, run.stop - start)
-    return source[face_axis, start][tuple(region)]
+    axis, start, stop = next(
+        (axis, start, stop)
+        for axis, start, stop in source
+        if start <= runs[axis].start and runs[axis].stop <= stop
+    )
+    region[axis] = slice(runs[axis].start - start, runs[axis].stop - start)
+    return source[axis, start, stop][tuple(region)]
 
 
 def _beside(piece: Array, whole: Array) -> Array:

@@ -2,10 +2,10 @@
 
 If tasks read their neighbours whole, a plane of input chunks would wait in memory for the next one,
 and a task in a volume would hold 27. So a chunk's one reader keeps its faces and, when shrinking,
-computes the core of its output. Only those wait. A last task adds the rims, from the faces around.
+its shell and the core of its output. Only those wait. A last task adds the rims around the core.
 
     input chunk ─► split ─┬──────────────► output chunk
-                          └─► faces ─────► it and its neighbours
+                          └─► faces ─────► its neighbours
 
 As a task of its own, the core would be left for last by the scheduler, and keep the chunk alive.
 """
@@ -21,14 +21,16 @@ from dask.task_spec import Task, TaskRef
 from cuops.arrays import Array
 from cuops.interop.dask.boxes import Box, Mosaic, Settings, compute_box, join_boxes, split
 from cuops.interop.dask.graphs import Chunks, positions
-from cuops.interop.dask.reaches import Reach, Stretch, face_runs, stretches
+from cuops.interop.dask.reaches import Reach, Stretch, face_runs, shell_runs, stretches
 from cuops.plans.base import Plan, Shape
 from cuops.plans.cutting import Region
 
 #: Smaller chunks are read whole, since two more tasks for each would cost more than they save.
 LEAST_SPLIT_BYTES = 1 << 17
-#: So are chunks whose faces would add up to more than this share of them.
+#: So are chunks whose faces and shells would add up to more than this share of them.
 MOST_FACE_SHARE = 0.75
+
+_Placed = tuple[Region, Box]
 
 
 class HaloGraph:
@@ -42,7 +44,9 @@ class HaloGraph:
             for axis, (inputs, outputs) in enumerate(zip(x.chunks, chunks, strict=True))
         ]
         self._faces = list(map(face_runs, self._axes))
+        # When enlarging, the input is the smaller one to keep waiting.
         self._shrinks = math.prod(map(sum, chunks)) < x.size
+        self._shells = [shell_runs(along) if self._shrinks else {} for along in self._axes]
         self._cores: dict[Shape, list[Box]] = {}  # by the input chunk that they read
 
     def tasks(self) -> Iterator[Any]:
@@ -56,7 +60,9 @@ class HaloGraph:
             if splits:
                 yield self._joining(key, shape, sides)
             else:
-                yield self._reading(key, self._box([side.whole for side in sides]))
+                box = self._box([side.whole for side in sides])
+                chunks = [TaskRef((self._x.name, *at)) for at in box.chunks()]
+                yield Task(key, compute_box, box, self._settings, *chunks)
         if splits:
             yield from self._splitting()
 
@@ -64,8 +70,8 @@ class HaloGraph:
         x = self._x
         share = sum(
             (run.stop - run.start) / size
-            for size, faces in zip(x.shape, self._faces, strict=True)
-            for runs in faces.values()
+            for size, faces, shells in zip(x.shape, self._faces, self._shells, strict=True)
+            for runs in (*faces.values(), *shells.values())
             for run in runs
         )
         chunk_bytes = math.prod(x.chunksize) * x.itemsize
@@ -74,50 +80,47 @@ class HaloGraph:
     def _splitting(self) -> Iterator[Any]:
         x, settings = self._x, self._settings
         for at, shape in zip(positions(x.chunks), itertools.product(*x.chunks), strict=True):
-            runs = [faces.get(index, ()) for index, faces in zip(at, self._faces, strict=True)]
+            faces, shell = (
+                [runs.get(index, ()) for index, runs in zip(at, kept, strict=True)]
+                for kept in (self._faces, self._shells)
+            )
             cores, key = self._cores.get(at, ()), (self._split_name, *at)
-            if all(shape) and (cores or any(runs)):
-                yield Task(key, split, TaskRef((x.name, *at)), shape, runs, cores, settings)
+            if all(shape) and (cores or any(faces)):
+                yield Task(key, split, TaskRef((x.name, *at)), shape, faces, shell, cores, settings)
                 yield Task((self._faces_name, *at), operator.getitem, TaskRef(key), 0)
 
     def _joining(self, key: Any, shape: Shape, sides: Sequence[Stretch]) -> Any:
-        """Peel the rims off one axis after another, until the core is left."""
-        rims: list[tuple[Region, Box]] = []
-        left, core = [side.whole for side in sides], None
+        rims, core = self._peeled(sides)
+        home, index = next(core[1].chunks(), None) if core else None, None
+        if core and home and self._shrinks:
+            cores = self._cores.setdefault(home, [])
+            index = len(cores)
+            cores.append(core[1])
+        boxes = [*rims, core] if core else rims
+        sources = sorted({at for _, box in boxes for at in box.chunks()})
+        own = self._split_name if self._shrinks else self._x.name
+        references = [TaskRef((own if at == home else self._faces_name, *at)) for at in sources]
+        mosaic = Mosaic(shape, rims, sources, core, home, index)
+        return Task(key, join_boxes, mosaic, self._settings, *references)
+
+    def _peeled(self, sides: Sequence[Stretch]) -> tuple[list[_Placed], _Placed | None]:
+        """The rims of one axis after another, and the core that is left."""
+        rims, left = [], [side.whole for side in sides]
         for axis, side in enumerate(sides):
             for rim in side.rims:
                 left[axis] = rim
-                rims.append((_region(left), self._box(left, axis)))
+                rims.append((_region(left), self._box(left)))
             if side.core is None:
-                break
+                return rims, None
             left[axis] = side.core
-        else:
-            core = self._core(self._box(left))
-        homes = sorted({at for _, box in rims for at in box.chunks()})
-        faces = [TaskRef((self._faces_name, *at)) for at in homes]
-        mosaic = Mosaic(shape, rims, homes, _region(left))
-        return Task(key, join_boxes, mosaic, self._settings, core, *faces)
+        return rims, (_region(left), self._box(left))
 
-    def _core(self, box: Box) -> Any:
-        """What gives the box's values. When enlarging, the input is the smaller one to keep."""
-        home = next(box.chunks(), None)
-        if home is None or not self._shrinks:
-            return self._reading(None, box)
-        cores = self._cores.setdefault(home, [])
-        cores.append(box)
-        return Task(None, operator.getitem, TaskRef((self._split_name, *home)), len(cores))
-
-    def _reading(self, key: Any, box: Box) -> Any:
-        name = self._x.name
-        chunks = [TaskRef((name, *at)) for at in box.chunks()]
-        return Task(key, compute_box, box, self._settings, *chunks)
-
-    def _box(self, reaches: Sequence[Reach], face_axis: int | None = None) -> Box:
+    def _box(self, reaches: Sequence[Reach]) -> Box:
         plan = self._plan
         for reach in reaches:
             plan = reach.cut.of(plan)
         shape = tuple([reach.place.stop - reach.place.start for reach in reaches])
-        return Box(plan, shape, tuple([reach.runs for reach in reaches]), face_axis)
+        return Box(plan, shape, tuple([reach.runs for reach in reaches]))
 
 
 def _region(reaches: Sequence[Reach]) -> Region:

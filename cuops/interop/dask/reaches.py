@@ -3,10 +3,11 @@
     input chunks    |.............|.............|.............|
     output chunk                  |r|  core   |r|
 
-The core reads one chunk. The rims read thin faces, of that chunk and of its neighbours.
+The core reads one chunk, its home. The rims read a thin shell of that, and the faces of others.
 """
 
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Stretch(NamedTuple):
     whole: Reach
     core: Reach | None
     rims: tuple[Reach, ...]
+    home: int | None  # None without a core that reads anything
 
 
 def stretches(
@@ -61,23 +63,39 @@ def stretches(
     def stretch(origin: int, length: int) -> Stretch:
         whole = reach(origin, 0, length)
         if len(whole.runs) <= 1:
-            return Stretch(whole, whole, ())
+            return Stretch(whole, whole, (), _home(whole))
         for rim in itertools.takewhile(lambda n: 2 * n < length, (1 << n for n in range(31))):
             if len((core := reach(origin, rim, length - rim)).runs) <= 1:
                 rims = reach(origin, 0, rim), reach(origin, length - rim, length)
-                return Stretch(whole, core, rims)
-        return Stretch(whole, None, (whole,))
+                return Stretch(whole, core, rims, _home(core))
+        return Stretch(whole, None, (whole,), None)
 
     return list(map(stretch, edges(outputs), outputs))
 
 
+def _home(core: Reach) -> int | None:
+    return core.runs[0].chunk if core.runs else None
+
+
 def face_runs(along: list[Stretch]) -> dict[int, list[Run]]:
-    """What the rims read of each input chunk, with runs that overlap made one."""
-    faces: dict[int, list[Run]] = {}
-    for run in sorted({run for one in along for rim in one.rims for run in rim.runs}):
-        own = faces.setdefault(run.chunk, [])
+    """What is read of each input chunk by outputs that have another home."""
+    return _by_chunk(run for one in along for run in one.whole.runs if run.chunk != one.home)
+
+
+def shell_runs(along: list[Stretch]) -> dict[int, list[Run]]:
+    """What the rims read of their own homes."""
+    return _by_chunk(
+        run for one in along for rim in one.rims for run in rim.runs if run.chunk == one.home
+    )
+
+
+def _by_chunk(runs: Iterable[Run]) -> dict[int, list[Run]]:
+    """Runs that overlap become one."""
+    merged: dict[int, list[Run]] = {}
+    for run in sorted(runs):
+        own = merged.setdefault(run.chunk, [])
         if own and run.start <= own[-1].stop:
             own[-1] = own[-1]._replace(stop=max(own[-1].stop, run.stop))
         else:
             own.append(run)
-    return faces
+    return merged

@@ -140,7 +140,8 @@ def test_input_chunks_do_not_wait_for_their_neighbours():
     (reader,) = [task for task in graph.values() if middle in task.dependencies]
     assert reader.dependencies == {middle}
     chunk = np.zeros(x.chunksize, x.dtype)
-    faces, core = reader({middle: chunk})
-    kept = [core, *faces.values()]
+    faces, shell, cores = reader({middle: chunk})
+    kept = [*cores, *shell.values(), *faces.values()]
     assert not any(np.shares_memory(part, chunk) for part in kept)
-    assert sum(part.nbytes for part in kept) < 0.3 * chunk.nbytes
+    assert sum(part.nbytes for part in kept) < chunk.nbytes / 3
+    assert sum(face.size for face in faces.values()) == 6 * 128**2
