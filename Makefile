@@ -28,7 +28,7 @@ test: $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST)
 
 test-peers: $(addprefix .venv-peers/installed-,peers pillow-12 $(TEST_PINS))
-	.venv-peers/bin/python $(PYTEST) tests/peers
+	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md
 
 test-large: .venv/installed-test
 	.venv/bin/python -m pytest tests/large

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 #: These need deep-learning frameworks, and several gigabytes of memory.
-APART = [Path(__file__).parent / "tests" / name for name in ("peers", "large")]
+APART = [
+    Path(__file__).parent / name for name in ("tests/peers", "tests/large", "docs/libraries.md")
+]
 
 
 def pytest_ignore_collect(collection_path):
