@@ -2,6 +2,7 @@
 
 from cuops import compat
 from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
+from cuops.ops.identify import Match, identify_resize
 from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
 from cuops.ops.patches import extract_patches, fold_patches
 from cuops.ops.pooling import max_pool_with_argmax, max_unpool
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BackendUnavailable",
+    "Match",
     "Spans",
     "available_backends",
     "compat",
@@ -27,6 +29,7 @@ __all__ = [
     "extract_patches",
     "fold_patches",
     "gather_spans",
+    "identify_resize",
     "max_pool_with_argmax",
     "max_unpool",
     "preprocess",

@@ -6,7 +6,14 @@ import pkgutil
 
 import cuops.compat
 
-NOT_OPS = {"available_backends", "compute_spans", "to_device", "to_numpy", "use_backend"}
+NOT_OPS = {
+    "available_backends",
+    "compute_spans",
+    "identify_resize",
+    "to_device",
+    "to_numpy",
+    "use_backend",
+}
 
 
 def exported(module):

@@ -199,7 +199,7 @@ def resize_rule(
         raise error(f"method must be one name for all axes under like={like!r}, got {method!r}")
     lowered = None if method is None else method.lower()
     ascending = tuple(sorted(axes))
-    return LIBRARIES[like](
+    return LIBRARIES[like].rule(
         Settings(name, like, lowered, antialias, align_corners, shape, ascending, element)
     )
 

@@ -12,10 +12,10 @@ from cuops.plans.filters import FILTERS, Filter, Floats, keys_cubic
 from cuops.plans.resample import Rule
 from cuops.plans.spans import Spans, check_table, identity_spans, picking_spans
 
-_NAMES = ("nearest", "linear", "cubic", "cubic-pytorch", "lanczos3", "lanczos5", "area")
+NAMES = ("nearest", "linear", "cubic", "cubic-pytorch", "lanczos3", "lanczos5", "area")
 
 #: The method behind each of JAX's spellings.
-METHODS = {name: name for name in _NAMES} | {
+METHODS = {name: name for name in NAMES} | {
     **dict.fromkeys(["bilinear", "trilinear", "triangle"], "linear"),
     **dict.fromkeys(["bicubic", "tricubic"], "cubic"),
     "bicubic-pytorch": "cubic-pytorch",

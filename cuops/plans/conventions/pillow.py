@@ -56,7 +56,7 @@ _KERNELS: dict[str, _Kernel] = {
     "mks2013": _even(2.5, _magic_kernel_sharp_2013),
     "mks2021": _even(4.5, _magic_kernel_sharp_2021),
 }
-_METHODS = {
+METHODS = {
     12: {name: name for name in ("nearest", "box", "linear", "hamming", "cubic", "lanczos3")},
     13: {name: name for name in ("nearest", *_KERNELS)},
 }
@@ -154,7 +154,7 @@ class Resize(Rule):
 
 
 def like(settings: Settings, release: int = 13) -> Resize:
-    method = settings.method_among(_METHODS[release], "cubic")
+    method = settings.method_among(METHODS[release], "cubic")
     settings.require_axes(2)
     settings.require_antialias(method != "nearest")
     settings.refuse_align_corners()

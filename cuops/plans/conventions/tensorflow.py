@@ -36,12 +36,12 @@ METHODS = (
 _INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16")
 IMAGE_ELEMENTS = (*_INTEGERS, *FLOATS)
 
-_SPELLINGS = {METHOD_ALIASES.get(method, method): method for method in METHODS}
+SPELLINGS = {METHOD_ALIASES.get(method, method): method for method in METHODS}
 _HALF = np.float32(0.5)
 
 
 def like(settings: Settings) -> Rule:
-    method = settings.method_among(_SPELLINGS, "linear")
+    method = settings.method_among(SPELLINGS, "linear")
     settings.require_axes(2)
     settings.refuse_align_corners()
     if method != "nearest":

@@ -23,10 +23,11 @@ _BUILTIN_BITS = 10
 _XNNPACK_BITS = 11
 _NEAREST_BITS = 16
 _HALF = np.float32(0.5)
+PICKS = {"linear": False, "nearest": True}  # by method
 
 
 def like(settings: Settings) -> Rule:
-    picks = settings.method_among({"linear": False, "nearest": True}, "linear")
+    picks = settings.method_among(PICKS, "linear")
     settings.require_axes(2)
     settings.require_antialias(False)
     flags = settings.align_corners, not settings.align_corners

@@ -18,7 +18,7 @@ from cuops.plans.spans import Spans, check_table, identity_spans, picking_spans,
 NEAREST = ("nearest", "nearest-exact")
 FILTERED = ("linear", "cubic", "lanczos3")  # those that take uint8 and antialias, along two axes
 
-_METHODS = {name: name for name in (*NEAREST, *FILTERED, "area")}
+METHODS = {name: name for name in (*NEAREST, *FILTERED, "area")}
 _MOST_WEIGHT_BITS = 22
 _SMALL_IMAGE = 128  # up to this height plus width of the result, nearest has a kernel of its own
 
@@ -163,7 +163,7 @@ def _area_spans(n: int, m: int) -> Spans:
 
 
 def like(settings: Settings) -> Interpolate:
-    method = settings.method_among(_METHODS, "nearest")
+    method = settings.method_among(METHODS, "nearest")
     settings.require_axes(*((2,) if method in ("cubic", "lanczos3") else (1, 2, 3)))
     filters_image = method in FILTERED and len(settings.axes) == 2
     if method == "lanczos3" or not filters_image:

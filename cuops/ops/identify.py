@@ -1,0 +1,140 @@
+"""`identify_resize`: which library and settings made an image."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuops.arrays import Array, as_native, element_of
+from cuops.ops.arguments import Axes
+from cuops.ops.resize import resize, resize_rule
+from cuops.ops.sampling import resampled_axes, resampled_element
+from cuops.ops.transfer import to_numpy
+from cuops.plans.base import Shape, with_sizes
+from cuops.plans.conventions.libraries import LIBRARIES
+from cuops.plans.filters import METHODS
+from cuops.plans.resample import Rule
+
+#: JPEG's brightness, which it keeps far better than colour: of RGB, and of OpenCV's BGR.
+_BRIGHTNESS = np.array([[0.299, 0.587, 0.114], [0.114, 0.587, 0.299]], np.float32)
+
+
+@dataclass(frozen=True)
+class Match:
+    """One way to resize, and how far its result is from the one given to `identify_resize`.
+
+    Attributes:
+        options: The keywords that give that result as ``resize(source, size, **options)``.
+        max_error: The largest absolute difference, in the units of the values.
+        mean_error: The mean absolute difference.
+    """
+
+    options: dict[str, Any]
+    max_error: float
+    mean_error: float
+
+
+def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list[Match]:
+    """Find the library and settings that made `resized` from `source`.
+
+    Every `like`, method, `antialias` and `align_corners` that `resize` takes for these arrays is
+    tried, on copies in host memory. Libraries often agree exactly, so several may tie for first.
+
+    Args:
+        source: The array as the library got it: with the same dtype, range and channel order.
+        resized: The library's result, of any dtype. It may have been through JPEG since.
+        axes: The spatial axes, as for `resize`.
+
+    Returns:
+        A `Match` for each way, from the least squared error to the greatest. With three channels
+        the error of the brightness decides, since compression damages colour most.
+
+    Example:
+        >>> from PIL import Image
+        >>> photo = np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8)
+        >>> small = Image.fromarray(photo).resize((32, 24), Image.HAMMING)
+        >>> identify_resize(photo, small)[0]
+        Match(options={'like': 'pillow', 'method': 'hamming'}, max_error=0.0, mean_error=0.0)
+    """
+    source, resized = _finite("source", source), _finite("resized", resized)
+    spatial, _ = resampled_axes("source", source.shape, axes, None)
+    size = _size_of(resized.shape, source.shape, spatial)
+    element, result = element_of("source", source), element_of("resized", resized)
+    given: dict[str, Any] = {} if axes is None else {"axes": spatial}
+    if result != element:
+        given["dtype"] = _convertible(element, result)
+    colours = [axis for axis, n in enumerate(source.shape) if n == 3 and axis not in spatial]
+
+    matches, scores = [], []
+    for options in _ways(source.shape, spatial, element, picks_only=result == "bool"):
+        attempt = resize(source, size, **options, **given)
+        error = np.subtract(attempt, resized, dtype=np.result_type(resized.dtype, np.float32))
+        scores.append(_squared_errors(error, colours[-1] if colours else None))
+        error = np.abs(error)
+        matches.append(Match(options | given, float(error.max()), float(error.mean())))
+    # Of the two channel orders, the true one leaves the best match the smaller error.
+    score = min(zip(*scores, strict=True), key=min)
+    order = sorted(range(len(matches)), key=lambda index: (score[index], matches[index].mean_error))
+    return [matches[index] for index in order]
+
+
+def _finite(name: str, x: Array) -> NDArray[Any]:
+    array = to_numpy(as_native(name, x))
+    element_of(name, array)
+    if not array.size:
+        raise ValueError(f"{name} must not be empty, got shape {array.shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(
+            f"{name} must be finite, since libraries spread NaN and infinity in their own ways; "
+            "pass a part of the image without them"
+        )
+    return array
+
+
+def _size_of(shape: Shape, source: Shape, axes: tuple[int, ...]) -> Shape:
+    if len(shape) == len(source):
+        size = tuple(shape[axis] for axis in axes)
+        if shape == with_sizes(source, axes, size):
+            return size
+    raise ValueError(
+        f"resized must have the shape of source, {source}, except along the spatial axes {axes}, "
+        f"got {shape}; for channels-first data pass axes=(-2, -1)"
+    )
+
+
+def _convertible(element: str, result: str) -> str:
+    try:
+        return resampled_element("source", element, result, picks=False, rounds=True)
+    except TypeError:
+        raise TypeError(
+            f"resized must have a dtype that a resize of {element} can give, got {result}"
+        ) from None
+
+
+def _ways(
+    shape: Shape, axes: tuple[int, ...], element: str, *, picks_only: bool
+) -> Iterator[dict[str, Any]]:
+    """The keywords of each distinct rule. A flag appears only where the method has a choice."""
+    offers = [(like, convention.methods) for like, convention in LIBRARIES.items()]
+    for like, methods in [*offers, (None, METHODS)]:
+        for method in methods:
+            rules: dict[Rule, dict[str, bool]] = {}
+            for blurs, aligns in itertools.product((False, True), repeat=2):
+                try:
+                    rule = resize_rule("source", like, method, blurs, aligns, shape, axes, element)
+                except (TypeError, ValueError):  # the library lacks it
+                    continue
+                if rule.picks or not picks_only:
+                    rules.setdefault(rule, {"antialias": blurs, "align_corners": aligns})
+            for flags in rules.values():
+                varied = {k: v for k, v in flags.items() if any(o[k] != v for o in rules.values())}
+                yield {"like": like, "method": method, **varied}
+
+
+def _squared_errors(error: NDArray[Any], colour_axis: int | None) -> list[float]:
+    """One for each row of `_BRIGHTNESS`, or a single one if there are no colours."""
+    planes = [error] if colour_axis is None else np.tensordot(_BRIGHTNESS, error, (1, colour_axis))
+    return [float(np.square(np.abs(plane), dtype=np.float64).mean()) for plane in planes]
