@@ -49,10 +49,10 @@ def test_many_bands_and_huge_steps(backend, call, reduce):
 
 @given(calls(), REDUCTIONS, st.sampled_from([200, 3000]))
 def test_numpy_bands_may_be_cut_anywhere(monkeypatch, call, reduce, band_bytes):
-    for module in ("patches", "fold"):
-        monkeypatch.setattr(f"cuops.backends.numpy.{module}._BAND_BYTES", band_bytes)
-    monkeypatch.setattr("cuops.backends.numpy.fold._LEAST_SUMS", 5)
-    monkeypatch.setattr("cuops.backends.numpy.patch_pieces._KEPT_PIECES", 9)
+    for module in ("extract", "fold"):
+        monkeypatch.setattr(f"cuops.backends.numpy.patches.{module}._BAND_BYTES", band_bytes)
+    monkeypatch.setattr("cuops.backends.numpy.patches.fold._LEAST_SUMS", 5)
+    monkeypatch.setattr("cuops.backends.numpy.patches.pieces._KEPT_PIECES", 9)
     CACHE.clear()
     x = noise(call.shape)
     with cuops.use_backend("numpy"):

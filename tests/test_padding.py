@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.backends.numpy import patch_slabs
+from cuops.backends.numpy.patches import slabs
 from cuops.plans.padding import padded_axis
 from cuops.plans.windows import slide
 from tests.patch_reference import call_of, calls
@@ -106,7 +106,7 @@ def test_huge_padding_is_never_built(backend, mode, expected):
 def test_slabs_of_a_strided_input_hold_what_they_mirror(call, mode, slab_bytes):
     x = noise(call.shape)
     strided = np.repeat(x, 2, -1).astype(">f4")[..., ::2]
-    with mock.patch.object(patch_slabs, "_SLAB_BYTES", max(slab_bytes, x.nbytes // 20)):
+    with mock.patch.object(slabs, "_SLAB_BYTES", max(slab_bytes, x.nbytes // 20)):
         patches = cuops.extract_patches(strided, call.patch, pad_mode=mode, **call.options)
     assert_same_bits(patches, by_loop(x, call, mode))
 

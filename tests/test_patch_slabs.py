@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.backends.numpy import patch_slabs
+from cuops.backends.numpy.patches import slabs
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.windows import exchanged, slide
 from cuops.run import run
@@ -36,7 +36,7 @@ def test_slabs_give_the_bits_of_a_packed_input(down, across, axes, data):
     extract = ExtractPatches(axes, windows, "float32", b"\x01")
     fold = FoldPatches(axes, windows, "float32", mean)
     patches = rng.random(run(extract, image).shape, np.float32)
-    with mock.patch.object(patch_slabs, "_SLAB_BYTES", data.draw(st.sampled_from([40, 200, 900]))):
+    with mock.patch.object(slabs, "_SLAB_BYTES", data.draw(st.sampled_from([40, 200, 900]))):
         for request, x in ((extract, image), (fold, patches)):
             assert run(request, strided(x)).tobytes() == run(request, x).tobytes()
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import cuops
 from cuops import max_pool_with_argmax, to_device, to_numpy
-from cuops.backends.numpy import pool_bands, pool_large
+from cuops.backends.numpy.pooling import bands, large
 from cuops.backends.programs import CACHE
 from tests.emulator import host_view
 from tests.pooling_reference import CONVENTIONS, Setup, pool, random_setup
@@ -39,8 +39,8 @@ def assert_pools_as_loops(x, setup):
 @settings(max_examples=300)
 @given(st.integers(0), st.sampled_from(ORDERED), st.sampled_from([2, 7, 60, 1 << 18]))
 def test_numpy_matches_loops_for_any_dtype_and_band(monkeypatch, seed, dtype, band):
-    monkeypatch.setattr(pool_bands, "BAND_ELEMENTS", band)
-    monkeypatch.setattr(pool_large, "PIECE_ELEMENTS", 2 if band == 2 else 1 << 17)
+    monkeypatch.setattr(bands, "BAND_ELEMENTS", band)
+    monkeypatch.setattr(large, "PIECE_ELEMENTS", 2 if band == 2 else 1 << 17)
     CACHE.clear()
     rng = np.random.default_rng(seed)
     setup = random_setup(rng)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cuops import to_device, to_numpy
-from cuops.backends.numpy import pool_bands
+from cuops.backends.numpy.pooling import bands as pool_bands
 from cuops.backends.programs import CACHE
 from cuops.plans.pooling import COLUMN_MAJOR, CellUnpool, MaxPool, MaxUnpool
 from cuops.plans.windows import Window, slide

@@ -93,9 +93,9 @@ def test_long_runs_huge_steps_and_no_patches(backend, call, kind):
 
 @given(calls(), KINDS, REDUCTIONS)
 def test_numpy_bands_and_slabs_may_be_cut_anywhere(monkeypatch, call, kind, reduce):
-    limits = {"fold._BAND_BYTES": 900, "fold._LEAST_SUMS": 9, "fold_weights._KEPT_SUMS": 5}
-    for name, value in {**limits, "patch_slabs._SLAB_BYTES": 3000}.items():
-        monkeypatch.setattr(f"cuops.backends.numpy.{name}", value)
+    limits = {"fold._BAND_BYTES": 900, "fold._LEAST_SUMS": 9, "weights._KEPT_SUMS": 5}
+    for name, value in {**limits, "slabs._SLAB_BYTES": 3000}.items():
+        monkeypatch.setattr(f"cuops.backends.numpy.patches.{name}", value)
     CACHE.clear()
     with cuops.use_backend("numpy"):
         check(call, kind, reduce)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cuops import max_pool_with_argmax, max_unpool, to_device, to_numpy
-from cuops.backends.numpy import pool_bands, pool_large
+from cuops.backends.numpy.pooling import bands, large
 from cuops.backends.programs import CACHE
 from tests.emulator import host_view
 from tests.pooling_reference import CONVENTIONS, Setup, random_setup, unpool
@@ -46,8 +46,8 @@ def assert_unpools_as_loops(setup, rng, dtype, index_dtype, reduce):
     st.sampled_from([2, 7, 60, 1 << 18]),
 )
 def test_numpy_matches_loops_for_any_dtype_and_band(monkeypatch, seed, dtype, index, reduce, band):
-    monkeypatch.setattr(pool_bands, "BAND_ELEMENTS", band)
-    monkeypatch.setattr(pool_large, "PIECE_ELEMENTS", 2 if band == 2 else 1 << 17)
+    monkeypatch.setattr(bands, "BAND_ELEMENTS", band)
+    monkeypatch.setattr(large, "PIECE_ELEMENTS", 2 if band == 2 else 1 << 17)
     CACHE.clear()
     rng = np.random.default_rng(seed)
     reduce = "last" if dtype.kind == "b" else reduce

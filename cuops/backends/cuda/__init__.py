@@ -15,15 +15,16 @@ from cuops.backends.cuda.clip import clip_to_range
 from cuops.backends.cuda.copy import copy
 from cuops.backends.cuda.corners import blend_corners
 from cuops.backends.cuda.driver import is_capturing, on_device
-from cuops.backends.cuda.fold import fold_patches
 from cuops.backends.cuda.gather import gather
-from cuops.backends.cuda.patches import extract_patches
-from cuops.backends.cuda.picking import pick
-from cuops.backends.cuda.pooling import max_pool
+from cuops.backends.cuda.nearest.repeat import repeat
+from cuops.backends.cuda.nearest.take import take
+from cuops.backends.cuda.patches.extract import extract_patches
+from cuops.backends.cuda.patches.fold import fold_patches
+from cuops.backends.cuda.pooling.pick import pick
+from cuops.backends.cuda.pooling.pool import max_pool
+from cuops.backends.cuda.pooling.unpool import max_unpool
 from cuops.backends.cuda.preprocess import preprocess
 from cuops.backends.cuda.scatter import scatter, unscatter
-from cuops.backends.cuda.take import repeat, take
-from cuops.backends.cuda.unpooling import max_unpool
 
 __all__ = [
     "address",

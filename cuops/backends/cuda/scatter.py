@@ -6,7 +6,7 @@ from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.arrays import empty
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
-from cuops.backends.cuda.pool_shape import bits_type, largest_index
+from cuops.backends.cuda.pooling.pool_shape import bits_type, largest_index
 from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div

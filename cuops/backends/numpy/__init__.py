@@ -16,16 +16,16 @@ from cuops.backends.numpy.arrays import (
 )
 from cuops.backends.numpy.clip import clip_to_range
 from cuops.backends.numpy.corners import blend_corners
-from cuops.backends.numpy.fold import fold_patches
 from cuops.backends.numpy.gather import gather
-from cuops.backends.numpy.patches import extract_patches
-from cuops.backends.numpy.picking import pick
-from cuops.backends.numpy.pooling import max_pool
+from cuops.backends.numpy.nearest.repeat import repeat
+from cuops.backends.numpy.nearest.take import take
+from cuops.backends.numpy.patches.extract import extract_patches
+from cuops.backends.numpy.patches.fold import fold_patches
+from cuops.backends.numpy.pooling.pick import pick
+from cuops.backends.numpy.pooling.pool import max_pool
+from cuops.backends.numpy.pooling.unpool import max_unpool
 from cuops.backends.numpy.preprocess import preprocess
-from cuops.backends.numpy.repeat import repeat
 from cuops.backends.numpy.scatter import scatter, unscatter
-from cuops.backends.numpy.take import take
-from cuops.backends.numpy.unpooling import max_unpool
 
 __all__ = [
     "address",

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
-from cuops.backends.numpy.pieces import Piece, pieces
-from cuops.backends.numpy.take import pick
+from cuops.backends.numpy.boxes import Slices, box_slices
+from cuops.backends.numpy.nearest.take import take_axis
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.corners import Corners, Formula, TapPairs
@@ -29,11 +29,11 @@ class _Rows(NamedTuple):
 def blend_corners(plan: Corners, source: Layout, target: Layout) -> Program:
     x_axis = plan.axes[1]
     shrink = max(source.shape[x_axis] // target.shape[x_axis], 1)
-    tasks = pieces(target.shape, _PIECE_ELEMENTS // shrink)
+    tasks = box_slices(target.shape, _PIECE_ELEMENTS // shrink)
     blend = _BLENDS[plan.formula]
 
     def run(x: HostArray, out: HostArray) -> None:
-        def work(piece: Piece) -> None:
+        def work(piece: Slices) -> None:
             out[piece] = blend(plan, _rows(plan, x, piece)).reshape(out[piece].shape)
 
         for_each(work, tasks, input_bytes=x.nbytes, thread_bytes=16 * _PIECE_ELEMENTS)
@@ -41,7 +41,7 @@ def blend_corners(plan: Corners, source: Layout, target: Layout) -> Program:
     return Program(run, 16 * (len(plan.rows.low) + len(plan.columns.low)) + 256 * len(tasks))
 
 
-def _rows(plan: Corners, x: HostArray, piece: Piece) -> _Rows:
+def _rows(plan: Corners, x: HostArray, piece: Slices) -> _Rows:
     y_axis, x_axis = plan.axes
     rows = TapPairs(*[field[piece[y_axis]] for field in plan.rows])
     columns = TapPairs(*[field[piece[x_axis]] for field in plan.columns])
@@ -49,7 +49,7 @@ def _rows(plan: Corners, x: HostArray, piece: Piece) -> _Rows:
     reach = list(piece)
     reach[y_axis], reach[x_axis] = slice(None), slice(first, columns.high.max() + 1)
     x = x[tuple(reach)]
-    top, bottom = pick(x, rows.low, y_axis), pick(x, rows.high, y_axis)
+    top, bottom = take_axis(x, rows.low, y_axis), take_axis(x, rows.high, y_axis)
 
     # NumPy is slow along an axis of 3 channels, so each channel gets taps of its own.
     channels = np.arange(math.prod(x.shape[x_axis + 1 :]))
@@ -71,7 +71,7 @@ def _float_sum(plan: Corners, rows: _Rows) -> HostArray:
     pixel_first = plan.formula == "pixel_first"
 
     def term(row: HostArray, y: HostArray, inputs: HostArray, x: HostArray) -> HostArray:
-        values = pick(row, inputs, row.ndim - 1).astype(np.float32)
+        values = take_axis(row, inputs, row.ndim - 1).astype(np.float32)
         for weight in (y, x) if pixel_first else (y * x,):
             values *= weight
         return values
@@ -115,8 +115,8 @@ def _truncated_sum(plan: Corners, rows: _Rows) -> HostArray:
 
 
 def _along_row(row: HostArray, columns: TapPairs) -> HostArray:
-    total: HostArray = pick(row, columns.low, row.ndim - 1) * columns.low_weight
-    total += pick(row, columns.high, row.ndim - 1) * columns.high_weight
+    total: HostArray = take_axis(row, columns.low, row.ndim - 1) * columns.low_weight
+    total += take_axis(row, columns.high, row.ndim - 1) * columns.high_weight
     return total
 
 

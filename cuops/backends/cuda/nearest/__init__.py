@@ -1,0 +1,1 @@
+"""Resizes that only move elements: by index tables, and by whole factors."""

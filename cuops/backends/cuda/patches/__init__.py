@@ -1,0 +1,1 @@
+"""Extract patches, and fold them back."""

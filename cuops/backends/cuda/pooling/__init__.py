@@ -1,0 +1,1 @@
+"""Max pooling, unpooling, and taking at the indices."""
