@@ -4,7 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from cuops.arrays import Array, as_array, element_of
-from cuops.ops.arguments import is_sequence, spatial_axes
+from cuops.ops.arguments import Ints, is_sequence, spatial_axes, wholes
+from cuops.plans.base import Shape
 
 HEIGHT_AND_WIDTH = (1, 2)
 
@@ -30,3 +31,12 @@ def pair(name: str, value: Any) -> Any:
     if not is_sequence(value) or len(value) != 2:
         raise ValueError(f"{name} must have two values, for height and width, got {value!r}")
     return value
+
+
+def image_size(size: Ints) -> Shape:
+    return wholes("size", pair("size", size), 2)
+
+
+def check_one_alignment(align_corners: bool, half_pixel_centers: bool) -> None:
+    if align_corners and half_pixel_centers:
+        raise ValueError("align_corners and half_pixel_centers exclude each other, got both True")

@@ -4,8 +4,8 @@ import math
 import numbers
 from typing import Any
 
-from cuops.arrays import Array, as_array, constant
-from cuops.ops.arguments import spatial_axes, whole
+from cuops.arrays import Array, as_array
+from cuops.ops.arguments import scalar, spatial_axes, whole
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.splines import ORDERS
 
@@ -28,8 +28,7 @@ def spline_order(order: Any) -> int:
 
 def outside_value(cval: Any) -> float:
     """Any real number. Every NaN becomes the same object, so that its program is found again."""
-    cval = constant("cval", cval)
-    number = cval.item() if getattr(cval, "ndim", None) == 0 else cval
+    number = scalar("cval", cval)
     if not isinstance(number, numbers.Real):
         raise TypeError(f"cval must be a real number for real input, got {cval!r}")
     return math.nan if math.isnan(number) else float(number)

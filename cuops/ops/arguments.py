@@ -41,11 +41,16 @@ def whole(name: str, value: Any, least: int = 1) -> int:
     return value  # type: ignore[no-any-return]
 
 
+def scalar(name: str, value: Any) -> Any:
+    """The Python number in a 0-D array of any library. Anything else is for the caller to check."""
+    value = constant(name, value)
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def real(name: str, value: Any, *, positive: bool = False) -> float:
     """A finite number."""
     if type(value) is not float:
-        value = constant(name, value)
-        number = value.item() if getattr(value, "ndim", None) == 0 else value
+        number = scalar(name, value)
         if isinstance(number, bool) or not isinstance(number, numbers.Real):
             raise TypeError(f"{name} takes real numbers, got {value!r}")
         value = float(number)
@@ -60,6 +65,11 @@ def flag(name: str, value: Any) -> bool:
     if not is_sequence(value) and constant(name, value) in (0, 1):
         return bool(value)
     raise TypeError(f"{name} must be True or False, got {value!r}")
+
+
+def is_set(name: str, value: Any) -> bool:
+    """A flag for which None means False."""
+    return value is not None and flag(name, value)
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from cuops.arrays import Array, as_native, element_of
 from cuops.ops.arguments import Axes
-from cuops.ops.resize import resize, resize_rule
+from cuops.ops.resize import resize
+from cuops.ops.resize_rule import resize_rule
 from cuops.ops.sampling import resampled_axes, resampled_element
 from cuops.ops.transfer import to_numpy
 from cuops.plans.base import Shape, with_sizes
@@ -73,7 +74,7 @@ def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list
         attempt = resize(source, size, **options, **given)
         error = np.subtract(attempt, resized, dtype=np.result_type(resized.dtype, np.float32))
         scores.append(_squared_errors(error, colours[-1] if colours else None))
-        error = np.abs(error)
+        error = np.abs(error, out=error).real
         matches.append(Match(options | given, float(error.max()), float(error.mean())))
     # Of the two channel orders, the true one leaves the best match the smaller error.
     score = min(zip(*scores, strict=True), key=min)
@@ -136,5 +137,7 @@ def _ways(
 
 def _squared_errors(error: NDArray[Any], colour_axis: int | None) -> list[float]:
     """One for each row of `_BRIGHTNESS`, or a single one if there are no colours."""
-    planes = [error] if colour_axis is None else np.tensordot(_BRIGHTNESS, error, (1, colour_axis))
-    return [float(np.square(np.abs(plane), dtype=np.float64).mean()) for plane in planes]
+    if colour_axis is None:
+        return [np.vdot(error, error).real]
+    planes = _BRIGHTNESS @ np.moveaxis(error, colour_axis, -1).reshape(-1, 3).T
+    return [np.vdot(plane, plane).real for plane in planes]

@@ -1,13 +1,9 @@
 """Cut an array into patches, and fold patches back."""
 
-import numbers
 from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
-
-from cuops.arrays import Array, as_array, constant, element_of
-from cuops.backends.numpy.convert import narrow, widen
+from cuops.arrays import Array, as_array, element_of
 from cuops.ops.arguments import (
     Axes,
     Ints,
@@ -21,11 +17,12 @@ from cuops.ops.arguments import (
     wholes,
 )
 from cuops.ops.blending import patch_weights
+from cuops.ops.pad_value import pad_bytes
 from cuops.ops.remembered import remembered
 from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, Sliding, sliding
 from cuops.plans.base import Shape
-from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART, STORAGE
+from cuops.plans.elements import INTEGERS
 from cuops.plans.padding import PAD_MODES, Edge, reads_padding
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.windows import overlap
@@ -98,7 +95,7 @@ def _extract_request(
     axes = spatial_axes(shape, axes, count)
     slides = sliding("patch", patch, stride, dilation, padding, len(axes))
     windows = [slide.over(shape[axis]) for slide, axis in zip(slides, axes, strict=True)]
-    fill = _fill(pad_value, element)
+    fill = pad_bytes(pad_value, element)
     edge = cast(Edge, one_of("pad_mode", pad_mode, PAD_MODES))
     for slide, axis in zip(slides, axes, strict=True):
         if edge != "constant" and not shape[axis] and any(slide.around(0)):
@@ -241,36 +238,3 @@ def _image_axes(shape: Shape, size: Ints, axes: Any, given: int | None) -> tuple
             f"axes must name distinct axes of the image, which has {rank} when patches has "
             f"shape {shape}, got {axes!r}"
         ) from None
-
-
-def _fill(value: Any, element: str) -> bytes:
-    """The bytes of `pad_value` as an `element`."""
-    if type(value) is int and value == 0:
-        return b"\0"
-    value = constant("pad_value", value)
-    number = value.item() if getattr(value, "ndim", None) == 0 else value
-    if not isinstance(number, numbers.Complex):
-        raise TypeError(f"pad_value must be one number, got {value!r}")
-    held = _held(number, element)
-    if held is None:
-        raise ValueError(f"pad_value must be a value that {element} can hold, got {value!r}")
-    return held.tobytes()
-
-
-@np.errstate(all="ignore")
-def _held(number: Any, element: str) -> np.ndarray[Any, Any] | None:
-    """`number` as an `element`, or None if that changes it by more than a float's rounding."""
-    if element not in REAL_PART:
-        if number.imag != 0:
-            return None
-        number = number.real
-    try:
-        if element in FLOATS or element in REAL_PART:
-            wide = "complex128" if element in REAL_PART else "float64"
-            exact, held = np.array([number], wide), np.empty(1, STORAGE[element])
-            narrow(exact, held, element)
-            return held if np.isfinite(widen(held, element, wide)) == np.isfinite(exact) else None
-        held = np.array(int(number), element)
-    except (OverflowError, ValueError):
-        return None
-    return held if held.item() == number else None

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from cuops.arrays import Array, as_array, element_of, named_element
+from cuops.arrays import Array, as_array, element_of
 from cuops.ops.arguments import (
     Axes,
     Ints,
@@ -15,16 +13,15 @@ from cuops.ops.arguments import (
     spatial_axes,
     wholes,
 )
+from cuops.ops.indices import index_convention, index_element_for, values_and_indices
 from cuops.ops.remembered import remembered
 from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, Sliding, sliding
-from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.base import AXIS_LIMIT
 from cuops.plans.elements import INTEGERS, REAL_PART
-from cuops.plans.pooling import INDEX_CONVENTIONS, MaxPool, MaxUnpool, has_blind_window, index_count
+from cuops.plans.pooling import MaxPool, MaxUnpool, has_blind_window, index_count
 from cuops.plans.windows import Window, dilated
-from cuops.run import check_together, run
-
-_LARGEST = {element: int(np.iinfo(element).max) for element in INTEGERS}
+from cuops.run import run
 
 
 @traceable()
@@ -99,8 +96,10 @@ def _pool_request(
             f"padding must leave an element of x in every window, got {padding!r} with "
             f"window={window!r} and dilation={dilation!r} on axes {axes} of shape {x.shape}"
         )
-    index = _convention(index, axes, windows, x.shape)
-    index_element = _index_element(index_dtype, index, index_count(x.shape, axes, windows, index))
+    index = index_convention(index, axes, windows, x.shape)
+    index_element = index_element_for(
+        index_dtype, index, index_count(x.shape, axes, windows, index)
+    )
     return MaxPool(axes, windows, index, element, index_element)
 
 
@@ -177,57 +176,14 @@ def _unpool_request(
     grids = [values.shape[axis] for axis in axes]
     windows = in_array_order(axes, list(map(_restored, slides, grids, sizes)))
     axes = tuple(sorted(axes))
-    index = _convention(index, axes, windows, values.shape)
+    index = index_convention(index, axes, windows, values.shape)
     return MaxUnpool(axes, windows, element, index, reduce, flag("check", check))
-
-
-def values_and_indices(
-    name: str, values: object, indices: object, indices_name: str = "indices"
-) -> tuple[Array, Array]:
-    """Both as arrays of one kind, device and shape. `name` is the argument that gave `values`."""
-    first, second = as_array(name, values), as_array(indices_name, indices)
-    check_together(indices_name, second, name, first)
-    if second.shape != first.shape:
-        raise ValueError(
-            f"{indices_name} must have the shape of {name}, {first.shape}, got {second.shape}"
-        )
-    return first, second
 
 
 def _slides(
     window: Ints, stride: Ints | None, dilation: Ints, padding: Padding, count: int
 ) -> tuple[Sliding, ...]:
     return sliding("window", window, window if stride is None else stride, dilation, padding, count)
-
-
-def _convention(
-    index: str, axes: tuple[int, ...], windows: tuple[Window, ...], shape: Shape
-) -> str:
-    index = one_of("index", index, INDEX_CONVENTIONS)
-    if index == "sample" and axes[0] == 0:
-        raise ValueError(
-            f"index='sample' needs a batch as the first axis, but that of shape {shape} is "
-            "spatial; use index='flat' for a single image"
-        )
-    if index == "window" and index_count(shape, axes, windows, index) > _LARGEST["int64"]:
-        raise ValueError(
-            "window must hold fewer than 2**63 elements under index='window', got "
-            f"{tuple(window.taps for window in windows)} on axes {axes}; use index='spatial'"
-        )
-    return index
-
-
-def _index_element(index_dtype: Any, index: str, count: int) -> str:
-    if index_dtype is None:
-        element = "int32" if index == "window" else "int64"
-    elif (element := named_element("index_dtype", index_dtype)) not in INTEGERS:
-        raise TypeError(f"index_dtype must be an integer dtype, got {element}")
-    if count - 1 > _LARGEST[element]:
-        raise ValueError(
-            f"index_dtype must hold {count - 1}, the largest index under index={index!r}, "
-            f"got {element}"
-        )
-    return element
 
 
 def _restored(slide: Sliding, grid: int, size: int | None) -> Window:

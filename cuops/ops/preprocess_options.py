@@ -9,7 +9,7 @@ from cuops.arrays import element_of
 from cuops.ops.arguments import Ints, flag, is_sequence, items, one_of, real, whole, wholes
 from cuops.ops.preprocess_images import Pixel
 from cuops.ops.remembered import remembered
-from cuops.ops.resize import resize_rule
+from cuops.ops.resize_rule import resize_rule
 from cuops.ops.sampling import resampled_element
 from cuops.plans.conventions import native, pillow
 from cuops.plans.elements import REAL_PART, sum_element

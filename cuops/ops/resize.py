@@ -7,28 +7,22 @@ from cuops.ops.arguments import (
     Axes,
     Ints,
     Reals,
-    flag,
     given_count,
-    in_array_order,
     is_sequence,
-    one_of,
     reals,
     wholes,
 )
 from cuops.ops.remembered import remembered
+from cuops.ops.resize_rule import resize_rule
 from cuops.ops.sampling import (
     Methods,
-    method_names,
     resample_request,
     resampled_axes,
     resampled_element,
 )
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
-from cuops.plans.conventions.libraries import LIBRARIES
-from cuops.plans.conventions.native import Resize
-from cuops.plans.conventions.settings import Settings
-from cuops.plans.resample import Resample, Rule
+from cuops.plans.resample import Resample
 from cuops.run import run
 
 
@@ -177,39 +171,3 @@ def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape
     if any(length >= AXIS_LIMIT - 0.5 for length in lengths):
         raise ValueError(f"scale must keep each axis shorter than 2**31, got {scale!r}")
     return tuple([max(1, round(length)) for length in lengths])
-
-
-def resize_rule(
-    name: str,
-    like: str | None,
-    method: Methods | None,
-    antialias: bool | None,
-    align_corners: bool,
-    shape: Shape,
-    axes: tuple[int, ...],
-    element: str,
-) -> Rule:
-    align_corners = flag("align_corners", align_corners)
-    antialias = None if antialias is None else flag("antialias", antialias)
-    if like is None:
-        return _own_rule(axes, method, antialias is not False, align_corners)
-    like = one_of("like", like, LIBRARIES)
-    if not (method is None or isinstance(method, str)):
-        error = ValueError if is_sequence(method) else TypeError
-        raise error(f"method must be one name for all axes under like={like!r}, got {method!r}")
-    lowered = None if method is None else method.lower()
-    ascending = tuple(sorted(axes))
-    return LIBRARIES[like].rule(
-        Settings(name, like, lowered, antialias, align_corners, shape, ascending, element)
-    )
-
-
-def _own_rule(
-    axes: tuple[int, ...], method: Methods | None, antialias: bool, align_corners: bool
-) -> Resize:
-    methods = method_names("linear" if method is None else method, len(axes))
-    if align_corners and ("nearest" in methods or "area" in methods):
-        raise ValueError(
-            f"align_corners takes a method that interpolates, such as 'linear', got {method!r}"
-        )
-    return Resize(in_array_order(axes, methods), antialias, align_corners)

@@ -86,6 +86,7 @@ WRONG_VALUES = {
     "pads needs auto_pad='NOTSET'": partial(pool, auto_pad="VALID", pads=[1] * 4),
     "pads must have 2 befores": partial(pool, pads=[1, 1]),
     "auto_pad must be one of": partial(pool, auto_pad="SAME"),
+    "auto_pad must be one of 'notset'": partial(pool, auto_pad=b"\xff"),
     "output_shape must have the 4": partial(onnx.max_unpool, IMAGE, ZEROS, [8, 8], kernel_shape=2),
     "1, 2 or 3 spatial axes": partial(onnx.col2im, noise((1, 1, 1)), [1] * 4, [1] * 4),
     "data_format must be 'NHWC'": partial(argmax, 2, data_format="NCHW"),

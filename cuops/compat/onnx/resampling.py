@@ -1,19 +1,18 @@
 """ONNX's Resize."""
 
 import math
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from cuops.arrays import Array, as_array, element_of
+from cuops.compat.onnx.attributes import string_among
 from cuops.ops.arguments import (
     Axes,
     Ints,
     Reals,
     flag,
     is_sequence,
-    one_of,
     real,
     reals,
     spatial_axes,
@@ -77,11 +76,11 @@ def resize(
     x = as_array("X", X)
     if not x.ndim:
         raise ValueError("X must have at least one axis, got shape ()")
-    element, mode = element_of("X", x), _named("mode", mode, ("nearest", "linear", "cubic"))
-    coordinates = _named(
+    element, mode = element_of("X", x), string_among("mode", mode, ("nearest", "linear", "cubic"))
+    coordinates = string_among(
         "coordinate_transformation_mode", coordinate_transformation_mode, COORDINATES
     )
-    policy = _named("keep_aspect_ratio_policy", keep_aspect_ratio_policy, _POLICIES)
+    policy = string_among("keep_aspect_ratio_policy", keep_aspect_ratio_policy, _POLICIES)
     fill = _fill(extrapolation_value) if coordinates == CROP else 0.0
     _check_mode(mode, element, flag("antialias", antialias), fill)
 
@@ -95,7 +94,7 @@ def resize(
     rule = Resize(
         mode,
         coordinates,
-        _named("nearest_mode", nearest_mode, NEAREST_MODES),
+        string_among("nearest_mode", nearest_mode, NEAREST_MODES),
         bool(antialias),
         flag("exclude_outside", exclude_outside),
         real("cubic_coeff_a", cubic_coeff_a),
@@ -105,11 +104,6 @@ def resize(
         regions,
     )
     return run(Resample(rule, named, source, target, element), x)
-
-
-def _named(name: str, value: str | bytes, choices: Collection[str]) -> str:
-    """A model holds its strings as bytes."""
-    return one_of(name, value.decode("latin-1") if isinstance(value, bytes) else value, choices)
 
 
 def _fill(value: float) -> float:

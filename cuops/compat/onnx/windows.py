@@ -3,9 +3,10 @@
 from typing import Any
 
 from cuops.arrays import Array, as_array
+from cuops.compat.onnx.attributes import string_among
 from cuops.compat.windows import fitting, folded_columns, last_axes, pooled, unpooled
-from cuops.ops.arguments import Ints, flag, is_sequence, one_of, wholes
-from cuops.ops.pooling import values_and_indices
+from cuops.ops.arguments import Ints, flag, is_sequence, wholes
+from cuops.ops.indices import values_and_indices
 from cuops.ops.traceable import traceable
 from cuops.ops.windows import Sliding, sliding
 from cuops.plans.pooling import COLUMN_MAJOR
@@ -49,8 +50,7 @@ def max_pool(
     count = _spatial_count(x)
     axes, sizes = last_axes(x.shape, count), x.shape[2:]
     slides = _slides("kernel_shape", kernel_shape, strides, dilations, pads, count)
-    text = auto_pad.decode() if isinstance(auto_pad, bytes) else auto_pad
-    mode = one_of("auto_pad", text, _AUTO_PADS)
+    mode = string_among("auto_pad", auto_pad, _AUTO_PADS)
     if mode != "notset" and any(slide.padding != (0, 0) for slide in slides):
         raise ValueError(f"pads needs auto_pad='NOTSET', got {pads!r} with {auto_pad!r}")
     rounds_up = flag("ceil_mode", ceil_mode)

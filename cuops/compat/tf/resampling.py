@@ -1,8 +1,8 @@
 """``tf.raw_ops.ScaleAndTranslate`` and its gradient."""
 
 from cuops.arrays import Array
-from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
-from cuops.ops.arguments import Ints, Reals, flag, one_of, reals, wholes
+from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, image_size, pair
+from cuops.ops.arguments import Ints, Reals, flag, one_of, reals
 from cuops.ops.traceable import traceable
 from cuops.plans.conventions.tensorflow import IMAGE_ELEMENTS, KERNEL_FILTERS, ScaleAndTranslate
 from cuops.plans.resample import Resample
@@ -46,7 +46,7 @@ def scale_and_translate(
         array([0., 1., 3., 5., 7., 8.], dtype=float32)
     """
     images = image_batch("images", images, IMAGE_ELEMENTS)
-    target = wholes("size", pair("size", size), 2)
+    target = image_size(size)
     rule = _rule(scale, translation, kernel_type, antialias)
     return run(Resample(rule, HEIGHT_AND_WIDTH, images.shape[1:3], target, "float32"), images)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cuops.arrays import Array, as_array, element_of
-from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
-from cuops.ops.arguments import Ints, flag, one_of, wholes
+from cuops.compat.images import HEIGHT_AND_WIDTH, check_one_alignment, image_batch, image_size
+from cuops.ops.arguments import Ints, flag, is_set, one_of
 from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 from cuops.plans.conventions.tensorflow import IMAGE_ELEMENTS, METHODS, resize_rule
@@ -153,18 +153,14 @@ def resize_area(
 
 
 def _op(kind: type[ResizeOp], align_corners: bool | None, half_pixel_centers: bool | None) -> Rule:
-    rule = kind(
-        align_corners is not None and flag("align_corners", align_corners),
-        half_pixel_centers is not None and flag("half_pixel_centers", half_pixel_centers),
-    )
-    if rule.align_corners and rule.half_pixel_centers:
-        raise ValueError("align_corners and half_pixel_centers exclude each other, got both True")
-    return rule
+    flags = is_set("align_corners", align_corners), is_set("half_pixel_centers", half_pixel_centers)
+    check_one_alignment(*flags)
+    return kind(*flags)
 
 
 def _resample(rule: Rule, images: Array, size: Ints, keeps_aspect: bool = False) -> Array:
     images = image_batch("images", images, IMAGE_ELEMENTS)
-    source, target = images.shape[1:3], wholes("size", pair("size", size), 2)
+    source, target = images.shape[1:3], image_size(size)
     if keeps_aspect:
         target = _fitted(source, target)
     result = element_of("images", images) if rule.picks else "float32"

@@ -1,8 +1,8 @@
 """LiteRT's RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR."""
 
 from cuops.arrays import Array, element_of
-from cuops.compat.images import HEIGHT_AND_WIDTH, image_batch, pair
-from cuops.ops.arguments import Ints, flag, one_of, wholes
+from cuops.compat.images import HEIGHT_AND_WIDTH, check_one_alignment, image_batch, image_size
+from cuops.ops.arguments import Ints, flag, one_of
 from cuops.ops.traceable import traceable
 from cuops.plans.conventions.tensorflow_ops import Nearest
 from cuops.plans.conventions.tflite import QUANTIZED, VARIANTS, ByteNearest, ResizeBilinear
@@ -45,14 +45,13 @@ def resize_bilinear(
         array([0, 3, 5, 5], dtype=uint8)
     """
     x = image_batch("x", x, _ELEMENTS)
-    target = wholes("size", pair("size", size), 2)
+    target = image_size(size)
     rule = ResizeBilinear(
         flag("align_corners", align_corners),
         flag("half_pixel_centers", half_pixel_centers),
         one_of("variant", variant, VARIANTS),
     )
-    if rule.align_corners and rule.half_pixel_centers:
-        raise ValueError("align_corners and half_pixel_centers exclude each other, got both True")
+    check_one_alignment(rule.align_corners, rule.half_pixel_centers)
     return run(Resample(rule, HEIGHT_AND_WIDTH, x.shape[1:3], target, element_of("x", x)), x)
 
 
@@ -79,7 +78,7 @@ def resize_nearest_neighbor(
         array([1, 3])
     """
     x = image_batch("x", x, ELEMENTS)
-    target = wholes("size", pair("size", size), 2)
+    target = image_size(size)
     flags = flag("align_corners", align_corners), flag("half_pixel_centers", half_pixel_centers)
     element = element_of("x", x)
     rule = ByteNearest() if STORAGE[element].itemsize == 1 and not any(flags) else Nearest(*flags)

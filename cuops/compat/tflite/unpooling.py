@@ -4,7 +4,7 @@ import math
 
 from cuops.arrays import Array, element_of
 from cuops.ops.arguments import Ints, wholes
-from cuops.ops.pooling import values_and_indices
+from cuops.ops.indices import values_and_indices
 from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, explicit_paddings
 from cuops.plans.base import AXIS_LIMIT

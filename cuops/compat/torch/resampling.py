@@ -3,7 +3,7 @@
 import math
 
 from cuops.arrays import Array, as_array, element_of
-from cuops.ops.arguments import Ints, Reals, flag, one_of, reals, wholes
+from cuops.ops.arguments import Ints, Reals, is_set, one_of, reals, wholes
 from cuops.ops.sampling import resampled_axes
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
@@ -67,7 +67,7 @@ def interpolate(
     axes, source = resampled_axes("input", x.shape, range(2, x.ndim), None)
     filters_image = method in FILTERED and x.ndim == 4
     _check_element(element, mode, filters_image)
-    recompute = _is_set("recompute_scale_factor", recompute_scale_factor)
+    recompute = is_set("recompute_scale_factor", recompute_scale_factor)
     least = 0 if mode == "area" else 1
     target, factors = _target(source, size, scale_factor, recompute, least)
     rule = Interpolate(
@@ -80,10 +80,6 @@ def interpolate(
     return run(Resample(rule, axes, source, target, element), x)
 
 
-def _is_set(name: str, value: bool | None) -> bool:
-    return value is not None and flag(name, value)
-
-
 def _check_element(element: str, mode: str, filters_image: bool) -> None:
     if mode in NEAREST or (filters_image and element == "uint8"):
         return
@@ -94,14 +90,14 @@ def _check_element(element: str, mode: str, filters_image: bool) -> None:
 
 
 def _antialias(value: bool, mode: str, filters_image: bool) -> bool:
-    antialias = _is_set("antialias", value)
+    antialias = is_set("antialias", value)
     if (antialias and not filters_image) or (mode == "lanczos" and not antialias):
         raise ValueError(f"antialias must be {not antialias} for mode={mode!r}, got {value!r}")
     return antialias
 
 
 def _align_corners(value: bool | None, mode: str) -> bool:
-    aligned = _is_set("align_corners", value)
+    aligned = is_set("align_corners", value)
     if value is not None and (mode in NEAREST or mode == "area"):
         raise ValueError(f"align_corners must be None for mode={mode!r}, got {value!r}")
     if aligned and mode == "lanczos":

@@ -6,7 +6,7 @@ from cuops.arrays import Array
 from cuops.compat.torch.windows import channels_first, numbers
 from cuops.compat.windows import unpooled
 from cuops.ops.arguments import Ints, is_sequence, wholes
-from cuops.ops.pooling import values_and_indices
+from cuops.ops.indices import values_and_indices
 from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 

@@ -15,7 +15,8 @@ from cuops.plans.elements import INTEGERS
 from cuops.plans.gather import Arithmetic, Gather
 from cuops.plans.primitives import Chain, Piece, Piecewise
 from cuops.plans.resample import Rule, spans_plan
-from cuops.plans.spans import Spans, identity_spans, unchecked_spans
+from cuops.plans.spans import Spans, identity_spans
+from cuops.plans.transposes import diagonal
 
 _BYTE_BITS = 11  # of the weights for uint8, in every method but linear-exact
 _EXACT_BITS = {"uint8": 8, "int8": 16, "uint16": 16, "int16": 16, "int32": 32, "int64": 32}
@@ -151,7 +152,7 @@ def _whole_steps(grid: tuple[Axis, ...]) -> Shape:
 
 
 def _times(factor: np.float32, axis: int, size: int) -> Gather:
-    return Gather((axis,), (unchecked_spans(np.arange(size), np.full((size, 1), factor), size),))
+    return Gather((axis,), (diagonal(np.full(size, factor)),))
 
 
 def _exact_plan(axes: tuple[int, ...], grid: tuple[Axis, ...], element: str) -> Plan:

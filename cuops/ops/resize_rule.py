@@ -1,0 +1,53 @@
+"""From `like`, `method` and the flags of a resize to the rule that it follows."""
+
+from cuops.ops.arguments import (
+    flag,
+    in_array_order,
+    is_sequence,
+    one_of,
+)
+from cuops.ops.sampling import (
+    Methods,
+    method_names,
+)
+from cuops.plans.base import Shape
+from cuops.plans.conventions.libraries import LIBRARIES
+from cuops.plans.conventions.native import Resize
+from cuops.plans.conventions.settings import Settings
+from cuops.plans.resample import Rule
+
+
+def resize_rule(
+    name: str,
+    like: str | None,
+    method: Methods | None,
+    antialias: bool | None,
+    align_corners: bool,
+    shape: Shape,
+    axes: tuple[int, ...],
+    element: str,
+) -> Rule:
+    align_corners = flag("align_corners", align_corners)
+    antialias = None if antialias is None else flag("antialias", antialias)
+    if like is None:
+        return _own_rule(axes, method, antialias is not False, align_corners)
+    like = one_of("like", like, LIBRARIES)
+    if not (method is None or isinstance(method, str)):
+        error = ValueError if is_sequence(method) else TypeError
+        raise error(f"method must be one name for all axes under like={like!r}, got {method!r}")
+    lowered = None if method is None else method.lower()
+    ascending = tuple(sorted(axes))
+    return LIBRARIES[like].rule(
+        Settings(name, like, lowered, antialias, align_corners, shape, ascending, element)
+    )
+
+
+def _own_rule(
+    axes: tuple[int, ...], method: Methods | None, antialias: bool, align_corners: bool
+) -> Resize:
+    methods = method_names("linear" if method is None else method, len(axes))
+    if align_corners and ("nearest" in methods or "area" in methods):
+        raise ValueError(
+            f"align_corners takes a method that interpolates, such as 'linear', got {method!r}"
+        )
+    return Resize(in_array_order(axes, methods), antialias, align_corners)
