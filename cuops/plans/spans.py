@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cuops.plans.base import AXIS_LIMIT
+from cuops.plans.drawing import svg
 
 MOST_WEIGHTS = 2**28
 _CHUNK_WEIGHTS = 2**16
@@ -67,6 +68,10 @@ class Spans:
             f"Spans(input_size={self.input_size}, output_size={self.output_size}, "
             f"span_size={self.span_size})"
         )
+
+    def _repr_svg_(self) -> str:
+        """The picture that Jupyter shows."""
+        return svg(self)
 
     @property
     def starts(self) -> NDArray[np.int32]:
