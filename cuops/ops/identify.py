@@ -31,6 +31,12 @@ class Match:
         options: The keywords that give that result as ``resize(source, size, **options)``.
         max_error: The largest absolute difference, in the units of the values.
         mean_error: The mean absolute difference.
+
+    Example:
+        >>> source, resized = [0.0, 3.0, 9.0], [0.0, 1.0, 2.0, 3.0, 5.0, 7.0, 9.0]
+        >>> best = identify_resize(source, resized)[0]
+        >>> np.allclose(resize(source, 7, **best.options), resized), best.max_error < 1e-6
+        (True, True)
     """
 
     options: dict[str, Any]
