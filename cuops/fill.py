@@ -13,7 +13,8 @@ import numpy as np
 
 from cuops.arrays import Array
 from cuops.backends import choice
-from cuops.backends.programs import CACHE, complex_parts
+from cuops.backends.prepare import complex_parts
+from cuops.backends.programs import CACHE
 from cuops.backends.protocol import Backend
 from cuops.plans.base import Request, Shape
 from cuops.plans.elements import REAL_PART, STORAGE
@@ -47,7 +48,9 @@ def fill_batch(plan: Preprocess, images: Array | list[Array], out: Array, forced
     inputs = images if isinstance(images, list) else [images]
     if plan.element == "bfloat16":
         inputs = [stored(x, plan.element) for x in inputs]
-    work = _preprocess_complex if plan.result in REAL_PART else _preprocess_real
+    work = _preprocess_real
+    if plan.result in REAL_PART:
+        work = _preprocess_complex if plan.element in REAL_PART else _preprocess_into_complex
     dispatch(partial(work, plan), inputs, [stored(out, plan.result)], forced)
 
 
@@ -100,17 +103,35 @@ def _preprocess_real(
 def _preprocess_complex(
     plan: Preprocess, backend: Backend, inputs: Sequence[Array], outputs: Sequence[Array]
 ) -> None:
-    """The real parts, then the imaginary ones, in which the mean and the padding have no share."""
-    is_complex, zeros = plan.element in REAL_PART, np.zeros(plan.channels)
+    """As real images with twice the channels, so that a clip sees both parts, as in `resize`."""
+
+    def as_real(x: Array) -> Array:
+        return complex_parts(x).reshape(*x.shape[:-1], real.channels)
+
     real = replace(
-        plan, element=REAL_PART.get(plan.element, plan.element), result=REAL_PART[plan.result]
+        plan,
+        channels=2 * plan.channels,
+        channels_first=False,
+        element=REAL_PART[plan.element],
+        result=REAL_PART[plan.result],
+        gain=plan.gain.repeat(2),
+        bias=plan.bias.astype(complex).view(float),
+        pad_value=plan.pad_value.astype(complex).view(float),
     )
-    half = backend.empty(plan.shape, STORAGE[real.result])
-    for index, part in enumerate([real, replace(real, bias=zeros, pad_value=zeros)]):
-        if is_complex:
-            _preprocess_real(part, backend, [complex_parts(x)[..., index] for x in inputs], [half])
-        elif index == 0:
-            _preprocess_real(part, backend, inputs, [half])
-        else:
-            half = backend.from_numpy(np.zeros(plan.shape, real.result))
-        backend.copy(half, complex_parts(outputs[0])[..., index])
+    out = outputs[0].transpose(0, 2, 3, 1) if plan.channels_first else outputs[0]
+    result = backend.empty(out.shape, out.dtype) if plan.channels_first else out
+    _preprocess_real(
+        real, backend, [as_real(backend.readable(x)) for x in inputs], [as_real(result)]
+    )
+    if result is not out:
+        backend.copy(result, out)
+
+
+def _preprocess_into_complex(
+    plan: Preprocess, backend: Backend, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> None:
+    real, parts = replace(plan, result=REAL_PART[plan.result]), complex_parts(outputs[0])
+    result = backend.empty(plan.shape, STORAGE[real.result])
+    _preprocess_real(real, backend, inputs, [result])
+    backend.copy(result, parts[..., 0])
+    backend.copy(backend.from_numpy(np.zeros(plan.shape, real.result)), parts[..., 1])

@@ -218,6 +218,19 @@ def test_the_mean_of_complex_images_is_real(backend):
     exact.assert_rounded_from(preprocess(x, (3, 4), mean=0.5, std=2), (x - 0.5) / 2)
 
 
+@pytest.mark.parametrize("channels_first", [False, True])
+@pytest.mark.parametrize("like", LIBRARIES)
+def test_complex_images_give_their_resize(like, channels_first, backend):
+    x = noise((2, 9, 8, 3), "c8").round()  # steps, which a cubic overshoots
+    x.imag *= 0.25
+    options = {"like": like, "method": None if like == "tflite" else "cubic"}
+    result = to_numpy(
+        preprocess(layouts.transposed(x), (14, 13), channels_first=channels_first, **options)
+    )
+    result = np.moveaxis(result, 1, 3) if channels_first else result
+    np.testing.assert_allclose(result, cuops.resize(x, (14, 13), **options), rtol=0, atol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_nearest_keeps_every_bit(dtype):
     x = any_bits((2, 5, 6, 3), dtype)
@@ -258,6 +271,33 @@ def test_a_square_box_with_fractions_fills_a_square(fit):
     for shortest_edge in (None, edge):
         result = preprocess(photos(), (11, 11), fit=fit, shortest_edge=shortest_edge, **options)
         assert_same_bits(result, expected)
+
+
+@pytest.mark.parametrize("like", [None, "pillow"])
+@pytest.mark.parametrize("method", ["nearest", "lanczos3"])
+def test_a_crop_plans_only_what_it_keeps(method, like, backend):
+    x = np.zeros((4, 500, 1), "f8")
+    x[:, 240:260] = 1
+    options = {"fit": "crop", "boxes": [(0, 1, 500, 1.001)], "method": method, "like": like}
+    preprocess([x], (4, 4), **options)  # compiles
+    tracemalloc.start()
+    try:
+        result = preprocess([x], (32, 32), **options)  # of 16 million columns
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_allclose(result, np.ones((1, 32, 32, 1)))
+    assert peak < 16e6
+
+
+def test_pillows_nearest_rounds_all_the_way_to_a_crop():
+    x = noise((1, 300_001, 1), "u1")
+    whole = pillow_resize(x, (7, 2_100_007), "nearest")
+    result = preprocess([x], (7, 999), fit="crop", like="pillow", method="nearest")
+    assert_same_bits(result[0], whole[:, 1_049_504:1_050_503])
+    kept, step = range(200_000, 200_100), 0.1
+    sums = np.append(step / 2, np.full(kept.stop, step)).cumsum()
+    assert_same_bits(pillow._running_sums(step / 2, step, kept), sums[kept.start : kept.stop])
 
 
 def test_each_axis_may_have_its_own_method(backend):

@@ -76,36 +76,50 @@ class Preprocess:
 
         For float images, `linear_part` is a gather by these, times `gain`.
         """
-        source = tuple(self.image_sizes[self.image_index[m]].tolist())
-        resized = self._rule_for(m).spans(source, tuple(self.resized[m].tolist()))
-        rows, columns = (np.arange(n) - at for n, at in zip(self.size, self.corner[m], strict=True))
+        request, _, corner = self._resize(m)
+        resized = request.rule.spans(request.source, request.target)
+        rows, columns = (np.arange(n) - at for n, at in zip(self.size, corner, strict=True))
         return tuple(map(_placed, resized, (rows, columns[::-1] if self.flip[m] else columns)))
 
     def part(self, m: int) -> Part:
-        source = tuple(self.image_sizes[self.image_index[m]].tolist())
-        resized, corner = tuple(self.resized[m].tolist()), self.corner[m].tolist()
-        axes = list(zip(resized, corner, self.size, strict=True))
+        request, made, corner = self._resize(m)
+        axes = list(zip(made, corner, self.size, strict=True))
         window = tuple(slice(max(-at, 0), min(size - at, n)) for n, at, size in axes)
         place = tuple(slice(max(at, 0), min(at + n, size)) for n, at, size in axes)
-        request = Resample(self._rule_for(m), (0, 1), source, resized, self.resized_element)
-        plan = request.plan((*source, self.channels), self.element)
-        region = tuple(slice(0, n) for n in source)
-        cropped = window != tuple(slice(0, n) for n in resized)
+        plan = request.plan((*request.source, self.channels), self.element)
+        region = _all_of(request.source)
+        cropped = window != _all_of(request.target)
         if (self.has_boxes or cropped) and isinstance(plan, Gather | Take):
             plan, region = cut_to_window(plan, region, window)
-            resized = tuple(kept.stop - kept.start for kept in window)
-            window = tuple(slice(0, n) for n in resized)
-        return Part(plan, region, (*resized, self.channels), window, place)
+            made = tuple(kept.stop - kept.start for kept in window)
+            window = _all_of(made)
+        return Part(plan, region, (*made, self.channels), window, place)
 
-    def _rule_for(self, m: int) -> Rule:
-        if not self.has_boxes:
-            return self.rule
-        left, top, right, bottom = self.boxes[m].tolist()
-        box = (top, bottom), (left, right)
-        if isinstance(self.rule, native.Resize):
-            return native.ResizeBox(self.rule.methods, self.rule.antialias, box)
-        assert isinstance(self.rule, pillow.Resize)
-        return replace(self.rule, box=box)
+    def _resize(self, m: int) -> tuple[Resample, Shape, Shape]:
+        """Output m's resize, the size of what its plan makes, and where that starts in the output.
+
+        A thin box is resized to an axis of any length, so the rules that take boxes plan only what
+        a crop keeps.
+        """
+        source = height, width = tuple(self.image_sizes[self.image_index[m]].tolist())
+        resized, corner = tuple(self.resized[m].tolist()), tuple(self.corner[m].tolist())
+        rule, made = self.rule, resized
+        if isinstance(rule, native.Resize | pillow.Resize):
+            axes = zip(resized, corner, self.size, strict=True)
+            kept = tuple(range(max(-at, 0), min(size - at, n)) for n, at, size in axes)
+            made, corner = tuple(map(len, kept)), tuple(max(at, 0) for at in corner)
+            whole = 0, 0, width, height  # as integers, which keep positions exact
+            left, top, right, bottom = self.boxes[m].tolist() if self.has_boxes else whole
+            box = (top, bottom), (left, right)
+            if isinstance(rule, native.Resize):
+                rule = native.ResizeBox(rule.methods, rule.antialias, box, kept)
+            else:
+                rule = replace(rule, box=box, kept=kept)
+        return Resample(rule, (0, 1), source, resized, self.resized_element), made, corner
+
+
+def _all_of(size: Shape) -> Region:
+    return tuple(slice(0, n) for n in size)
 
 
 def _placed(spans: Spans, outputs: NDArray[np.int64]) -> Spans:

@@ -33,10 +33,10 @@ class Resize(_Native):
 
     def _axis(self, n: int, m: int, method: str) -> Spans:
         if not self.align_corners:
-            return sampled_spans(_Ratio(n, m, n - m, 2 * n, 2 * m), method, self.antialias)
+            return _sampled_spans(_Ratio(n, m, n - m, 2 * n, 2 * m), method, self.antialias)
         if m == 1:
             return picking_spans(np.zeros(1, np.intp), n)
-        return sampled_spans(_Ratio(n, m, 0, n - 1, m - 1), method, self.antialias)
+        return _sampled_spans(_Ratio(n, m, 0, n - 1, m - 1), method, self.antialias)
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,15 @@ class ResizeBox(_Native):
     """A box becomes the whole output. The kernel reads past it, as far as the input goes."""
 
     edges: tuple[tuple[float, float], ...]  # of the box, along each axis
+    kept: tuple[range, ...]  # the outputs that get spans; the rest are left out of the result
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.methods, self.edges))
+        return tuple(map(self._axis, source, target, self.methods, self.edges, self.kept))
 
-    def _axis(self, n: int, m: int, method: str, edges: tuple[float, float]) -> Spans:
+    def _axis(self, n: int, m: int, method: str, edges: tuple[float, float], kept: range) -> Spans:
         start, length = edges[0], max(edges[1] - edges[0], m * _NARROWEST)
-        grid = _Ratio(n, m, 2 * m * start + length - m, 2 * length, 2 * m)
-        return sampled_spans(grid, method, self.antialias)
+        grid = _Ratio(n, len(kept), 2 * m * start + length - m, 2 * length, 2 * m, kept.start)
+        return _sampled_spans(grid, method, self.antialias)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class ScaleAndTranslate(_Native):
     def _axis(self, n: int, m: int, method: str, scale: float, translation: float) -> Spans:
         if scale == m / n and translation == 0:  # a resize, so the exact ratio is meant
             return Resize((method,), self.antialias, False).spans((n,), (m,))[0]
-        return sampled_spans(_Affine(n, m, scale, translation), method, self.antialias)
+        return _sampled_spans(_Affine(n, m, scale, translation), method, self.antialias)
 
 
 class _Samples(NamedTuple):
@@ -84,9 +85,10 @@ class _Ratio(NamedTuple):
     first: float
     step: float
     unit: int
+    skipped: int = 0  # how many come before `outputs`; folding it into `first` would round
 
     def samples(self, outputs: NDArray[np.int64]) -> _Samples:
-        pixel, offset = np.divmod(self.first + outputs * self.step, self.unit)
+        pixel, offset = np.divmod(self.first + (self.skipped + outputs) * self.step, self.unit)
         inside = np.ones(len(outputs), bool)
         return _Samples(pixel.astype(np.int64), offset.astype(np.float64), inside)
 
@@ -109,7 +111,7 @@ class _Affine(NamedTuple):
         return _Samples(pixel.astype(np.int64), offset, (centre >= 0) & (centre <= self.inputs))
 
 
-def sampled_spans(grid: _Ratio | _Affine, method: str, antialias: bool) -> Spans:
+def _sampled_spans(grid: _Ratio | _Affine, method: str, antialias: bool) -> Spans:
     if method == "nearest":
         return _nearest_spans(grid)
     unit, n = grid.unit, grid.inputs

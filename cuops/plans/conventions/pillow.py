@@ -19,6 +19,7 @@ Edges: TypeAlias = tuple[float, float]  # of a box along one axis
 
 _INTEGERS = ("uint8", "uint16", "int32")  # modes L and RGB, I;16, and I
 _WEIGHT_BITS = 22
+_STEPS_AT_ONCE = 2**16
 
 
 def _hamming(x: Floats) -> Floats:
@@ -63,17 +64,22 @@ METHODS = {
 
 
 def filter_spans(
-    size: int, outputs: int, method: str, step: float, start: float = 0, centres_in: str = "float64"
+    size: int,
+    outputs: range,
+    method: str,
+    step: float,
+    start: float = 0,
+    centres_in: str = "float64",
 ) -> Spans:
     """Pillow's float64 weights, for outputs `step` inputs wide, from the edge `start` on."""
     radius, weigh = _KERNELS[method]
     stretch = max(step, 1)
     reach = radius * stretch
     span_size = min(2 * math.ceil(reach) + 1, size)
-    check_table(outputs, span_size)
-    starts, weights = np.empty(outputs, np.int32), np.empty((outputs, span_size))
+    check_table(len(outputs), span_size)
+    starts, weights = np.empty(len(outputs), np.int32), np.empty((len(outputs), span_size))
     for rows in row_chunks(weights):
-        centres = start + (np.arange(rows.start, rows.stop) + 0.5) * step
+        centres = start + (np.arange(rows.start, rows.stop) + (outputs.start + 0.5)) * step
         centres = centres.astype(centres_in).astype(np.float64)
         starts[rows] = np.clip(centres - reach + 0.5, 0, size - 1)
         ends = np.minimum(np.trunc(centres + reach + 0.5), size)
@@ -81,6 +87,17 @@ def filter_spans(
         raw = weigh((taps - centres[:, None] + 0.5) * (1 / stretch))
         weights[rows] = normalised(np.where(taps < ends[:, None], raw, 0))
     return trimmed_spans(starts, weights, size)
+
+
+def _running_sums(first: float, step: float, kept: range) -> Floats:
+    """`first` after each number of additions in `kept`. Each one rounds, so none can be skipped."""
+
+    def after(first: float, steps: int) -> Floats:
+        return np.append(first, np.full(steps, step)).cumsum()
+
+    for done in range(0, kept.start, _STEPS_AT_ONCE):
+        first = after(first, min(kept.start - done, _STEPS_AT_ONCE))[-1]
+    return after(first, len(kept) - 1)
 
 
 @dataclass(frozen=True)
@@ -91,6 +108,8 @@ class Resize(Rule):
     release: int
     #: ``((top, bottom), (left, right))``, inside the image. Pillow rounds them to float32.
     box: tuple[Edges, Edges] | None = None
+    #: If given, only these outputs get spans, and the rest are left out of the result.
+    kept: tuple[range, ...] | None = None
 
     @property
     def picks(self) -> bool:
@@ -108,22 +127,23 @@ class Resize(Rule):
         starts, lengths = edges[:, 0].tolist(), (edges[:, 1] - edges[:, 0]).tolist()
         axes = list(zip(source, target, starts, lengths, strict=True))
         crops = all(start.is_integer() and length == m for _, m, start, length in axes)
-        return tuple(self._axis(*axis, element, crops) for axis in axes)
+        pairs = zip(axes, self.kept or map(range, target), strict=True)
+        return tuple(self._axis(*axis, kept, element, crops) for axis, kept in pairs)
 
     def _axis(
-        self, n: int, m: int, start: float, length: float, element: str, crops: bool
+        self, n: int, m: int, start: float, length: float, kept: range, element: str, crops: bool
     ) -> Spans:
-        check_table(m, 1)
+        check_table(len(kept), 1)
         if crops or (n == m and start == 0 and length == np.float32(n)):
-            return picking_spans(np.arange(m) + int(start), n)
+            return picking_spans(np.arange(kept.start, kept.stop) + int(start), n)
         step = length / m
         if not self.picks:
-            spans = filter_spans(n, m, self.method, step, start)
+            spans = filter_spans(n, kept, self.method, step, start)
             return fixed_point(spans, _WEIGHT_BITS) if element == "uint8" else spans
         if element == "uint16":
-            positions = (np.arange(m) + 0.5) * step + start
+            positions = (np.arange(kept.start, kept.stop) + 0.5) * step + start
         else:  # the rounding errors of a running sum decide ties
-            positions = np.append(start + step / 2, np.full(m - 1, step)).cumsum()
+            positions = _running_sums(start + step / 2, step, kept)
         # In float32 a thin box can collapse onto the far edge, where Pillow picks nothing.
         return picking_spans(np.where(positions < n, positions.astype(np.int64), -1), n)
 

@@ -118,7 +118,7 @@ class Interpolate(Rule):
         if n == m and not float_cubic:
             return identity_spans(n), 1
         if self.antialias:
-            spans = filter_spans(n, m, self.method, self._step(axis), centres_in=self._real)
+            spans = filter_spans(n, range(m), self.method, self._step(axis), centres_in=self._real)
             return spans, spans.weights.max()
         inputs, weights = self._taps(axis)
         return merged_spans(inputs, weights, n), _largest_running_sum(inputs, weights)
