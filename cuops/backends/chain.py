@@ -33,3 +33,13 @@ def in_turn(
         programs[-1].run(x, out)
 
     return Program(run, sum(program.table_bytes for program in programs))
+
+
+def together(programs: Sequence[Program]) -> Program:
+    """One after another, on the same two arrays."""
+
+    def run(x: Buffer, out: Buffer) -> None:
+        for program in programs:
+            program.run(x, out)
+
+    return Program(run, sum(program.table_bytes for program in programs))

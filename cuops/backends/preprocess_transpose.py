@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.programs import prepare
+from cuops.backends.prepare import prepare
 from cuops.backends.protocol import Backend, Buffer, Layout
 from cuops.plans.base import Plan, Shape
 from cuops.plans.cutting import Region, cut_spans

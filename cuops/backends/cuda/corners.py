@@ -7,7 +7,7 @@ import numpy as np
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
-from cuops.backends.cuda.rows import long_divisor, row_launch
+from cuops.backends.cuda.rows import row_launch
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.corners import Corners, TapPairs
 from cuops.plans.elements import STORAGE
@@ -30,9 +30,9 @@ def blend_corners(plan: Corners, source: Layout, target: Layout) -> Program:
         _FILE,
         "CornerShape",
         rows=rows,
-        height=long_divisor(target.shape[y_axis]),
-        between=long_divisor(math.prod(target.shape[y_axis + 1 : x_axis])),
-        channels=long_divisor(math.prod(target.shape[x_axis + 1 :])),
+        height=target.shape[y_axis],
+        between=math.prod(target.shape[y_axis + 1 : x_axis]),
+        channels=math.prod(target.shape[x_axis + 1 :]),
         source_height=source.shape[y_axis],
         source_columns=source_columns,
         weight_bits=plan.weight_bits,

@@ -67,3 +67,7 @@ def multiprocessors() -> int:
 def fills_device(blocks: int) -> bool:
     """Whether a grid is large enough to hide memory's latency on every multiprocessor."""
     return blocks >= 4 * multiprocessors()
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from cuops.backends.cuda import sources
+from cuops.backends.cuda.kernels import power_of_two
 from cuops.plans.base import AXIS_LIMIT, Shape, ceil_div
 
 _FILE = "rows.cuh"
@@ -37,13 +38,3 @@ def row_launch(
         {"count": count, "columns": columns, "pitch": pitch, "blocks_across": across},
         "int" if max(count, columns, source_columns) + _OVERSHOOT < AXIS_LIMIT else "i64",
     )
-
-
-def long_divisor(value: int) -> dict[str, int]:
-    """The struct LongDivisor."""
-    shift = (value - 1).bit_length()
-    return {"value": value, "fraction": (((1 << shift) - value) << 64) // value, "shift": shift}
-
-
-def power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

@@ -7,7 +7,6 @@ from cuops.backends.cuda.arrays import empty
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
 from cuops.backends.cuda.pooling.pool_shape import bits_type, largest_index
-from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE
@@ -28,8 +27,8 @@ class _Claims:
         self._shape = sources.record(
             _FILE,
             "ScatterShape",
-            source_plane=long_divisor(max(source_plane, 1)),
-            target_plane=long_divisor(max(target_plane, 1)),
+            source_plane=max(source_plane, 1),
+            target_plane=max(target_plane, 1),
             sources=self.sources,
             targets=self.targets,
             limit=min(target_plane, int(largest_index(index.element)) + 1),

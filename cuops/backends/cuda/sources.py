@@ -23,6 +23,7 @@ _FIELD_TYPES = {
     "float": "f4",
     "double": "f8",
 }
+_DIVISORS = ("value", "multiplier", "shift"), ("value", "fraction", "shift")
 
 
 @functools.cache
@@ -67,8 +68,8 @@ def struct_dtype(file: str, name: str) -> np.dtype[Any]:
 def record(file: str, name: str, /, **fields: Any) -> np.ndarray[Any, Any]:
     """A struct to pass by value, with every field given by name.
 
-    A nested struct is a dict, a `Divisor` is the int to divide by, and an array is a sequence,
-    whose missing tail is zero. A number that does not fit its field raises.
+    A nested struct is a dict, a `Divisor` or `LongDivisor` is the int to divide by, and an array
+    is a sequence, whose missing tail is zero. A number that does not fit its field raises.
     """
     dtype = struct_dtype(file, name)
     return np.array(_filled(dtype, fields), dtype)
@@ -80,14 +81,20 @@ def _filled(dtype: np.dtype[Any], value: Any) -> Any:
         return [_filled(item, v) for v in value] + [np.zeros((), item)] * (length - len(value))
     if dtype.names is None:
         return value.item() if isinstance(value, np.generic) else value  # a Python int is checked
-    if "multiplier" in dtype.names:
-        value = _divisor(int(value))
+    if dtype.names in _DIVISORS:
+        value = _divisor(int(value), dtype.names)
     if set(value) != set(dtype.names):
         raise TypeError(f"the struct has fields {dtype.names}, got {tuple(value)}")
     return tuple(_filled(dtype[name], value[name]) for name in dtype.names)
 
 
-def _divisor(value: int) -> dict[str, int]:
+def _divisor(value: int, fields: tuple[str, ...]) -> dict[str, int]:
     shift = (value - 1).bit_length()
-    multiplier = (((1 << shift) - value) << 32) // value + 1
-    return {"value": value, "multiplier": multiplier, "shift": shift}
+    fraction = (((1 << shift) - value) << 64) // value
+    both = {
+        "value": value,
+        "shift": shift,
+        "fraction": fraction,
+        "multiplier": (fraction >> 32) + 1,
+    }
+    return {name: both[name] for name in fields}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cuops.arrays import Array, element_of
 from cuops.backends import choice
-from cuops.backends.programs import complex_parts
+from cuops.backends.prepare import complex_parts
 from cuops.backends.protocol import Layout
 from cuops.fill import backend_of, moved
 from cuops.interop.dask.chunks import as_declared, copied, on_device_of

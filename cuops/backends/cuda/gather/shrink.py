@@ -1,13 +1,14 @@
 """Launch the fused kernel that streams rows first."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.gather.images import Images
+from cuops.backends.cuda.gather.quads import QUAD, Windows, quad_windows, quads_from
 from cuops.backends.cuda.gather.schedule import Schedule, schedule
 from cuops.backends.cuda.gather.stage import holds_fours
 from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch
@@ -16,15 +17,8 @@ from cuops.plans.bands import Band
 from cuops.plans.base import AXIS_LIMIT, ceil_div
 
 _FILE = "resize_shrink.cu"
-_GROUP = 4  # pixels that a thread makes at once, and taps that it reads at once
+_GROUP = 4  # pixels that a thread makes at once
 _MOST_REREADING = 3  # of a row by overlapping tiles; beyond it, two launches move less
-
-
-class _Windows(NamedTuple):
-    """Each output pixel's window of whole quads of taps, for whole groups of pixels."""
-
-    starts: NDArray[np.int32]
-    weights: NDArray[Any]  # [group, quad, pixel, tap]
 
 
 class _Tiles(NamedTuple):
@@ -70,7 +64,7 @@ def shrink(images: Images) -> Program | None:
         slab_shift=slab.bit_length() - 1,
         tile_groups=tiles.groups,
         strip_batches=strips.batches,
-        quads=windows.weights.shape[1],
+        quads=windows.quads,
         aligned_target=holds_fours(images.stage.target, images.target_pitch if flat else channels),
     )
     run = 4 if holds_fours(images.stage.source, images.source_pitch if flat else channels) else 1
@@ -84,19 +78,18 @@ def shrink(images: Images) -> Program | None:
     )
 
 
-def _windows(band: Band, alignment: int) -> _Windows:
+def _windows(band: Band, alignment: int) -> Windows:
+    """For whole groups of pixels, with ``[group, quad, pixel, tap]`` weights."""
     starts = band.starts - band.starts % alignment
-    quads = ceil_div(int((band.starts - starts).max()) + band.taps, _GROUP)
+    quads = quads_from(band, starts)
     # The last windows are padded on the left, so that a row of 256 still fits a tile of 256.
-    last = ceil_div(max(band.input_size - quads * _GROUP, 0), alignment) * alignment
-    starts = np.minimum(starts, last)
-    missing = -band.output_size % _GROUP
-    weights = np.pad(band.blocks(1, starts, quads * _GROUP)[:, 0], ((0, missing), (0, 0)))
-    weights = weights.reshape(-1, _GROUP, quads, _GROUP).transpose(0, 2, 1, 3)
-    return _Windows(np.pad(starts, (0, missing), mode="edge"), np.ascontiguousarray(weights))
+    last = ceil_div(max(band.input_size - quads * QUAD, 0), alignment) * alignment
+    starts, weights = quad_windows(band, np.minimum(starts, last), quads, _GROUP)
+    grouped = weights.reshape(-1, _GROUP, quads, QUAD).swapaxes(1, 2)
+    return Windows(starts, np.ascontiguousarray(grouped))
 
 
-def _tiles(windows: _Windows, width: int, slab: int) -> _Tiles | None:
+def _tiles(windows: Windows, width: int, slab: int) -> _Tiles | None:
     """The block size that keeps the fewest threads busy with a row, and its tiles."""
     warp, elements = _constant("WARP"), _constant("THREAD_ELEMENTS")
     options = [
@@ -111,9 +104,9 @@ def _tiles(windows: _Windows, width: int, slab: int) -> _Tiles | None:
     return best if read_pixels <= _MOST_REREADING * width else None
 
 
-def _widest_tiles(windows: _Windows, threads: int, pixels: int) -> _Tiles | None:
+def _widest_tiles(windows: Windows, threads: int, pixels: int) -> _Tiles | None:
     """The fewest tiles of equally many groups whose windows fit in `pixels`."""
-    starts, window = windows.starts, windows.weights.shape[1] * _GROUP
+    starts, window = windows.starts, windows.quads * QUAD
 
     def origins_if_fitting(groups: int) -> NDArray[np.int32] | None:
         firsts = np.arange(0, len(starts), groups * _GROUP)

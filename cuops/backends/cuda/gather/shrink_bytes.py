@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.gather.images import Images
+from cuops.backends.cuda.gather.quads import QUAD, Windows, quad_windows, quads_from
 from cuops.backends.cuda.gather.stage import holds_fours
-from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch
+from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch, power_of_two
 from cuops.backends.protocol import Program
 from cuops.plans.bands import Band
 from cuops.plans.base import AXIS_LIMIT, ceil_div
@@ -19,17 +19,6 @@ _STRIP_CHUNKS = (16, 8, 4, 2)
 _ROOMY_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
 _WEIGHT_LIMIT = 2**23  # three bytes, with a sign
 _LONGEST = 2**25  # rows, or bytes in one: offsets within a chunk fit 32 bits
-
-
-class _Windows(NamedTuple):
-    """Each output's window of whole quads of taps."""
-
-    starts: NDArray[np.int32]  # in quads, and ascending
-    weights: NDArray[np.uint8]  # [output, quad, byte of the weight, tap]
-
-    @property
-    def quads(self) -> int:
-        return int(self.weights.shape[1])
 
 
 class _Tile(NamedTuple):
@@ -51,7 +40,7 @@ def shrink_bytes(images: Images) -> Program | None:
     rows, columns = _windows(images.rows, 1), _windows(images.columns, 4)
     if rows is None or columns is None:
         return None
-    ring_quads = 1 << (rows.quads + _constant("CHUNK_ROWS") // 4 - 2).bit_length()
+    ring_quads = power_of_two(rows.quads - 1 + _constant("CHUNK_ROWS") // QUAD)
     tiles = (_tile(pixels, columns, images.channels, ring_quads) for pixels in _TILE_PIXELS)
     tile = min(tiles, key=lambda tile: (max(tile.shared_bytes, _ROOMY_SHARED_BYTES), tile.work))
     across = ceil_div(images.columns.output_size, tile.pixels)
@@ -86,19 +75,21 @@ def shrink_bytes(images: Images) -> Program | None:
     return launch(function, (blocks,), block, *tables, shape, shared_bytes=tile.shared_bytes)
 
 
-def _windows(band: Band, multiple: int) -> _Windows | None:
-    """For a `multiple` of outputs. None if a weight or a window is too large for the kernel."""
-    starts = np.minimum.accumulate(band.starts[::-1])[::-1] // 4
-    quads = ceil_div(int((band.starts - 4 * starts).max()) + band.taps, 4)
+def _windows(band: Band, multiple: int) -> Windows | None:
+    """For a `multiple` of outputs. None if a weight or a window is too large for the kernel.
+
+    Starts count quads and ascend. Weights are ``[output, quad, byte of the weight, tap]``.
+    """
+    starts = np.minimum.accumulate(band.starts[::-1])[::-1] // QUAD * QUAD
+    quads = quads_from(band, starts)
     if np.abs(band.weights).max() >= _WEIGHT_LIMIT or 16 * quads > SHARED_BYTES:
         return None
-    missing = -band.output_size % multiple
-    weights = np.pad(band.blocks(1, 4 * starts, 4 * quads)[:, 0], ((0, missing), (0, 0)))
-    split = weights.astype("<i4").view(np.uint8).reshape(-1, quads, 4, 4).swapaxes(2, 3)
-    return _Windows(np.pad(starts, (0, missing), mode="edge"), np.ascontiguousarray(split))
+    starts, weights = quad_windows(band, starts, quads, multiple)
+    split = weights.astype("<i4")[..., None].view(np.uint8).swapaxes(2, 3)
+    return Windows(starts // QUAD, np.ascontiguousarray(split))
 
 
-def _tile(pixels: int, columns: _Windows, channels: int, ring_quads: int) -> _Tile:
+def _tile(pixels: int, columns: Windows, channels: int, ring_quads: int) -> _Tile:
     warp, starts = _constant("WARP"), columns.starts
     pixels = min(pixels, len(starts))
     firsts = np.arange(0, len(starts), pixels)
@@ -111,7 +102,7 @@ def _tile(pixels: int, columns: _Windows, channels: int, ring_quads: int) -> _Ti
     return _Tile(pixels, staged_pitch, ring_pitch, 4 * words, work)
 
 
-def _strip_rows(rows: _Windows, blocks_per_strip: int) -> int:
+def _strip_rows(rows: Windows, blocks_per_strip: int) -> int:
     """Long strips reread the fewest rows, and short ones fill the device."""
     outputs, quads = len(rows.starts), int(rows.starts[-1] - rows.starts[0]) + 1
     for chunks in _STRIP_CHUNKS:

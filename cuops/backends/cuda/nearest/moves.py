@@ -1,13 +1,15 @@
 """The launch of the kernels in take.cu."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.arrays import empty
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import WIDEST_ACCESS, access_bytes, kernel, launch
-from cuops.backends.cuda.rows import long_divisor, row_launch
+from cuops.backends.cuda.rows import row_launch
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import Shape, with_sizes
 from cuops.plans.elements import STORAGE
@@ -29,28 +31,26 @@ def most_axes() -> int:
 
 
 def in_two_steps(
-    primitive: Any, plan: Any, axes: Shape, maps: tuple[Any, ...], source: Layout, target: Layout
+    primitive: Callable[..., Program],
+    plan: Any,
+    axes: Shape,
+    maps: tuple[Any, ...],
+    source: Layout,
+    target: Layout,
 ) -> Program:
     """Run the axes that shrink most first, which keeps the array in between small."""
     order = sorted(axes, key=lambda axis: target.shape[axis] / max(source.shape[axis], 1))
     early, late = (tuple(sorted(part)) for part in (order[: -most_axes()], order[-most_axes() :]))
     shape = with_sizes(source.shape, early, [target.shape[axis] for axis in early])
-    middle = Layout(shape, source.element, WIDEST_ACCESS)
+    middle = temporary_layout(shape, source.element)
 
-    def step(part: Shape, *layouts: Layout) -> Any:
+    def step(part: Shape, *layouts: Layout) -> Program:
         return primitive(plan(part, tuple(maps[axes.index(axis)] for axis in part)), *layouts)
 
     second = step(late, middle, target)
     if not math.prod(shape):  # the second step reads nothing
-        return second  # type: ignore[no-any-return]
-    first = step(early, source, middle)
-
-    def run(x: DeviceArray, out: DeviceArray) -> None:
-        between = empty(shape, x.dtype)
-        first.run(x, between)
-        second.run(between, out)
-
-    return Program(run, first.table_bytes + second.table_bytes)
+        return second
+    return in_turn(empty, (step(early, source, middle), second), (middle,))
 
 
 def launch_moves(
@@ -85,7 +85,7 @@ def launch_moves(
         rows=rows,
         row_axis=list(map(_axis_struct, axes, strides)),
         column_axis=_axis_struct(column_axis, pixel),
-        pixel=long_divisor(pixel),
+        pixel=pixel,
         row_axes=len(axes),
         copies=copies,
     )
@@ -105,8 +105,8 @@ def _merged(moved: dict[int, Axis], source: Layout) -> tuple[list[Axis], int]:
 
 def _axis_struct(axis: Axis, source_stride: int) -> dict[str, Any]:
     return {
-        "size": long_divisor(axis.size),
-        "factor": long_divisor(axis.factor),
+        "size": axis.size,
+        "factor": axis.factor,
         "table": axis.table,
         "source_stride": source_stride,
     }

@@ -10,7 +10,6 @@ from cuops.backends.cuda.patches.padding import (
 )
 from cuops.backends.cuda.patches.tiles import by_tiles, tiling_of
 from cuops.backends.cuda.patches.words import in_words, span
-from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div, packed_strides
 from cuops.plans.elements import STORAGE
@@ -47,8 +46,8 @@ def _by_words(words: Sweep, word_bytes: int, outside: Outside) -> Program:
     axes = [
         {
             **window._asdict(),
-            "grid": long_divisor(window.grid),
-            "taps": long_divisor(window.taps),
+            "grid": window.grid,
+            "taps": window.taps,
             "image_step": step,
         }
         for window, step in zip(windows, packed_strides(sizes), strict=True)
@@ -57,7 +56,7 @@ def _by_words(words: Sweep, word_bytes: int, outside: Outside) -> Program:
         _FILE,
         "WordShape",
         axis=axes[::-1],
-        patch_words=long_divisor(patch_words),
+        patch_words=patch_words,
         image_words=math.prod(sizes),
         words=count,
         axes=len(axes),

@@ -6,10 +6,9 @@ from typing import Any
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.covers import sliding_axis
-from cuops.backends.cuda.kernels import C_TYPES, access_bytes, kernel, launch
+from cuops.backends.cuda.kernels import C_TYPES, access_bytes, kernel, launch, power_of_two
 from cuops.backends.cuda.patches.weights import weight_axes, weight_tables
 from cuops.backends.cuda.patches.words import in_words
-from cuops.backends.cuda.rows import long_divisor, power_of_two
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.blending import FEW_CHANNELS
@@ -92,7 +91,7 @@ def _axis_fields(axes: list[Axis]) -> dict[str, Any]:
         "row_axis": records,
         "row_axes": len(records),
         "column_axis": _axis_record(column_axis, 0),
-        "channels": long_divisor(channels.window.size),
+        "channels": channels.window.size,
         "channel_step": channels.grid_step,
         "image_step": images.grid_step,
         "term_step": term_step,
@@ -108,7 +107,7 @@ def _term_step(axis: Axis) -> int:
 def _axis_record(axis: Axis, loop: int) -> dict[str, Any]:
     return {
         "window": sliding_axis(axis.window),
-        "size": long_divisor(axis.window.size),
+        "size": axis.window.size,
         "grid_step": axis.grid_step,
         "tap_step": axis.tap_step,
         "loop": loop,

@@ -9,7 +9,6 @@ import numpy as np
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.covers import sliding_axis
 from cuops.backends.cuda.kernels import C_TYPES, WIDEST_ACCESS
-from cuops.backends.cuda.rows import long_divisor
 from cuops.backends.protocol import Layout
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import INTEGERS, REAL_PART, STORAGE
@@ -150,10 +149,10 @@ def _split(rows: Rows, owned: str, lanes: int, length: int) -> Split:
         "PoolShape",
         rows=fields[:-1],
         column=fields[-1],
-        owned=list(map(long_divisor, lengths)),
-        lanes=long_divisor(lanes),
-        pixel_packs=long_divisor(inner // length),
-        period=long_divisor(rows.period),
+        owned=lengths,
+        lanes=lanes,
+        pixel_packs=inner // length,
+        period=rows.period,
         threads=threads,
         row_packs=getattr(rows.column.window, owned) * inner // length,
         image_pitch=image_pitch,
@@ -170,7 +169,7 @@ def _axis_record(axis: Axis, passes: bool, image_pitch: int, grid_pitch: int) ->
     return {
         "window": sliding_axis(window),
         # It is out of a divisor's range only where no window has a second tap inside the image.
-        "code_step": long_divisor(code_step if 0 < code_step < 2**63 else 1),
+        "code_step": code_step if 0 < code_step < 2**63 else 1,
         "image_pitch": image_pitch,
         "grid_pitch": grid_pitch,
         "step": axis.step,

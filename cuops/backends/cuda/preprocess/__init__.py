@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from cuops.backends.cuda.driver import DeviceArray
-from cuops.backends.cuda.preprocess.fused import run_fused
-from cuops.backends.cuda.preprocess.general import run_parts
+from cuops.backends.cuda.preprocess.place import run_parts
+from cuops.backends.cuda.preprocess.ragged import run_ragged
 from cuops.plans.preprocess import Preprocess
 
 
 def preprocess(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> None:
-    if remaining := run_fused(plan, images, out):
+    if remaining := run_ragged(plan, images, out):
         run_parts(plan, images, out, remaining)

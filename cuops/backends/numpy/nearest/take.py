@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.arrays import HostArray, is_row_major
 from cuops.backends.numpy.boxes import Slices, box_slices
 from cuops.backends.numpy.nearest.repeat import repeat
 from cuops.backends.numpy.threads import for_each
@@ -72,7 +72,7 @@ def _take_piece(x: HostArray, out: HostArray, piece: Slices, lookups: dict[int, 
     *earlier, last = lookups
     for axis in earlier:
         x = take_axis(x, lookups[axis].inputs, axis)
-    if x.flags.c_contiguous and x.flags.aligned and x.dtype.isnative:
+    if is_row_major(x):
         _take_into(x, lookups[last].inputs, last, out)
     else:
         out[...] = take_axis(x, lookups[last].inputs, last)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cuops.backends import choice, programs
+from cuops.backends import choice
 from cuops.backends.chain import temporary_layout
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.arrays import alignment, empty, readable
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel
+from cuops.backends.prepare import prepare
 from cuops.backends.protocol import Layout
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE
@@ -56,5 +57,5 @@ def _resized(plan: Preprocess, part: Part, image: DeviceArray) -> DeviceArray:
     target = temporary_layout(part.shape, plan.resized_element)
     layouts = Layout(source.shape, plan.element, alignment(source)), target
     resized = empty(part.shape, STORAGE[plan.resized_element])
-    programs.prepare(choice.cuda(), part.plan, layouts).run(source, resized)
+    prepare(choice.cuda(), part.plan, layouts).run(source, resized)
     return resized

@@ -1,8 +1,7 @@
 """The launch of ragged.cu. Nothing here loops over the outputs in Python."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +10,12 @@ from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.arrays import readable
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel
-from cuops.backends.cuda.preprocess.tiling import FILE, SHRINKS, Reach, tilings
-from cuops.plans.base import AXIS_LIMIT, Shape
-from cuops.plans.conventions import native, pillow
+from cuops.backends.cuda.preprocess.batch import setup_of
+from cuops.backends.cuda.preprocess.tiling import FILE, SHRINKS
+from cuops.plans.base import AXIS_LIMIT
+from cuops.plans.conventions import pillow
 from cuops.plans.elements import STORAGE
-from cuops.plans.filters import FILTERS
 from cuops.plans.preprocess import Preprocess
-from cuops.plans.resample import Rule
 
 _ELEMENTS = frozenset({"uint8", "float16", "bfloat16", "float32"})
 _MOST_CHANNELS = 4
@@ -25,20 +23,13 @@ _MOST_CHANNELS = 4
 _PILLOW_METHODS = ("nearest", "box", "linear", "cubic", "mks2013", "mks2021")
 
 
-class _Setup(NamedTuple):
-    """What does not depend on the images' sizes or on the boxes."""
-
-    batch: NDArray[Any]
-    tilings: NDArray[Any]
-
-
-def run_fused(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> Sequence[int]:
+def run_ragged(plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray) -> Sequence[int]:
     """Fill the outputs that the kernel can make, and return the numbers of the others."""
     count = len(plan.image_index)
     if not _serves(plan):
         return range(count)
     levels = plan.gain.tobytes() + plan.bias.tobytes() + plan.pad_value.tobytes()
-    setup = _setup(plan.rule, plan.size, plan.channels_first, plan.normalises, levels)
+    setup = setup_of(plan.rule, plan.size, plan.channels_first, plan.normalises, levels)
     records = _records(plan, setup.tilings)
     tiling = records["tiling"]
     tiles = tiling["count"].astype(np.int64)
@@ -124,54 +115,3 @@ def _layouts(images: Any) -> NDArray[np.int64]:
     layouts[:, 0] = images.data.ptr + np.arange(len(images)) * images.strides[0]
     layouts[:, 1:] = images.strides[1:]
     return layouts
-
-
-@functools.lru_cache(64)
-def _setup(
-    rule: Rule, size: Shape, channels_first: bool, normalises: bool, levels: bytes
-) -> _Setup:
-    """`levels` holds the gains, the biases and the padding."""
-    gain, bias, padding = np.frombuffer(levels).reshape(3, -1)
-    channels = len(gain)
-    with np.errstate(over="ignore", invalid="ignore"):
-        bias = np.where(bias == 0, -0.0, bias)  # which leaves the sign of a zero alone
-        gain, bias, padding = np.array([gain, bias, padding * gain + bias], np.float32)
-    if isinstance(rule, pillow.Resize):
-        filters = [_filter(rule.method, rule.radius, not rule.picks)] * 2
-    else:
-        assert isinstance(rule, native.Resize)
-        filters = [_own_filter(method, rule.antialias) for method in rule.methods]
-    height, width = size
-    batch = sources.record(
-        FILE,
-        "Batch",
-        channel_stride=height * width if channels_first else 1,
-        pixel_stride=1 if channels_first else channels,
-        output_stride=height * width * channels,
-        height=height,
-        width=width,
-        moves=rule.picks and not normalises,
-        row_filter=filters[0][0],
-        column_filter=filters[1][0],
-        gain=gain,
-        bias=bias,
-        padding=padding,
-    )
-    reach = Reach(*map(max, filters[0][1], filters[1][1]))
-    table = tilings(size, channels, reach)
-    return _Setup(batch, table.view((np.void, table.itemsize)))
-
-
-def _own_filter(method: str, antialias: bool) -> tuple[dict[str, Any], Reach]:
-    if method == "nearest":
-        return _filter(method, 0.5, False)
-    if method == "area":
-        return _filter(method, 0.5, True)[0], Reach(0.5, 0.5)
-    kind = "lanczos" if method.startswith("lanczos") else method
-    return _filter(kind, FILTERS[method].radius, antialias)
-
-
-def _filter(kind: str, radius: float, antialias: bool) -> tuple[dict[str, Any], Reach]:
-    number = sources.constant(FILE, f"FILTER_{kind.upper()}")
-    fields = {"kind": number, "antialias": antialias, "radius": radius}
-    return fields, Reach(0, radius) if antialias else Reach(radius, 0)
