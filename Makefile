@@ -14,7 +14,7 @@ endif
 PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-peers test-large agreement lint bench kernels
+.PHONY: demo notebooks notebook-outputs hero test test-peers test-large agreement api lint bench kernels
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -24,17 +24,30 @@ export IMAGE
 demo: $(addprefix .venv/installed-,demo $(GPU_PINS))
 	@.venv/bin/python -m examples.demo $${IMAGE:+-- "$$IMAGE"}
 
+# LAB holds options for JupyterLab. Its root is the checkout, so that links to docs/ work.
+notebooks: $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
+	PYTHONPATH="$$PWD" .venv-peers/bin/jupyter-lab --LabApp.default_url=/lab/tree/notebooks $(LAB)
+
+notebook-outputs: $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
+	.venv-peers/bin/python -m tests.peers.jupyter
+
+hero: .venv-peers/installed-peers
+	.venv-peers/bin/python -m examples.hero
+
 test: $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST)
 
-test-peers: $(addprefix .venv-peers/installed-,peers pillow-12 $(TEST_PINS))
-	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md
+test-peers: $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
+	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md
 
 test-large: .venv/installed-test
 	.venv/bin/python -m pytest tests/large
 
 agreement: $(addprefix .venv-peers/installed-,peers pillow-12)
 	.venv-peers/bin/python -m tests.agreement
+
+api: .venv/installed-test
+	.venv/bin/python -m tests.manual.api_page
 
 lint: .venv/installed-lint
 	.venv/bin/ruff check .

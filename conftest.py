@@ -4,7 +4,8 @@ from pathlib import Path
 
 #: These need deep-learning frameworks, and several gigabytes of memory.
 APART = [
-    Path(__file__).parent / name for name in ("tests/peers", "tests/large", "docs/libraries.md")
+    Path(__file__).parent / name
+    for name in ("tests/peers", "tests/large", "docs/libraries.md", "docs/migrating.md")
 ]
 
 
