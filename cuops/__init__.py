@@ -1,4 +1,10 @@
-"""Spatial array ops on CUDA and NumPy: resampling, patches, upsampling, pooling, unpooling."""
+"""Spatial array ops on CUDA and NumPy: resampling, patches, upsampling, pooling, unpooling.
+
+An op takes a NumPy, CuPy, torch, JAX or Dask array, and returns the same kind on the same device.
+A list or a Pillow image gives a NumPy array, and any other CUDA array gives a CuPy array. torch
+and JAX differentiate an op with respect to its first array, and a Dask result is lazy. `out` is
+refused for JAX and Dask arrays, and where torch needs a gradient.
+"""
 
 from cuops import compat
 from cuops.backends.choice import BackendUnavailable, available_backends, use_backend

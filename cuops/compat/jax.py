@@ -34,7 +34,12 @@ _PRECISIONS = (
 
 
 class ResizeMethod(enum.Enum):
-    """The members of ``jax.image.ResizeMethod``. JAX's own are taken too."""
+    """The members of ``jax.image.ResizeMethod``. JAX's own are taken too.
+
+    Example:
+        >>> resize([1, 2], (4,), ResizeMethod.NEAREST).tolist()
+        [1, 1, 2, 2]
+    """
 
     NEAREST = 0
     LINEAR = 1
@@ -46,6 +51,7 @@ class ResizeMethod(enum.Enum):
 
     @staticmethod
     def from_string(s: str) -> "ResizeMethod":
+        """The member for one of JAX's names, such as ``"bilinear"``."""
         return ResizeMethod[_method(s).upper().replace("-", "_")]
 
 

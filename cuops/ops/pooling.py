@@ -121,11 +121,10 @@ def max_unpool(
 ) -> Array:
     """Put each value where its index says, and zero everywhere else.
 
-    `window`, `stride`, `dilation`, `padding`, `index` and `axes` are those of the pooling.
-
     Args:
         values: An array of any dtype.
         indices: Integers, in the same shape and kind of array as `values`.
+        window, stride, dilation, padding, index, axes: As given to `max_pool_with_argmax`.
         size: The spatial size to restore. None is the least that the windows cover without the
             padding, or ``pooled * stride`` under "same". Pass it if pooling dropped a remainder,
             and under "cover".

@@ -13,8 +13,11 @@ def to_device(x: Array) -> Array:
     """`x` as a CuPy array where a GPU is usable, else as a NumPy array.
 
     One program then runs on machines with and without a GPU. A backend forced with `use_backend`
-    is followed. The result may be `x` itself, or share its memory. Another library's array loses
-    its gradient, and torch's bfloat16 becomes float32. A Dask array is refused: compute it first.
+    is followed. The result may be `x` itself, or share its memory.
+
+    Args:
+        x: An array of any kind but Dask's, which must be computed first. A torch or JAX array
+            loses its gradient, and torch's bfloat16 becomes float32.
 
     Example:
         >>> to_numpy(to_device([1, 2, 3]))
@@ -29,7 +32,14 @@ def to_device(x: Array) -> Array:
 def to_numpy(x: Array) -> NDArray[Any]:
     """`x` as a NumPy array, copied from the GPU if it is there.
 
-    The result may be `x` itself, or share its memory. It takes what `to_device` takes.
+    The result may be `x` itself, or share its memory.
+
+    Args:
+        x: As for `to_device`.
+
+    Example:
+        >>> to_numpy(to_device([0.5, 1.5])).tolist()
+        [0.5, 1.5]
     """
     x = as_native("x", x)
     return backend_of(x).to_numpy(x)

@@ -85,15 +85,18 @@ class Spans:
 
     @property
     def input_size(self) -> int:
+        """The length of the axis that the spans read."""
         return self._input_size
 
     @property
     def output_size(self) -> int:
+        """The number of spans, and so the length of the result."""
         size: int = self._starts.shape[0]  # `len` would fix a symbolic size
         return size
 
     @property
     def span_size(self) -> int:
+        """The number of weights in each span."""
         return int(self._weights.shape[1])
 
     def transpose(self) -> "Spans":

@@ -79,7 +79,7 @@ def max_unpool(
             wins. One out of range raises IndexError, so the call waits for the GPU once.
         output_shape: The whole shape of the result. None gives each spatial axis
             ``(pooled - 1) * stride + kernel - before - after``.
-        kernel_shape: That of the pooling, like `pads` and `strides`. They only give the size.
+        kernel_shape, pads, strides: Those of the pooling. They only give the size.
 
     Returns:
         An array with the dtype of `X`, and zero wherever no index points.

@@ -66,7 +66,7 @@ def scale_and_translate_grad(
     Args:
         grads: float32, with the shape of the forward call's result.
         original_image: The forward call's input. Only its height and width are read.
-        scale: As in the forward call, like `translation`, `kernel_type` and `antialias`.
+        scale, translation, kernel_type, antialias: As in the forward call.
         name: TensorFlow's label for the graph's node, which has no effect on the result.
 
     Returns:

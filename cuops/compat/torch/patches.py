@@ -56,7 +56,7 @@ def fold(
     Args:
         input: An array laid out as `unfold` returns it.
         output_size: The image's height and width.
-        kernel_size: As given to `unfold`, like `dilation`, `padding` and `stride`.
+        kernel_size, dilation, padding, stride: As given to `unfold`.
 
     Returns:
         An array of shape ``(N, C, *output_size)``, without ``N`` if `input` has none.

@@ -20,7 +20,11 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pool2d` for shape ``(N, C, L)`` or ``(C, L)``.
+    """`max_pool2d` along one axis.
+
+    Args:
+        input: An array of shape ``(N, C, L)`` or ``(C, L)``.
+        kernel_size, stride, padding, dilation, ceil_mode, return_indices: As for `max_pool2d`.
 
     Example:
         >>> max_pool1d([[1, 5, 2]], 2, ceil_mode=True).tolist()
@@ -70,7 +74,11 @@ def max_pool3d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pool2d` for shape ``(N, C, D, H, W)`` or ``(C, D, H, W)``.
+    """`max_pool2d` along three axes.
+
+    Args:
+        input: An array of shape ``(N, C, D, H, W)`` or ``(C, D, H, W)``.
+        kernel_size, stride, padding, dilation, ceil_mode, return_indices: As for `max_pool2d`.
 
     Example:
         >>> max_pool3d([[[[1, 5]], [[7, 4]]]], (2, 1, 1)).tolist()

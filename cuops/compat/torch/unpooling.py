@@ -20,7 +20,11 @@ def max_unpool1d(
     padding: Ints = 0,
     output_size: Ints | None = None,
 ) -> Array:
-    """`max_unpool2d` for shape ``(N, C, L)`` or ``(C, L)``.
+    """`max_unpool2d` along one axis.
+
+    Args:
+        input: An array of shape ``(N, C, L)`` or ``(C, L)``.
+        indices, kernel_size, stride, padding, output_size: As for `max_unpool2d`.
 
     Example:
         >>> max_unpool1d([[5, 2]], [[3, 0]], 2).tolist()
@@ -44,7 +48,7 @@ def max_unpool2d(
         input: An array of shape ``(N, C, H, W)`` or ``(C, H, W)``, of any dtype.
         indices: int64 positions anywhere in a channel of the result. Of values that share one,
             the last wins. One out of range raises IndexError, so the call waits for the GPU once.
-        kernel_size: That of the pooling, like `stride` and `padding`. They only give the size.
+        kernel_size, stride, padding: Those of the pooling. They only give the size.
         output_size: The result's spatial size, or the shape of a batch. It must be less than a
             stride from the default, ``(pooled - 1) * stride + kernel_size - 2 * padding``.
 
@@ -67,7 +71,11 @@ def max_unpool3d(
     padding: Ints = 0,
     output_size: Ints | None = None,
 ) -> Array:
-    """`max_unpool2d` for shape ``(N, C, D, H, W)`` or ``(C, D, H, W)``.
+    """`max_unpool2d` along three axes.
+
+    Args:
+        input: An array of shape ``(N, C, D, H, W)`` or ``(C, D, H, W)``.
+        indices, kernel_size, stride, padding, output_size: As for `max_unpool2d`.
 
     Example:
         >>> max_unpool3d([[[[5]]]], [[[[1]]]], (2, 1, 1)).tolist()
