@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cuops.advice import MIXED_SIZES, conversion
 from cuops.interop import dlpack, library_of, outline
 from cuops.plans.elements import ELEMENTS, STORAGE
 
@@ -14,11 +15,6 @@ Array: TypeAlias = Any
 _ELEMENT_OF = {STORAGE[element]: element for element in ELEMENTS if element != "bfloat16"}
 
 _NUMBERS = (int, float, complex, np.generic, range)
-
-_CONVERSIONS = {
-    "numpy.MaskedArray": "fill its masked values first, with {name}.filled(value)",
-    "zarr.Array": "read it first, with {name}[...], or pass dask.array.from_zarr({name})",
-}
 
 
 def is_cupy(x: object) -> bool:
@@ -62,19 +58,8 @@ def as_array(name: str, x: object) -> Array:
         return dlpack.borrow(name, x, written=False)
     raise TypeError(
         f"{name} must be a NumPy, torch, JAX or Dask array, an array on a CUDA device, a nested "
-        f"list or a Pillow image, got {type_name(x)}; {_conversion(x).format(name=name)}"
+        f"list or a Pillow image, got {type_name(x)}; {conversion(name, x, type_name(x))}"
     )
-
-
-def _conversion(x: object) -> str:
-    if advice := _CONVERSIONS.get(type_name(x)):
-        return advice
-    device = dlpack.device_type(x)
-    if device is None or (device == dlpack.CPU and hasattr(x, "__array__")):
-        return "convert it with numpy.asarray({name})"
-    if device == dlpack.CPU:
-        return "convert it with numpy.from_dlpack({name})"
-    return "copy it to the CPU with its own library, or numpy.from_dlpack({name}, device='cpu')"
 
 
 def as_native(name: str, x: object) -> Array:
@@ -102,6 +87,13 @@ def _from_nest(name: str, x: list[Any] | tuple[Any, ...]) -> Array:
     try:
         return np.asarray(x)
     except (TypeError, ValueError) as error:
+        shapes = {np.shape(item): None for item in x if not isinstance(item, list | tuple)}
+        if len(shapes) > 1:
+            first, other, *_ = shapes
+            raise ValueError(
+                f"{name} must be one rectangular array, got a list that holds shapes {first} and "
+                f"{other}; {MIXED_SIZES}"
+            ) from None
         raise ValueError(f"{name} must be a rectangular nest of numbers: {error}") from None
 
 
@@ -115,7 +107,7 @@ def _check_items(name: str, x: list[Any] | tuple[Any, ...]) -> None:
         elif is_foreign(item) or library_of(as_array(f"{name}[{index}]", item)):
             raise TypeError(
                 f"{name} must be one array, got a list that holds a {type_name(item)}; "
-                "join the items with that library's stack function"
+                f"join the items with that library's stack function, or, {MIXED_SIZES}"
             )
 
 

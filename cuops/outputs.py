@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 
+from cuops.advice import order_hint
 from cuops.arrays import Array, dtype_of, element_of
 from cuops.backends.protocol import Backend
 from cuops.fill import backend_of
@@ -31,7 +32,10 @@ def check_out_offered(name: str, x: Array) -> None:
 def check_out_holds(out: Array, shape: Shape, element: str) -> None:
     """`out` may be any library's array."""
     if out.shape != shape:
-        raise ValueError(f"out must have the result's shape, {shape}, got {tuple(out.shape)}")
+        raise ValueError(
+            f"out must have the result's shape, {shape}, got {tuple(out.shape)}"
+            f"{order_hint(shape, out.shape)}"
+        )
     if element_of("out", out) != element:
         raise TypeError(f"out must have the result's dtype, {element}, got {out.dtype}")
 

@@ -17,7 +17,17 @@ _forced: ContextVar[str | None] = ContextVar("cuops_backend", default=None)
 
 
 class BackendUnavailable(RuntimeError):
-    """The CUDA backend was asked for and cannot run. The message says why, and what to install."""
+    """The CUDA backend was asked for and cannot run. The message says why, and what to install.
+
+    Example:
+        >>> try:
+        ...     with use_backend("cuda"):
+        ...         name = "cuda"
+        ... except BackendUnavailable:
+        ...     name = "numpy"
+        >>> name == available_backends()[0]
+        True
+    """
 
 
 @functools.cache
@@ -28,8 +38,8 @@ def cuda_problem() -> str | None:
     except ImportError as error:
         cause = str(error).strip().splitlines()[0]
         return (
-            f"CuPy cannot be imported ({cause}); install cuops with its extra cuda12 or cuda13, "
-            "whichever matches the CUDA version that nvidia-smi shows"
+            f"CuPy cannot be imported ({cause}); for an NVIDIA GPU, install cuops with its extra "
+            "cuda12 or cuda13, whichever matches the CUDA version that nvidia-smi shows"
         )
     return driver.problem()
 

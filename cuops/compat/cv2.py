@@ -60,7 +60,7 @@ def resize(
         dst: An array to fill and return. As in OpenCV, one whose shape or dtype is not the
             result's is left alone, and a new array is returned.
         fx, fy: The factors for the width and the height, used only without a `dsize`.
-        interpolation: One of the ``INTER_*`` constants.
+        interpolation: One of the ``INTER_*`` constants; by default ``INTER_LINEAR``.
 
     Returns:
         An array of the same dtype. A single channel loses its axis.
@@ -105,7 +105,7 @@ def _image(src: object) -> Array:
     if 0 in x.shape[:2]:
         raise ValueError(f"src must have a height and a width of at least 1, got {x.shape}")
     x = _as_matrix(x)
-    spatial_axes(x.shape, _AXES, 2)  # refuses an axis that is too long
+    spatial_axes(x.shape, _AXES)  # refuses an axis that is too long
     return x
 
 
@@ -130,6 +130,11 @@ def _target(source: Shape, dsize: Any, fx: Any, fy: Any) -> tuple[Shape, tuple[f
 def _method(interpolation: Any) -> str:
     if interpolation is None:
         return _METHODS[INTER_LINEAR]
+    if isinstance(interpolation, str):
+        raise TypeError(
+            f"interpolation must be an INTER_* constant, got {interpolation!r}; "
+            "for a name, call cuops.resize with like='opencv'"
+        )
     if (code := int(whole("interpolation", interpolation, -AXIS_LIMIT))) not in _METHODS:
         raise ValueError(f"interpolation must be an INTER_* constant, from 0 to 6, got {code}")
     return _METHODS[code]
@@ -149,6 +154,11 @@ def _usable(dst: Array | None, x: Array, target: Shape) -> Array | None:
     """A view of `dst` with the result's shape, if it can hold the result."""
     if dst is None:
         return None
+    if isinstance(dst, int):
+        raise TypeError(
+            f"dst, the third argument, must be an array or None, got {dst}; "
+            f"pass interpolation={dst} by keyword"
+        )
     check_out_offered("dst", x)
     check_together("dst", dst, "src", x)
     out = _as_matrix(dst)

@@ -22,7 +22,7 @@ def image_batch(name: str, value: object, elements: Collection[str]) -> Array:
         raise TypeError(f"the dtype of {name} must be one of {', '.join(elements)}, got {x.dtype}")
     if x.shape[1] == 0 or x.shape[2] == 0:
         raise ValueError(f"{name} must have a height and a width of at least 1, got {x.shape}")
-    spatial_axes(x.shape, HEIGHT_AND_WIDTH, 2)  # refuses an axis that is too long
+    spatial_axes(x.shape, HEIGHT_AND_WIDTH)  # refuses an axis that is too long
     return x
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from cuops.arrays import Array, as_out, constant, element_of, is_native, named_element
 from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
 from cuops.interop import library_of
-from cuops.ops.arguments import Reals, flag, one_of, reals
+from cuops.ops.arguments import Reals, flag, is_sequence, one_of, reals
 from cuops.ops.traceable import traceable
 from cuops.outputs import check_out_offered
 from cuops.plans.base import Shape
@@ -87,6 +87,11 @@ def zoom(
 
 def _zoomed_shape(shape: Shape, zoom: Reals) -> Shape:
     zoom = constant("zoom", zoom)
+    if is_sequence(zoom) and len(zoom) != len(shape):
+        raise ValueError(
+            f"zoom must have one value for each axis of input, {tuple(shape)}, got {zoom!r}; "
+            "give the batch and the channels a factor of 1"
+        )
     factors = reals("zoom", zoom, len(shape))
     lengths = [length * factor for length, factor in zip(shape, factors, strict=True)]
     if getattr(zoom, "dtype", None) == np.float32:  # SciPy's product is too, which decides ties

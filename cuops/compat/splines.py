@@ -5,7 +5,7 @@ import numbers
 from typing import Any
 
 from cuops.arrays import Array, as_array
-from cuops.ops.arguments import scalar, spatial_axes, whole
+from cuops.ops.arguments import as_float, scalar, spatial_axes, whole
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.splines import ORDERS
 
@@ -15,7 +15,7 @@ def spline_input(name: str, value: object) -> Array:
     x = as_array(name, value)
     if x.ndim == 0:
         raise ValueError(f"{name} must have at least one axis, got shape ()")
-    spatial_axes(x.shape, None, x.ndim)  # refuses an axis that is too long
+    spatial_axes(x.shape, range(x.ndim))  # refuses an axis that is too long
     return x
 
 
@@ -31,7 +31,8 @@ def outside_value(cval: Any) -> float:
     number = scalar("cval", cval)
     if not isinstance(number, numbers.Real):
         raise TypeError(f"cval must be a real number for real input, got {cval!r}")
-    return math.nan if math.isnan(number) else float(number)
+    value = as_float("cval", number)
+    return math.nan if math.isnan(value) else value
 
 
 def rounded_lengths(name: str, value: Any, lengths: list[float]) -> Shape:

@@ -17,7 +17,7 @@ from cuops.run import run
 
 
 def last_axes(shape: Shape, count: int) -> tuple[int, ...]:
-    return spatial_axes(shape, range(-count, 0), count)
+    return spatial_axes(shape, range(-count, 0))
 
 
 def fitting(

@@ -4,8 +4,9 @@ import math
 import numbers
 import operator
 from collections.abc import Collection, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from cuops.advice import choice_hint, whole_hint
 from cuops.arrays import constant, named_element
 from cuops.interop.outline import is_symbolic
 from cuops.plans.base import AXIS_LIMIT, Shape
@@ -35,7 +36,9 @@ def whole(name: str, value: Any, least: int = 1) -> int:
                 raise TypeError
             value = operator.index(value)
         except TypeError:
-            raise TypeError(f"{name} takes whole numbers, got {value!r}") from None
+            raise TypeError(
+                f"{name} takes whole numbers, got {value!r}{whole_hint(value)}"
+            ) from None
     if not least <= value < AXIS_LIMIT:
         raise ValueError(f"{name} must be at least {least} and under 2**31, got {value}")
     return value  # type: ignore[no-any-return]
@@ -47,13 +50,20 @@ def scalar(name: str, value: Any) -> Any:
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
+def as_float(name: str, number: numbers.Real) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        raise ValueError(f"{name} must fit a float64, got a number past its range") from None
+
+
 def real(name: str, value: Any, *, positive: bool = False) -> float:
     """A finite number."""
     if type(value) is not float:
         number = scalar(name, value)
         if isinstance(number, bool) or not isinstance(number, numbers.Real):
             raise TypeError(f"{name} takes real numbers, got {value!r}")
-        value = float(number)
+        value = as_float(name, number)
     if not math.isfinite(value) or (positive and value <= 0):
         raise ValueError(f"{name} must be finite{' and above 0' if positive else ''}, got {value}")
     return value  # type: ignore[no-any-return]
@@ -77,7 +87,10 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value.lower() in choices:
         return value.lower()
     error = ValueError if isinstance(value, str) else TypeError
-    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    raise error(
+        f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}"
+        f"{choice_hint(value, choices)}"
+    )
 
 
 def per_axis(name: str, value: Any, count: int) -> Sequence[Any]:
@@ -85,8 +98,9 @@ def per_axis(name: str, value: Any, count: int) -> Sequence[Any]:
     if not is_sequence(value):
         return (value,) * count
     if len(value) != count:
+        hint = "; leave out the batch and the channels" if len(value) > count else ""
         raise ValueError(
-            f"{name} must have one value for each of the {count} spatial axes, got {value!r}"
+            f"{name} must have one value for each of the {count} spatial axes, got {value!r}{hint}"
         )
     return items(name, value)
 
@@ -107,17 +121,25 @@ def reals(name: str, value: Reals, count: int, *, positive: bool = False) -> tup
     return tuple([real(name, item, positive=positive) for item in per_axis(name, value, count)])
 
 
-def given_count(**per_axis_arguments: Any) -> int | None:
+class Count(NamedTuple):
+    """A number of spatial axes, and the argument that asks for it."""
+
+    axes: int
+    name: str
+    value: Any
+
+
+def given_count(**per_axis_arguments: Any) -> Count | None:
     """How many spatial axes the first argument that is a sequence asks for."""
     for name, value in per_axis_arguments.items():
         if value is not None and is_sequence(value):
             if len(value) == 0:
                 raise ValueError(f"{name} must have a value for at least one axis, got {value!r}")
-            return len(value)
+            return Count(len(value), name, value)
     return None
 
 
-def spatial_axes(shape: Shape, axes: Axes, count: int | None) -> tuple[int, ...]:
+def spatial_axes(shape: Shape, axes: Axes, count: Count | None = None) -> tuple[int, ...]:
     """The spatial axes, counted from 0, in the caller's order. `count` is from `given_count`."""
     found = _plain_axes(shape, count) if axes is None else _named_axes(shape, axes)
     for axis in found:
@@ -135,23 +157,34 @@ def _named_axes(shape: Shape, axes: Any) -> tuple[int, ...]:
     return found
 
 
-def _plain_axes(shape: Shape, count: int | None) -> tuple[int, ...]:
+def _plain_axes(shape: Shape, given: Count | None) -> tuple[int, ...]:
     rank = len(shape)
-    plain = count is not None or rank <= 4
-    count = count or (1 if rank == 1 else 2)
+    count = given.axes if given else 1 if rank == 1 else 2
     if rank == count:
         return tuple(range(rank))
-    if rank < count:
-        raise ValueError(
-            f"the arguments describe {count} spatial axes, more than shape {shape} has; "
+    if rank > count and (given or rank <= 4) and shape[-1] <= MOST_CHANNELS:
+        return tuple(range(rank - 1 - count, rank - 1))
+    raise ValueError(_axes_fault(tuple(shape), count, given))
+
+
+def _axes_fault(shape: Shape, count: int, given: Count | None) -> str:
+    asks = f"{given.name}={given.value!r}" if given else "the op"
+    if len(shape) < count:
+        return (
+            f"{asks} describes {count} spatial axes, more than shape {shape} has; "
             "give one value for each axis that the op runs along, and name them with axes="
         )
-    if plain and shape[-1] <= MOST_CHANNELS:
-        return tuple(range(rank - 1 - count, rank - 1))
-    raise ValueError(
+    fault = (
         f"axes is needed, since shape {shape} does not show which {count} axes are spatial: "
         f"{axes_advice(count)}"
     )
+    if len(shape) == count + 1:
+        fault += f", or axes={tuple(range(count))} for channels-last data without a batch"
+    if not given and len(shape) > 4:
+        fault += f"; for volumes, {axes_advice(3)}"
+    if count > 2:
+        fault += f"; if {asks} counts the batch or the channels, leave those out"
+    return fault
 
 
 def axes_advice(count: int) -> str:

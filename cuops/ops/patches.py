@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Any, cast
 
+from cuops.advice import order_hint
 from cuops.arrays import Array, as_array, element_of
 from cuops.ops.arguments import (
+    MOST_CHANNELS,
     Axes,
+    Count,
     Ints,
     axes_advice,
     given_count,
@@ -179,16 +182,17 @@ def _fold_request(
     dtype: Any,
 ) -> FoldPatches:
     element, shape = element_of("patches", patches), patches.shape
-    count = given_count(size=size, stride=stride, dilation=dilation, padding=padding)
+    given = given_count(size=size, stride=stride, dilation=dilation, padding=padding)
     named = axes is not None
-    axes = _image_axes(shape, size, axes, count)
+    axes = _image_axes(shape, size, axes, given)
     ascending, count = tuple(sorted(axes)), len(axes)
     taps = [shape[ascending[-1] + 1 + ascending.index(axis)] for axis in axes]
     slides = sliding("the patch size of patches", taps, stride, dilation, padding, count)
     windows = in_array_order(axes, list(map(Sliding.over, slides, wholes("size", size, count, 0))))
     grid, fitting = tuple([shape[a] for a in ascending]), tuple([w.grid for w in windows])
     if grid != fitting:
-        advice = "" if named else f". The axes were assumed: {axes_advice(count)}"
+        assumed = "" if named else f". The axes were assumed: {axes_advice(count)}"
+        advice = order_hint(fitting, grid) or assumed
         raise ValueError(
             f"patches must have a grid of {fitting} on axes {ascending} to fit size={size!r}, "
             f"stride={stride!r}, dilation={dilation!r} and padding={padding!r}, got {grid} in "
@@ -215,24 +219,30 @@ def _weighted(request: FoldPatches, given: Any) -> FoldPatches:
     return replace(request, weights=weights)
 
 
-def _image_axes(shape: Shape, size: Ints, axes: Any, given: int | None) -> tuple[int, ...]:
+def _image_axes(shape: Shape, size: Ints, axes: Any, given: Count | None) -> tuple[int, ...]:
     """The spatial axes of the image that patches of `shape` fold into."""
     if axes is not None:
         count = len(axes) if is_sequence(axes) else 1
     else:
-        count = given or (1 if len(shape) == 2 else 2)
+        count = given.axes if given else 1 if len(shape) == 2 else 2
     rank = len(shape) - count
     if rank < count:
         raise ValueError(
             f"patches must have a grid axis and a patch axis for each of the {count} spatial "
-            f"axes, got shape {shape}"
+            f"axes, got shape {shape}; keep the shape that extract_patches gave, and leave the "
+            f"batch and the channels out of size={size!r}"
         )
     if axes is None:
         sizes = wholes("size", size, count, 0)
+        if rank > count and shape[-1] > MOST_CHANNELS:
+            raise ValueError(
+                f"axes is needed, since patches of shape {shape} do not show which {count} axes "
+                f"of the image are spatial; give those that extracted them: {axes_advice(count)}"
+            )
         image = sizes if rank == count else (*shape[: rank - count - 1], *sizes, shape[-1])
         return spatial_axes(image, None, given)
     try:
-        return spatial_axes((1,) * rank, axes, count)
+        return spatial_axes((1,) * rank, axes)
     except ValueError:
         raise ValueError(
             f"axes must name distinct axes of the image, which has {rank} when patches has "

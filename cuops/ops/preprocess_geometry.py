@@ -27,7 +27,7 @@ def checked_boxes(boxes: Any, box_index: Any, sizes: Wholes) -> tuple[Boxes, Who
     if table.shape[1:] != (4,) and table.shape != (0,):
         raise ValueError(
             "boxes must have shape (M, 4), with (left, top, right, bottom) in each row, "
-            f"got shape {table.shape}"
+            f"got shape {table.shape}{'; for one box, pass [box]' * (table.shape == (4,))}"
         )
     table = np.array(table.reshape(-1, 4), np.float64, order="C")
     index = _checked_index(box_index, len(table), len(sizes))
@@ -41,13 +41,17 @@ def checked_boxes(boxes: Any, box_index: Any, sizes: Wholes) -> tuple[Boxes, Who
 
 
 def _box_fault(m: int, box: Boxes, image: int, height: int, width: int) -> str:
+    hint = ""
     if not np.isfinite(box).all():
         wanted = "be finite"
     elif (box[:2] >= box[2:]).any():
         wanted = "not be empty or inverted: it needs left < right and top < bottom"
+        hint = "; for (x, y, width, height), pass (x, y, x + width, y + height)"
     else:
         wanted = f"lie inside images[{image}], which is {width} wide and {height} high"
-    return f"boxes[{m}] must {wanted}, got (left, top, right, bottom) = {tuple(box.tolist())}"
+        swapped = box.min() >= 0 and box[2] <= height and box[3] <= width
+        hint = "; x comes before y in a box" if swapped else "; clip it to the image"
+    return f"boxes[{m}] must {wanted}, got (left, top, right, bottom) = {tuple(box.tolist())}{hint}"
 
 
 def _checked_index(box_index: Any, count: int, images: int) -> Wholes:

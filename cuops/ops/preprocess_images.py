@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cuops.arrays import Array, as_array, element_of, is_cupy, is_plain_image
 from cuops.fill import backend_of
 from cuops.interop.outline import is_traced
+from cuops.ops.arguments import MOST_CHANNELS
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.run import check_together
 
@@ -33,11 +34,32 @@ def checked_images(images: Any) -> tuple[Array | list[Array], Sizes, Pixel]:
     if batch.ndim != 4:
         raise ValueError(
             "images must be an (N, H, W, C) array or a list of (H, W, C) arrays, "
-            f"got shape {batch.shape}; for one image, pass [image]"
+            f"got shape {tuple(batch.shape)}{_batch_hint(batch.shape)}"
         )
     _check_size("images", batch.shape[1:3])
     sizes = None if is_traced(batch) else np.full((len(batch), 2), batch.shape[1:3], np.int64)
     return batch, sizes, Pixel(batch.shape[3:], batch.dtype)
+
+
+def _batch_hint(shape: Shape) -> str:
+    if len(shape) == 2:
+        return "; for one image, pass [image[..., None]]"
+    if len(shape) != 3:
+        return ""
+    hint = "; for one image, pass [image]"
+    if shape[2] <= MOST_CHANNELS:
+        return hint
+    return f"{hint}, and for a grey batch, images[..., None]{channels_hint(shape[2])}"
+
+
+def channels_hint(channels: int) -> str:
+    """What to try when the images' last axis, of this length, is not what was expected."""
+    if channels <= MOST_CHANNELS:
+        return "; give Pillow images one mode with image.convert('RGB')"
+    return (
+        "; if the images are channels-first, pass moveaxis(image, -3, -1), "
+        "since channels_first= describes only the result"
+    )
 
 
 def _checked_list(images: list[Any]) -> tuple[list[Array], Sizes, Pixel]:
@@ -77,9 +99,10 @@ def _check_each(images: list[Array]) -> None:
     for index, x in enumerate(images):
         name = f"images[{index}]"
         if x.ndim != 3:
+            hint = "for one channel, pass image[..., None]"
             raise ValueError(
-                f"{name} must be a rectangular (H, W, C) array, got shape {x.shape}; "
-                "for one channel, pass image[..., None]"
+                f"{name} must be a rectangular (H, W, C) array, got shape {tuple(x.shape)}; "
+                f"{hint if x.ndim < 3 else 'pass a batch as images itself, not in a list'}"
             )
         check_together(name, x, "images[0]", first)
         element, wanted = element_of(name, x), element_of("images[0]", first)
@@ -88,7 +111,7 @@ def _check_each(images: list[Array]) -> None:
         if x.shape[2] != first.shape[2]:
             raise ValueError(
                 f"{name} must have as many channels as images[0], {first.shape[2]}, "
-                f"got {x.shape[2]}"
+                f"got {x.shape[2]}{channels_hint(max(x.shape[2], first.shape[2]))}"
             )
         _check_size(name, x.shape[:2])
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cuops.arrays import element_of
 from cuops.ops.arguments import Ints, flag, is_sequence, items, one_of, real, whole, wholes
-from cuops.ops.preprocess_images import Pixel
+from cuops.ops.preprocess_images import Pixel, channels_hint
 from cuops.ops.remembered import remembered
 from cuops.ops.resize_rule import resize_rule
 from cuops.ops.sampling import resampled_element
@@ -88,9 +88,16 @@ def _normalisation(
 def _per_channel(name: str, value: Any, channels: int) -> NDArray[np.float64]:
     if not is_sequence(value):
         return np.full(channels, real(name, value))
+    if getattr(value, "ndim", 1) > 1:
+        raise TypeError(
+            f"{name} must be one number, or one for each channel, got shape "
+            f"{tuple(value.shape)}; pass {name}.flatten()"
+        )
     if len(value) != channels:
+        hint = channels_hint(channels) if len(value) == 3 else ""
         raise ValueError(
             f"{name} must be one number, or one for each of the {channels} channels, got {value!r}"
+            f"{hint}"
         )
     numbers = enumerate(items(name, value))
     return np.array([real(f"{name}[{c}]", item) for c, item in numbers], np.float64)

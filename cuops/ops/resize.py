@@ -9,6 +9,7 @@ from cuops.ops.arguments import (
     Reals,
     given_count,
     is_sequence,
+    per_axis,
     reals,
     wholes,
 )
@@ -57,7 +58,8 @@ def resize(
         like: A library whose coordinates, kernel, edge rule and rounding to follow: ``"pillow"``,
             ``"pillow-12"``, ``"opencv"``, ``"torch"``, ``"tensorflow"``, ``"tflite"``, ``"jax"``,
             ``"scipy"`` or ``"scikit-image"``. `method` and `antialias` then take that library's
-            names and defaults, and what it lacks is refused. `size` stays ``(height, width)``.
+            names and defaults, and what it lacks is refused, as is `scale`. `size` stays
+            ``(height, width)``.
         axes: The spatial axes. Needed unless they are all of the axes, or come just before a last
             axis of at most 4 channels. Always pass it for channels-first data.
         dtype: The result's dtype, by default that of `x`. Values are never rescaled.
@@ -165,9 +167,12 @@ def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape
                 f"size must have a length for each of the {count} spatial axes, such as "
                 f"(height, width), got {size!r}; for a factor, pass scale="
             )
-        return wholes("size", size, count)
+        lengths = per_axis("size", size, count)
+        if any(isinstance(length, float) and 0 < length < 1 for length in lengths):
+            raise TypeError(f"size takes whole numbers, got {size!r}; for a factor, pass scale=")
+        return wholes("size", lengths, count)
     factors = reals("scale", scale, count, positive=True)
-    lengths = [length * factor for length, factor in zip(source, factors, strict=True)]
-    if any(length >= AXIS_LIMIT - 0.5 for length in lengths):
+    scaled = [length * factor for length, factor in zip(source, factors, strict=True)]
+    if any(length >= AXIS_LIMIT - 0.5 for length in scaled):
         raise ValueError(f"scale must keep each axis shorter than 2**31, got {scale!r}")
-    return tuple([max(1, round(length)) for length in lengths])
+    return tuple([max(1, round(length)) for length in scaled])

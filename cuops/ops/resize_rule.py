@@ -1,5 +1,6 @@
 """From `like`, `method` and the flags of a resize to the rule that it follows."""
 
+from cuops.advice import choice_hint
 from cuops.ops.arguments import (
     flag,
     in_array_order,
@@ -34,7 +35,11 @@ def resize_rule(
     like = one_of("like", like, LIBRARIES)
     if not (method is None or isinstance(method, str)):
         error = ValueError if is_sequence(method) else TypeError
-        raise error(f"method must be one name for all axes under like={like!r}, got {method!r}")
+        names = LIBRARIES[like].methods
+        raise error(
+            f"method must be one name for all axes under like={like!r}, among "
+            f"{', '.join(map(repr, names))}, got {method!r}{choice_hint(method, names)}"
+        )
     lowered = None if method is None else method.lower()
     ascending = tuple(sorted(axes))
     return LIBRARIES[like].rule(
@@ -45,7 +50,13 @@ def resize_rule(
 def _own_rule(
     axes: tuple[int, ...], method: Methods | None, antialias: bool, align_corners: bool
 ) -> Resize:
-    methods = method_names("linear" if method is None else method, len(axes))
+    try:
+        methods = method_names("linear" if method is None else method, len(axes))
+    except ValueError as error:
+        word = str(method).lower()
+        if owners := [f"like={like!r}" for like, row in LIBRARIES.items() if word in row.methods]:
+            raise ValueError(f"{error}; that method needs {' or '.join(owners)}") from None
+        raise
     if align_corners and ("nearest" in methods or "area" in methods):
         raise ValueError(
             f"align_corners takes a method that interpolates, such as 'linear', got {method!r}"

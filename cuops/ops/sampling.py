@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from cuops.arrays import named_element
-from cuops.ops.arguments import Axes, in_array_order, one_of, per_axis, spatial_axes, summed_element
+from cuops.ops.arguments import (
+    Axes,
+    Count,
+    in_array_order,
+    one_of,
+    per_axis,
+    spatial_axes,
+    summed_element,
+)
 from cuops.plans.base import Shape
 from cuops.plans.elements import INTEGERS, sum_element
 from cuops.plans.filters import METHOD_ALIASES, METHODS
@@ -26,7 +34,7 @@ def method_names(method: Methods, count: int) -> tuple[str, ...]:
 
 
 def resampled_axes(
-    name: str, shape: Shape, axes: Axes, count: int | None
+    name: str, shape: Shape, axes: Axes, count: Count | None
 ) -> tuple[tuple[int, ...], Shape]:
     """The spatial axes of the array `name`, in the caller's order, and their lengths."""
     found = spatial_axes(shape, axes, count)

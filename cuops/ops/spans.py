@@ -116,7 +116,8 @@ def _gathered(
     axes, source = resampled_axes("x", x.shape, axes, given_count(spans=wanted))
     if wanted != source:
         raise ValueError(
-            f"spans must have the input sizes of x's axes {axes}, {source}, got {wanted}"
+            f"spans must have the input sizes of x's axes {axes}, {source}, got {wanted}; "
+            "give one Spans for each of those axes, in their order, or name others with axes="
         )
     result = resampled_element("x", element_of("x", x), dtype, picks=False, rounds=False)
     source, target = in_array_order(axes, source), in_array_order(axes, target)

@@ -42,7 +42,10 @@ def sliding(
 ) -> tuple[Sliding, ...]:
     """The window of each of `count` axes. `name` is the argument that gave `taps`."""
     if count > MOST_AXES:
-        raise ValueError(f"{name} and axes must describe 1, 2 or 3 spatial axes, got {count}")
+        raise ValueError(
+            f"{name} and axes must describe 1, 2 or 3 spatial axes, got {count} with {name}="
+            f"{taps!r}; leave the batch and the channels out of every per-axis argument"
+        )
     checked = tuple(
         map(
             Sliding,

@@ -25,8 +25,8 @@ def problem() -> str | None:
     except RuntimeError as error:
         if "NoDevice" not in str(error):
             return (
-                f"no usable NVIDIA driver ({error}); install one that supports the CUDA version "
-                "of this CuPy"
+                f"no GPU, or no usable NVIDIA driver ({error}); if nvidia-smi shows a GPU, update "
+                "the driver, or install the extra (cuda12 or cuda13) for the CUDA version it shows"
             )
         devices = 0
     if devices == 0:

@@ -34,7 +34,7 @@ def windows_of(
         raise ValueError(f"padding must be 'VALID' or 'SAME', got {padding!r}")
     count = len(taps)
     slides = sliding(name, taps, strides, rates, padding, count)
-    axes = spatial_axes(x.shape, range(1, count + 1), count)
+    axes = spatial_axes(x.shape, range(1, count + 1))
     windows = tuple([slide.over(x.shape[a]) for slide, a in zip(slides, axes, strict=True)])
     if padding == "VALID" and any(w.extent >= w.size + 2 * w.stride for w in windows):
         raise ValueError(

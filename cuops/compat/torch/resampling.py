@@ -3,7 +3,7 @@
 import math
 
 from cuops.arrays import Array, as_array, element_of
-from cuops.ops.arguments import Ints, Reals, is_set, one_of, reals, wholes
+from cuops.ops.arguments import Ints, Reals, is_sequence, is_set, one_of, reals, wholes
 from cuops.ops.sampling import resampled_axes
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
@@ -62,7 +62,13 @@ def interpolate(
     if x.ndim not in ranks:
         raise ValueError(
             f"input must have {' or '.join(map(str, ranks))} axes for mode={mode!r}, of which the "
-            f"first two are batch and channels, got shape {x.shape}"
+            f"first two are batch and channels, got shape {tuple(x.shape)}; add missing ones with "
+            "input[None], or pick the mode for this number of spatial axes"
+        )
+    if x.ndim == 3 and is_sequence(size) and len(size) == 2:  # type: ignore[arg-type]
+        raise ValueError(
+            f"size must have one value for input of shape {tuple(x.shape)}, which is (batch, "
+            f"channels, length), got {size!r}; for one (C, H, W) image, pass input[None]"
         )
     axes, source = resampled_axes("input", x.shape, range(2, x.ndim), None)
     filters_image = method in FILTERED and x.ndim == 4

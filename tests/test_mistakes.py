@@ -1,0 +1,17 @@
+"""Each usual mistake is told what to do instead."""
+
+import numpy as np
+import pytest
+
+import cuops
+from tests.mistakes import MISTAKES, assert_explained
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_the_message_says_what_to_do(mistake, backend):
+    assert_explained(mistake, lambda shape: cuops.to_device(np.zeros(shape, np.float32)))
+
+
+def test_a_synonym_is_offered_only_where_it_would_work():
+    with pytest.raises(ValueError, match=r"got 'cv2'$"):
+        cuops.resize(np.zeros((4, 4)), (2, 2), method="cv2")
