@@ -135,7 +135,7 @@ struct PillowSampler {
             kind = FILTER_NEAREST;
             centre = start + output + 0.5;  // past 2^24 inputs, `step` may not be 1
         } else if (kind == FILTER_NEAREST) {  // the rounding errors of a running sum decide ties
-            centre = start + step / 2;
+            centre = start + times(step, 0.5);
             for (int i = 0; i < output; ++i) centre += step;
         }
         squeeze = kind == FILTER_NEAREST ? 1 : 1 / stretch;

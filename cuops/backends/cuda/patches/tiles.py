@@ -16,7 +16,7 @@ from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div, packed_strides
 from cuops.plans.windows import Sweep, Window, whole_axis
 
-_FILE = "patches.cu"
+_FILE = "patch_tiles.cu"
 _BOX_BYTES = 20 << 10  # leaves room for several blocks on a multiprocessor
 
 
