@@ -1,18 +1,35 @@
+"""The notebooks as they are stored. tests/peers runs them in a real kernel."""
+
 import json
-from pathlib import Path
+import re
 
-import numpy as np
+import matplotlib.pyplot as plt
+import pytest
 
-import cuops
-
-TOUR = Path(__file__).parents[1] / "notebooks" / "tour.ipynb"
+from tests.notebooks import FOLDER, LIGHT, NAMES, backend_in, checked_backend, code_cells, path_of
 
 
-def test_the_tour_runs(backend, capsys):
+def test_the_list_misses_no_notebook():
+    assert sorted(path.stem for path in FOLDER.glob("*.ipynb")) == NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_notebook_is_stored_with_the_outputs_of_one_clean_run(name):
+    stored = path_of(name).read_bytes()
+    assert len(stored) < 1_000_000
+    assert not re.search(rb"site-packages|ipykernel_\d", stored), "it shows a local path"
+    notebook = json.loads(stored)
+    checked_backend(notebook)
+    cells = code_cells(notebook)
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert not any("execution" in cell["metadata"] for cell in cells), "it holds timestamps"
+
+
+@pytest.mark.parametrize("name", LIGHT)
+def test_a_light_notebook_runs_without_frameworks(name, backend, capsys):
+    plt.switch_backend("agg")
     names = {}
-    for cell in json.loads(TOUR.read_text("utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert f"backend: {'numpy' if backend == 'numpy' else 'cuda'}" in capsys.readouterr().out
-    small = cuops.to_numpy(names["small"])
-    np.testing.assert_array_equal(cuops.to_numpy(names["patches"])[1, 2], small[32:96, 64:128])
+    for cell in code_cells(json.loads(path_of(name).read_bytes())):
+        exec("".join(line for line in cell["source"] if not line.startswith("%config")), names)
+        plt.close("all")
+    assert backend_in(capsys.readouterr().out) == ("numpy" if backend == "numpy" else "cuda")

@@ -1,0 +1,20 @@
+"""Every notebook in a real kernel, on each backend."""
+
+import pytest
+
+from tests.notebooks import NAMES, checked_backend, path_of
+from tests.peers.jupyter import executed
+
+EMULATE = """
+from tests.emulator import emulated_gpu
+_emulation = emulated_gpu()
+_device = _emulation.__enter__()
+"""
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_notebook_runs_unchanged(name, backend, monkeypatch):
+    # With a GPU nothing is forced, so that the notebook has to move its own arrays there.
+    monkeypatch.setenv("CUOPS_BACKEND", "numpy" if backend == "numpy" else "auto")
+    notebook = executed(path_of(name), EMULATE if backend == "emulated" else None)
+    assert checked_backend(notebook) == ("numpy" if backend == "numpy" else "cuda")
