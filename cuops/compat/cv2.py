@@ -156,8 +156,8 @@ def _usable(dst: Array | None, x: Array, target: Shape) -> Array | None:
         return None
     if isinstance(dst, int):
         raise TypeError(
-            f"dst, the third argument, must be an array or None, got {dst}; "
-            f"pass interpolation={dst} by keyword"
+            f"dst must be an array or None, got int {dst}; the third argument is not the "
+            f"interpolation, so pass interpolation={dst} by keyword"
         )
     check_out_offered("dst", x)
     check_together("dst", dst, "src", x)

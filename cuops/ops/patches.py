@@ -181,7 +181,7 @@ def _fold_request(
     axes: Axes,
     dtype: Any,
 ) -> FoldPatches:
-    element, shape = element_of("patches", patches), patches.shape
+    element, shape = element_of("patches", patches), tuple(patches.shape)
     given = given_count(size=size, stride=stride, dilation=dilation, padding=padding)
     named = axes is not None
     axes = _image_axes(shape, size, axes, given)
