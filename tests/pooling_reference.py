@@ -49,15 +49,22 @@ class Setup(NamedTuple):
         if self.index == "window":
             return number
         rank = len(self.shape)
+        counted = {"spatial": self.axes, "sample": range(1, rank), "flat": range(rank)}
         index = 0
-        for axis in {"spatial": self.axes, "sample": range(1, rank), "flat": range(rank)}[
-            self.index
-        ]:
+        for axis in counted[self.index]:
             index = index * self.shape[axis] + position[axis]
         return index
 
     def has_window_of_padding(self):
         return any(next(self.members(pooled), None) is None for pooled in np.ndindex(self.grid))
+
+
+def interleaved_setup(index):
+    """Another axis lies before, between and after all three spatial ones."""
+    padding = ((1, 0), (0, 0), (1, 1))
+    return Setup(
+        (2, 2, 3, 2, 4, 2, 5, 3), (2, 4, 6), (2, 2, 3), (1, 2, 2), (1, 1, 1), padding, index
+    )
 
 
 def random_setup(rng, count=None, channels=None):

@@ -23,6 +23,11 @@ def noise(shape, dtype="f4", seed=0):
     return rng.random(shape).astype(dtype)
 
 
+def noise_images(sizes, dtype="u1", channels=3):
+    """A different image for each height and width."""
+    return [noise((*size, channels), dtype, seed) for seed, size in enumerate(sizes)]
+
+
 def any_bits(shape, dtype, seed=0):
     """Every bit pattern: NaNs with payloads, subnormals and both zeros among them."""
     dtype = np.dtype(dtype)

@@ -1,6 +1,5 @@
 """The NumPy backend packs a large strided input a slab at a time."""
 
-import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -13,6 +12,7 @@ from cuops.backends.numpy.patches import slabs
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.windows import exchanged, slide
 from cuops.run import run
+from tests.allocations import with_peak
 
 SMALL = st.integers(1, 4)
 WINDOWS = st.builds(
@@ -44,14 +44,7 @@ def test_slabs_give_the_bits_of_a_packed_input(down, across, axes, data):
 @pytest.mark.parametrize("folds", [False, True])
 def test_a_strided_input_is_not_copied_whole(folds):
     x = np.broadcast_to(np.float32(1), (256, 256, 8, 8, 3) if folds else (2048, 2048, 3))
-    tracemalloc.start()
-    try:
-        if folds:
-            result = cuops.fold_patches(x, (2048, 2048), stride=8, axes=(0, 1))
-        else:
-            result = cuops.extract_patches(x, 8, stride=8, axes=(0, 1))
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    op, size = (cuops.fold_patches, (2048, 2048)) if folds else (cuops.extract_patches, 8)
+    result, peak = with_peak(op, x, size, stride=8, axes=(0, 1))
     assert result.min() == result.max() == 1
     assert peak < result.nbytes + (16 << 20)

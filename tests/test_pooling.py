@@ -10,7 +10,7 @@ from cuops import max_pool_with_argmax, to_device, to_numpy
 from cuops.backends.numpy.pooling import bands, large
 from cuops.backends.programs import CACHE
 from tests.emulator import host_view
-from tests.pooling_reference import CONVENTIONS, Setup, pool, random_setup
+from tests.pooling_reference import CONVENTIONS, Setup, interleaved_setup, pool, random_setup
 from tests.samples import COMPLEX, DTYPES, FLOATS, any_bits, assert_same_bits, noise
 
 ORDERED = [dtype for dtype in DTYPES if dtype not in COMPLEX]
@@ -57,10 +57,7 @@ def test_matches_loops(backend, seed, channels):
 
 @pytest.mark.parametrize("index", CONVENTIONS)
 def test_axes_between_the_spatial_ones(backend, index):
-    padding = ((1, 0), (0, 0), (1, 1))
-    setup = Setup(
-        (2, 2, 3, 2, 4, 2, 5, 3), (2, 4, 6), (2, 2, 3), (1, 2, 2), (1, 1, 1), padding, index
-    )
+    setup = interleaved_setup(index)
     assert_pools_as_loops(noise(setup.shape), setup)
 
 

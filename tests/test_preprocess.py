@@ -2,7 +2,6 @@
 
 import importlib
 import math
-import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -18,9 +17,10 @@ from cuops.backends.numpy import threads
 from cuops.plans.conventions import pillow
 from cuops.plans.conventions.libraries import LIBRARIES
 from tests import resample_reference as exact
-from tests.pillow_reference import FILTERS, pillow_resize
+from tests.allocations import with_peak
+from tests.pillow_reference import FILTERS, pillow_resize, ramps
 from tests.rules import layouts
-from tests.samples import BFLOAT16, DTYPES, NUMBERS, any_bits, assert_same_bits, noise
+from tests.samples import BFLOAT16, DTYPES, NUMBERS, any_bits, assert_same_bits, noise, noise_images
 
 SIZES = [(37, 50), (61, 23), (9, 9), (16, 20), (1, 7)]
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -28,7 +28,7 @@ NORMALISE = {"rescale": 1 / 255, "mean": MEAN, "std": STD}
 
 
 def photos(dtype="u1", channels=3, sizes=SIZES):
-    return [noise((*size, channels), dtype, seed) for seed, size in enumerate(sizes)]
+    return noise_images(sizes, dtype, channels)
 
 
 def random_boxes(images, count, seed=0):
@@ -139,16 +139,13 @@ def test_boxes_equal_pillows(method, fit, backend):
         assert_same_bits(got, expected[:, ::-1] if mirror else expected)
 
 
-def reached_by_ties(x, size):
-    """The outputs of Pillow's bicubic that are, or that read, a sum within rounding of a half."""
-    rule, margin = pillow.Resize("cubic", 13), 2.0**-48 * np.abs(x).max()
-    spans, ties = rule.spans(x.shape[:2], size), np.zeros(x.shape, bool)
-    for axis in (0, 1) if rule.height_first(x.shape[:2], size) else (1, 0):
-        weights = spans[axis].to_dense()
-        sums = exact.apply(x, [weights], [axis])
-        ties = (exact.apply(ties, [weights != 0], [axis]) > 0) | (np.abs(sums % 1 - 0.5) <= margin)
-        x = np.rint(sums).clip(np.iinfo(x.dtype).min).astype(x.dtype)
-    return ties
+@pytest.mark.parametrize("dtype", ["u2", "i4"])
+@pytest.mark.parametrize("method", ["box", "bicubic"])
+def test_boxes_of_wide_integers_equal_pillows_at_ties(method, dtype, backend):
+    x, boxes = ramps((70, 80, 3), dtype), [(0, 0, 72, 60), (5, 7, 77, 67), (3, 2, 11, 62)]
+    options = {"boxes": boxes, "box_index": [0] * 3, "like": "pillow", "method": method}
+    for got, box in zip(preprocess([x], (10, 12), **options), boxes, strict=True):
+        assert_same_bits(got, pillow_resize(x, (10, 12), method, box))
 
 
 @pytest.mark.parametrize("large_bytes", [0, 12_000_000], ids=["in turn", "on threads"])
@@ -158,11 +155,7 @@ def test_photos_of_many_chunks_equal_pillows(dtype, large_bytes, monkeypatch):
     monkeypatch.setattr(module, "_LARGE_BYTES", large_bytes)
     images = [x >> 2 for x in photos(dtype, sizes=[(375, 500), (900, 301), (375, 500), (40, 90)])]
     for got, x in zip(preprocess(images, (224, 200), like="pillow"), images, strict=True):
-        error = np.abs(got.astype("i8") - pillow_resize(x, (224, 200), "bicubic"))
-        # Pillow sums wider integers as floats, whose order decides a tie.
-        ties = np.zeros(got.shape, bool) if dtype == "u1" else reached_by_ties(x, (224, 200))
-        assert ties.mean() < 2e-3
-        assert (error <= ties).all()
+        assert_same_bits(got, pillow_resize(x, (224, 200), "bicubic"))
 
 
 @pytest.mark.parametrize("channels_first", [False, True])
@@ -280,12 +273,7 @@ def test_a_crop_plans_only_what_it_keeps(method, like, backend):
     x[:, 240:260] = 1
     options = {"fit": "crop", "boxes": [(0, 1, 500, 1.001)], "method": method, "like": like}
     preprocess([x], (4, 4), **options)  # compiles
-    tracemalloc.start()
-    try:
-        result = preprocess([x], (32, 32), **options)  # of 16 million columns
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    result, peak = with_peak(preprocess, [x], (32, 32), **options)  # of 16 million columns
     np.testing.assert_allclose(result, np.ones((1, 32, 32, 1)))
     assert peak < 16e6
 
@@ -358,12 +346,8 @@ def test_random_boxes_leave_the_program_cache_alone(method, backend):
 
 
 def peak_beyond_result(images, size, **options):
-    tracemalloc.start()
-    try:
-        result = preprocess(images, size, **options)
-        return tracemalloc.get_traced_memory()[1] - result.nbytes
-    finally:
-        tracemalloc.stop()
+    result, peak = with_peak(preprocess, images, size, **options)
+    return peak - result.nbytes
 
 
 @pytest.mark.parametrize("size", [(300, 400), (1080, 1500), (3000, 4000)])

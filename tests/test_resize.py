@@ -1,7 +1,5 @@
 """`resize`, `scale_and_translate` and their gradients, against exact arithmetic."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +8,7 @@ from hypothesis import strategies as st
 import cuops
 from cuops import resize, resize_grad, scale_and_translate, scale_and_translate_grad
 from tests import resample_reference as reference
+from tests.allocations import with_peak
 from tests.resample_reference import METHODS, assert_rounded_from
 from tests.samples import DTYPES, NUMBERS, any_bits, assert_same_bits, noise
 
@@ -155,12 +154,8 @@ def test_a_long_span_keeps_a_constant(backend):
 
 def test_a_long_axis_builds_no_dense_matrix():
     x = np.arange(2**20, dtype="f8")
-    tracemalloc.start()
-    try:
-        result = resize(x, 2**19)
-        assert tracemalloc.get_traced_memory()[1] < 16 * x.nbytes
-    finally:
-        tracemalloc.stop()
+    result, peak = with_peak(resize, x, 2**19)
+    assert peak < 16 * x.nbytes
     np.testing.assert_array_equal(result[1:-1], x[2:-2:2] + 0.5)
 
 

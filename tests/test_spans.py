@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 import cuops
 from cuops import Spans, compute_spans, gather_spans
+from tests.allocations import traced
 from tests.resample_reference import METHODS, apply, assert_rounded_from, matrix
 from tests.samples import noise
 
@@ -106,15 +106,12 @@ def test_bad_spans_are_refused(starts, weights, input_size, error, name):
 def test_oversized_tables_are_refused_before_they_are_built():
     far_apart = np.arange(2**15) % 2**14 * 4  # each input feeds two outputs, 2**14 apart
     spans = Spans(far_apart, np.ones((2**15, 1)), 2**16)
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         with pytest.raises(MemoryError, match="in pieces"):
             compute_spans(48_000 * 1200, 44_100 * 1200, method="lanczos3")
         with pytest.raises(MemoryError, match="in pieces"):
             spans.transpose()
-        assert tracemalloc.get_traced_memory()[1] < 2**23
-    finally:
-        tracemalloc.stop()
+        assert memory()[1] < 2**23
 
 
 @given(n=st.tuples(sizes, sizes), m=st.tuples(sizes, sizes), taps=st.integers(1, 45))

@@ -1,7 +1,6 @@
 """Weighted folding against exact arithmetic, and tiles that blend back into their image."""
 
 import math
-import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 import cuops
 from cuops.backends.programs import CACHE
+from tests.allocations import with_peak
 from tests.emulator import host_view
 from tests.patch_reference import call_of, calls, sources
 from tests.samples import BFLOAT16, NUMBERS, any_bits, assert_same_bits, noise
@@ -217,12 +217,8 @@ def test_numpy_holds_no_sums_of_weights_the_size_of_the_output(monkeypatch, size
     monkeypatch.setattr("cuops.backends.numpy.threads.thread_count", lambda: 1)
     tiles = np.ones((*[n // 32 - 1 for n in size], *patch), "f4")
     weights, out = weights_of(kind, patch)[0], np.empty(size, "f4")
-    tracemalloc.start()
-    try:
-        cuops.fold_patches(tiles, size, stride=32, reduce="mean", weights=weights, out=out)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    options = {"stride": 32, "reduce": "mean", "weights": weights, "out": out}
+    _, peak = with_peak(cuops.fold_patches, tiles, size, **options)
     np.testing.assert_allclose(out[::7], 1, rtol=1e-6)
     assert peak < out.nbytes / 3
 

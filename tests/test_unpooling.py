@@ -12,7 +12,7 @@ from cuops import max_pool_with_argmax, max_unpool, to_device, to_numpy
 from cuops.backends.numpy.pooling import bands, large
 from cuops.backends.programs import CACHE
 from tests.emulator import host_view
-from tests.pooling_reference import CONVENTIONS, Setup, random_setup, unpool
+from tests.pooling_reference import CONVENTIONS, Setup, interleaved_setup, random_setup, unpool
 from tests.samples import DTYPES, INTEGERS, any_bits, assert_same_bits, noise
 
 
@@ -63,10 +63,7 @@ def test_matches_loops(backend, seed, channels, reduce):
 
 @pytest.mark.parametrize("index", CONVENTIONS)
 def test_axes_between_the_spatial_ones(backend, index):
-    padding = ((1, 0), (0, 0), (1, 1))
-    setup = Setup(
-        (2, 2, 3, 2, 4, 2, 5, 3), (2, 4, 6), (2, 2, 3), (1, 2, 2), (1, 1, 1), padding, index
-    )
+    setup = interleaved_setup(index)
     assert_unpools_as_loops(setup, np.random.default_rng(0), np.dtype("f4"), "i8", "last")
 
 

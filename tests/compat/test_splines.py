@@ -1,7 +1,5 @@
 """The drop-ins for SciPy's zoom and scikit-image's resize."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +7,7 @@ from hypothesis import strategies as st
 
 import cuops
 from cuops.compat import scipy, skimage
+from tests.allocations import with_peak
 from tests.samples import noise
 
 PADS = {"grid-wrap": "wrap", "mirror": "reflect", "reflect": "symmetric", "nearest": "edge"}
@@ -40,10 +39,7 @@ def test_the_last_sample_is_the_last_input(mode):
 
 def test_zoom_makes_no_float_copy():
     x = np.zeros((160, 400, 400), np.uint8)
-    tracemalloc.start()
-    scipy.zoom(x, 0.25)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    _, peak = with_peak(scipy.zoom, x, 0.25)
     assert peak < 2 * x.nbytes
 
 

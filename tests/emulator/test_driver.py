@@ -11,6 +11,7 @@ import pytest
 
 from tests.emulator import Device, Launch, emulated_gpu, host_view
 from tests.emulator.examples import OPTIONS, SOURCE, empty, kernel, upload
+from tests.signatures import parameters
 
 
 @pytest.fixture
@@ -18,10 +19,6 @@ def cupy(needs_emulator):
     import cupy
 
     return cupy
-
-
-def parameters(function):
-    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
 
 
 def test_stand_ins_have_cupys_signatures(cupy):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 import cuops
+from tests.rules.ops import parts
 from tests.samples import assert_same_bits
 
 CUDA_SOURCES = sorted((Path(__file__).parents[2] / "cuda_src").glob("*.cu*"))
@@ -49,5 +50,10 @@ def check(case):
 
 
 def _results(case):
-    results = case.call()
-    return [cuops.to_numpy(x) for x in (results if isinstance(results, tuple) else [results])]
+    return [cuops.to_numpy(x) for x in parts(case.call())]
+
+
+def offset_on_device(x, skip):
+    """A copy that starts `skip` elements into its allocation."""
+    flat = cuops.to_device(x.ravel().take(range(-skip, x.size)))
+    return flat[skip:].reshape(x.shape)

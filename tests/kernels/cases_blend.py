@@ -1,7 +1,7 @@
 """Calls that reach every kind of weights, sum and word size of a weighted fold."""
 
 import cuops
-from tests.kernels.cases import Case
+from tests.kernels.cases import Case, offset_on_device
 from tests.patch_reference import call_of, sources
 from tests.samples import noise
 
@@ -18,8 +18,7 @@ VARIANTS = {
 
 def _blend(name, call, element, weights, tolerance=1e-6, reduce="mean", skip=0):
     def run():
-        x = noise(sources(call).shape, element)
-        patches = cuops.to_device(x.ravel().take(range(-skip, x.size)))[skip:].reshape(x.shape)
+        patches = offset_on_device(noise(sources(call).shape, element), skip)
         return cuops.fold_patches(
             patches, call.size, weights=weights, reduce=reduce, **call.options
         )

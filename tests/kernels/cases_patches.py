@@ -7,7 +7,7 @@ Dry runs in test_long_indices.py compile it.
 import math
 
 import cuops
-from tests.kernels.cases import Case
+from tests.kernels.cases import Case, offset_on_device
 from tests.patch_reference import call_of, sources
 from tests.samples import BFLOAT16, any_bits, noise
 
@@ -25,17 +25,11 @@ VARIANTS = {
 }
 
 
-def _on_device(x, skip):
-    """A copy that starts `skip` elements into its allocation."""
-    flat = cuops.to_device(x.ravel().take(range(-skip, x.size)))
-    return flat[skip:].reshape(x.shape)
-
-
 def _extract(name, call, dtype, skip=0, **options):
     def run():
-        x = _on_device(any_bits(call.shape, dtype), skip)
+        x = offset_on_device(any_bits(call.shape, dtype), skip)
         shape = sources(call).shape
-        out = _on_device(noise(math.prod(shape), dtype).reshape(shape), skip)
+        out = offset_on_device(noise(math.prod(shape), dtype).reshape(shape), skip)
         return cuops.extract_patches(x, call.patch, pad_value=3, out=out, **call.options, **options)
 
     return Case(f"extract {name}", run)
@@ -43,7 +37,7 @@ def _extract(name, call, dtype, skip=0, **options):
 
 def _fold(name, call, element, skip=0, **options):
     def run():
-        patches = _on_device(noise(sources(call).shape, element), skip)
+        patches = offset_on_device(noise(sources(call).shape, element), skip)
         return cuops.fold_patches(patches, call.size, **call.options, **options)
 
     return Case(f"fold {name}", run)

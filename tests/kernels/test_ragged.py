@@ -2,28 +2,20 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import cuops
 from cuops.plans.filters import METHODS
 from tests.emulator import emulated_gpu
-from tests.samples import BFLOAT16, assert_same_bits, noise
+from tests.pillow_reference import pillow_resize
+from tests.samples import BFLOAT16, assert_same_bits, noise, noise_images
 
-PILLOW = "pillow" if int(Image.__version__.split(".")[0]) >= 13 else "pillow-12"
-PILLOW_FILTERS = {
-    "nearest": "NEAREST",
-    "box": "BOX",
-    "linear": "BILINEAR",
-    "cubic": "BICUBIC",
-    **({"mks2013": "MKS2013", "mks2021": "MKS2021"} if PILLOW == "pillow" else {}),
-}
-MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+PILLOW_FILTERS = ("nearest", "box", "bilinear", "bicubic", "mks2013", "mks2021")
 SIZES = [(61, 47), (40, 133), (150, 22), (19, 23), (2, 3), (310, 3), (19, 60), (70, 23)]
 SIZE = (19, 23)
 
 
 def photos(channels=3, dtype="u1", sizes=SIZES):
-    return [noise((*size, channels), dtype, seed) for seed, size in enumerate(sizes)]
+    return noise_images(sizes, dtype, channels)
 
 
 def random_boxes(count, seed):
@@ -60,14 +52,16 @@ def kernel_names(device):
 
 
 @pytest.mark.parametrize(
-    ("method", "channels"), [*((name, 3) for name in PILLOW_FILTERS), ("cubic", 1), ("cubic", 4)]
+    ("method", "channels"),
+    [*((name, 3) for name in PILLOW_FILTERS), ("bicubic", 1), ("bicubic", 4)],
 )
 def test_boxes_equal_pillow(cuda_backend, method, channels):
     images, (boxes, index) = photos(channels), random_boxes(120, seed=len(method) + channels)
-    batch = cuops.preprocess(images, SIZE, boxes=boxes, box_index=index, method=method, like=PILLOW)
+    batch = cuops.preprocess(
+        images, SIZE, boxes=boxes, box_index=index, method=method, like="pillow"
+    )
     for actual, box, i in zip(batch, boxes.tolist(), index, strict=True):
-        image = Image.frombytes(MODES[channels], SIZES[i][::-1], images[i].tobytes())
-        expected = image.resize(SIZE[::-1], Image.Resampling[PILLOW_FILTERS[method]], box=box)
+        expected = pillow_resize(images[i], SIZE, method, box)
         assert actual.tobytes() == expected.tobytes(), (SIZES[i], box)
 
 
@@ -116,7 +110,7 @@ def test_one_launch_and_one_upload_without_a_wait(needs_emulator, like, fit):
 
 
 def test_every_method_and_dtype_on_offer_is_fused(needs_emulator):
-    calls = [(PILLOW, method, "u1") for method in PILLOW_FILTERS]
+    calls = [("pillow", method, "u1") for method in PILLOW_FILTERS]
     calls += [(None, method, dtype) for method in METHODS for dtype in ("u1", "f2", BFLOAT16, "f4")]
     boxes, index = random_boxes(120, seed=2)
     with emulated_gpu(execute=False) as device, cuops.use_backend("cuda"):

@@ -13,7 +13,7 @@ from cuops.backends.choice import forced_name
 from cuops.interop.preprocess_gradient import fill_cotangent, fill_tangent
 from cuops.plans.conventions.libraries import LIBRARIES
 from tests.linear.checks import assert_adjoint, precision, signed
-from tests.samples import BFLOAT16, assert_same_bits, noise
+from tests.samples import BFLOAT16, assert_same_bits, noise, noise_images
 
 SIZE = (5, 7)
 NORMALISED = {"rescale": 2, "mean": (0.1, 0.2, 0.3), "std": (0.5, -2, 3)}
@@ -58,7 +58,7 @@ def calls(draw):
     count, is_stack, has_boxes = draw(st.integers(1, 3)), draw(st.booleans()), draw(st.booleans())
     sizes = [(draw(st.integers(1, 16)), draw(st.integers(1, 16))) for _ in range(count)]
     sizes = sizes[:1] * count if is_stack else sizes
-    images = [noise((*size, 3), "f8", seed) for seed, size in enumerate(sizes)]
+    images = noise_images(sizes, "f8")
     options = {
         "fit": draw(st.sampled_from(["stretch", "crop", "pad"])),
         "method": draw(st.sampled_from(["nearest", "linear", "cubic"])),

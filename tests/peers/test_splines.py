@@ -1,7 +1,5 @@
 """The drop-ins for SciPy and scikit-image: signatures, long axes, and the originals' defects."""
 
-import inspect
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -9,16 +7,13 @@ from skimage import transform
 
 from cuops.compat import scipy, skimage
 from tests.samples import noise
-
-
-def _parameters(function):
-    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+from tests.signatures import parameters
 
 
 def test_signatures():
-    assert _parameters(scipy.zoom) == _parameters(ndimage.zoom)
-    assert _parameters(skimage.resize) == _parameters(transform.resize)
-    assert _parameters(skimage.rescale) == _parameters(transform.rescale)
+    assert parameters(scipy.zoom) == parameters(ndimage.zoom)
+    assert parameters(skimage.resize) == parameters(transform.resize)
+    assert parameters(skimage.rescale) == parameters(transform.rescale)
 
 
 @pytest.mark.parametrize("order", [0, 1, 3])

@@ -1,7 +1,5 @@
 """`interpolate` against torch, where small random cases do not reach."""
 
-import inspect
-
 import numpy as np
 import pytest
 import torch
@@ -9,14 +7,11 @@ import torch
 from cuops.compat.torch import interpolate
 from tests.agreement.rows_torch import torch_interpolate
 from tests.samples import noise
+from tests.signatures import parameters
 
 
 def test_the_signature_is_torchs():
-    ours, theirs = (
-        [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
-        for function in (interpolate, torch.nn.functional.interpolate)
-    )
-    assert ours == theirs
+    assert parameters(interpolate) == parameters(torch.nn.functional.interpolate)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4"])

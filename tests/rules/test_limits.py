@@ -1,13 +1,13 @@
 """Sizes that cannot work fail at once, with the same error on both backends."""
 
 import contextlib
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import cuops
 from cuops.compat import mxnet, tf, tflite
+from tests.allocations import traced
 from tests.rules.ops import every_op_taking
 
 LIMIT = 2**31
@@ -51,12 +51,9 @@ def tiny(backend):
 @contextlib.contextmanager
 def building_no_table():
     """Watches Python's and NumPy's allocations. NumPy counts a failed one too."""
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         yield
-        assert not 2**24 < tracemalloc.get_traced_memory()[1] < 2**50
-    finally:
-        tracemalloc.stop()
+        assert not 2**24 < memory()[1] < 2**50
 
 
 @enlarging
@@ -99,3 +96,17 @@ def test_a_table_of_more_than_2_to_the_28_weights_is_refused_before_it_is_built(
         cuops.resize(sound, sound.size // 3, method="lanczos3")
     with pytest.raises(MemoryError, match="pieces"):
         cuops.resize_grad(sound[::3], sound.size, method="lanczos3")
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("scale", lambda x, n: cuops.resize(x, scale=n)),
+        ("translation", lambda x, n: cuops.scale_and_translate(x, (2, 2), 1, n)),
+        ("mean", lambda x, n: cuops.preprocess([x], 2, mean=n)),
+        ("cval", lambda x, n: cuops.compat.scipy.zoom(x, 1, cval=n)),
+    ],
+)
+def test_an_integer_past_float64_is_refused_by_name(name, call):
+    with pytest.raises(ValueError, match=f"^{name} must fit a float64"):
+        call(np.ones((2, 2, 1)), 10**400)

@@ -1,7 +1,6 @@
 """What a call costs once its program is cached, and what the cache may hold."""
 
 import dataclasses
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import cuops
 from cuops.backends import clear_caches, programs
 from cuops.backends.choice import NUMPY, cuda
 from cuops.backends.protocol import Layout, Program
+from tests.allocations import traced
 from tests.emulator import emulated_gpu
 from tests.rules import layouts
 from tests.rules.ops import assert_same_results, every_op
@@ -141,15 +141,12 @@ def test_real_tables_count_against_the_bound(op, method, monkeypatch):
     monkeypatch.setattr(programs, "CACHE_BYTES", bound)
     x = np.ones(20_000, "f4")
     clear_caches()
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         for size in range(30_000, 30_030):
             op(x, size, method=method)
-        held = tracemalloc.get_traced_memory()[0]
+        held = memory()[0]
         clear_caches()
-        held -= tracemalloc.get_traced_memory()[0]
+        held -= memory()[0]
         op(x, size, method=method)
-        newest = tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
+        newest = memory()[0]
     assert held <= 2 * bound + newest
