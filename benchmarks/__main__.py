@@ -71,11 +71,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         prepare_environment(device.name)
         present = peers.installed(device.name)
         names = [name for name in present if options.peers is None or name in options.peers]
-        bench = (
-            Bench(device, names, 1 << 16, 1)
-            if options.toy
-            else Bench(device, names, device.copy_bytes)
-        )
+        bench = Bench(device, names, device.copy_bytes)
+        if options.toy:
+            bench = Bench(device, names, copy_bytes=1 << 16, rounds=1)
         cases = [case for case in (FIRST_CALL, SMALL_IMAGE, *CASES) if options.only in case.name]
         timings = measure(bench, cases, options.toy)
     print(f"cuops {cuops.__version__} on {device.hardware()}\n{results.table(timings)}")

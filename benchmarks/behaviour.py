@@ -15,7 +15,7 @@ from typing import Any
 import cuops
 from benchmarks import ours
 from benchmarks.cases import CASES, FULL_HD, HALF_HD, MODEL, PHOTOS
-from benchmarks.jobs import Job
+from benchmarks.jobs import Job, outputs_of
 from benchmarks.results import aligned
 
 CALLS = 30
@@ -50,7 +50,7 @@ def _first_call_bytes(job: Job) -> tuple[int, int, int]:
         result = call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    outputs = result if isinstance(result, tuple) else (result,)
+    outputs = outputs_of(result)
     return peak, sum(x.nbytes for x in outputs), sum(x.nbytes for x in inputs)
 
 

@@ -105,6 +105,11 @@ class Way(NamedTuple):
     wait: Callable[[Any], None] = _nothing_to_wait_for  # for work outside the default stream
 
 
+def outputs_of(result: Any) -> tuple[Any, ...]:
+    """The arrays that a call of cuops returned."""
+    return result if isinstance(result, tuple) else (result,)
+
+
 def spatial_indices(job: Job, window_indices: Array) -> Array:
     """Unpooling's indices, counted over the image's height and width."""
     down, across = np.divmod(window_indices.astype(np.int64), job.window)

@@ -15,7 +15,7 @@ import numpy as np
 import cuops
 from benchmarks import machine_code, ours
 from benchmarks.cases import CASES
-from benchmarks.jobs import Job
+from benchmarks.jobs import Job, outputs_of
 from benchmarks.results import aligned
 from cuops.backends import clear_caches
 from cuops.backends.cuda import driver
@@ -63,7 +63,7 @@ def dry_run(job: Job) -> tuple[list[Launch], int]:
         call()
         first, allocated = len(device.launches), device.allocated_bytes
         result = call()
-    outputs = result if isinstance(result, tuple) else (result,)
+    outputs = outputs_of(result)
     temporaries = device.allocated_bytes - allocated - sum(x.nbytes for x in outputs)
     return device.launches[first:], temporaries
 
@@ -111,7 +111,7 @@ def python_microseconds(job: Job) -> float:
     ):
         call = _prepared(job)
         result = call()
-        memory = max(result if isinstance(result, tuple) else [result], key=lambda x: x.nbytes).data
+        memory = max(outputs_of(result), key=lambda x: x.nbytes).data
         cupy.cuda.set_allocator(lambda size: memory)
         calls = 10 if job.kind == "photos" else 200
         seconds = min(timeit.repeat(call, number=calls, repeat=5)) / calls

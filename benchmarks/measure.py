@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import ours, peers
 from benchmarks.devices import Device
-from benchmarks.jobs import Array, Job, Way
+from benchmarks.jobs import Array, Job, Way, outputs_of
 
 ROUNDS = 15
 _SAMPLE_MS = 3  # a faster call is repeated, so that the clock and a GPU's queue see enough of it
@@ -56,7 +56,7 @@ class Bench:
         inputs, notes = job.inputs(), list[str]()
         own = ours.way(job, inputs)
         result = own.call()
-        outputs = result if isinstance(result, tuple) else (result,)
+        outputs = outputs_of(result)
         moved = job.input_bytes() + sum(array.nbytes for array in outputs)
         expected = own.read(result)
         rivals = [e for e in self._peers(job, inputs, notes) if _agrees(e, job, expected, notes)]
