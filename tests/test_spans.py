@@ -95,6 +95,7 @@ def test_spans_are_immutable_and_own_their_tables():
         ([1], [[1, 1]], 2, ValueError, "weights"),
         ([0], [[1]], 0, ValueError, "input_size"),
         ([0], [[1]], 2.0, TypeError, "input_size"),
+        ([0], [[1]], np.array([1, 2]), TypeError, "input_size"),
         ([0], [[1]], 2**31, ValueError, "input_size"),
     ],
 )

@@ -1,13 +1,12 @@
 """`Spans`: a banded matrix that resamples one axis."""
 
-import operator
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cuops.plans.base import AXIS_LIMIT
 from cuops.plans.drawing import svg
+from cuops.plans.span_checks import as_tables, checked_copies
 
 MOST_WEIGHTS = 2**28
 _CHUNK_WEIGHTS = 2**16
@@ -49,7 +48,9 @@ class Spans:
     _transposed: "Spans | None"
 
     def __init__(self, starts: ArrayLike, weights: ArrayLike, input_size: int) -> None:
-        self._hold(*_checked(starts, weights, input_size))
+        starts, weights, input_size = as_tables(starts, weights, input_size)
+        check_table(*weights.shape)
+        self._hold(*checked_copies(starts, weights, input_size), input_size)
 
     def _hold(self, starts: NDArray[Any], weights: NDArray[Any], input_size: int) -> None:
         object.__setattr__(self, "_starts", np.ascontiguousarray(starts, np.int32))
@@ -189,52 +190,3 @@ def from_entries(
     starts[starts == input_size] = 0
     table = np.bincount(outputs * span_size + taps, weights, output_size * span_size)
     return unchecked_spans(starts, table.reshape(output_size, span_size), input_size)
-
-
-def _checked(
-    starts: ArrayLike, weights: ArrayLike, input_size: Any
-) -> tuple[NDArray[Any], NDArray[Any], int]:
-    for name, value in ("starts", starts), ("weights", weights), ("input_size", input_size):
-        if _is_lazy(value):
-            raise TypeError(f"{name} must hold its values now, got a Dask array; compute it first")
-    if isinstance(input_size, bool) or not hasattr(input_size, "__index__"):
-        raise TypeError(f"input_size must be a whole number, got {input_size!r}")
-    input_size = operator.index(input_size)
-    if not 1 <= input_size < AXIS_LIMIT:
-        raise ValueError(f"input_size must be at least 1 and under 2**31, got {input_size}")
-    starts = _table("starts", starts, 1, "iu", "whole numbers")
-    weights = _table("weights", weights, 2, "biuf", "real numbers")
-    if len(weights) != len(starts):
-        raise ValueError(
-            f"weights must have a row for each of the {len(starts)} starts, got {len(weights)}"
-        )
-    check_table(*weights.shape)
-    if starts.min() < 0 or starts.max() >= input_size:
-        raise ValueError(
-            f"starts must lie from 0 to {input_size - 1}, got {starts.min()} to {starts.max()}"
-        )
-    starts, weights = starts.astype(np.int32), weights.astype(np.float64)
-    if not np.isfinite(weights).all():
-        raise ValueError("weights must be finite, got NaN or infinity")
-    if weights[np.arange(weights.shape[1]) >= input_size - starts[:, None]].any():
-        raise ValueError(f"weights must be zero where a span runs past input_size, {input_size}")
-    return starts, weights, input_size
-
-
-def _is_lazy(value: object) -> bool:
-    """Whether converting `value` would compute it."""
-    if isinstance(value, list | tuple):
-        return not {int, float}.issuperset(map(type, value)) and any(map(_is_lazy, value))
-    return hasattr(value, "__dask_graph__")
-
-
-def _table(name: str, values: ArrayLike, rank: int, kinds: str, wanted: str) -> NDArray[Any]:
-    try:
-        table = np.asarray(values)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a {rank}-D table on the host: {error}") from None
-    if table.ndim != rank or table.size == 0:
-        raise ValueError(f"{name} must be {rank}-D and not empty, got shape {table.shape}")
-    if table.dtype.kind not in kinds:
-        raise TypeError(f"{name} must hold {wanted}, got {table.dtype}")
-    return table
