@@ -29,6 +29,7 @@ class Device:
     Attributes:
         order: How the threads of a block take turns: one of `THREAD_ORDERS`.
         checked: False builds kernels without memory checks, which runs several times faster.
+        contract: True fuses products into sums wherever CUDA may. The processor must have FMA.
         execute: False checks and records launch sizes, but builds and runs nothing.
         blocks: Takes a grid's number of blocks and returns the linear numbers of those to run.
         edit_source: Rewrites the text of each module before it is compiled.
@@ -43,6 +44,7 @@ class Device:
 
     order: str = "forward"
     checked: bool = True
+    contract: bool = False
     execute: bool = True
     blocks: Callable[[int], Iterable[int]] | None = None
     edit_source: Callable[[str], str] | None = None

@@ -50,7 +50,7 @@ class RawKernel:
         self._program = None
         self.max_threads_per_block, self.shared_size_bytes = MAX_THREADS, 0
         if device.execute:
-            self._program = program.load(code, name, options, device.checked)
+            self._program = program.load(code, name, options, device.checked, device.contract)
             self.max_threads_per_block = self._program.compiled.launch_bound or MAX_THREADS
             self.shared_size_bytes = self._program.compiled.shared_bytes
 

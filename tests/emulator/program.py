@@ -15,13 +15,17 @@ from tests.emulator.device import THREAD_ORDERS, KernelError, Launch
 from tests.emulator.native import Region, Space
 
 ARGUMENT_ALIGNMENT = 64
+CONTRACTION = build.HERE / "contraction.h"
 
 
 @functools.cache
-def load(code: str, name: str, options: tuple[str, ...], checked: bool) -> "Program":
+def load(
+    code: str, name: str, options: tuple[str, ...], checked: bool, contract: bool
+) -> "Program":
     """Build a kernel with both compilers: g++ accepts code that NVRTC rejects."""
+    host_code = CONTRACTION.read_text() + code if contract else code
     with ThreadPoolExecutor(1) as pool:
-        library = pool.submit(build.kernel_library, code, name, options, checked)
+        library = pool.submit(build.kernel_library, host_code, name, options, checked)
         compiled = nvrtc.compile_kernel(code, name, options=options)
         return Program(library.result(), compiled)
 

@@ -5,7 +5,8 @@ import struct
 import numpy as np
 import pytest
 
-from tests.emulator.examples import empty, kernel
+from tests.emulator import emulated_gpu
+from tests.emulator.examples import empty, kernel, upload
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
@@ -93,3 +94,20 @@ def test_intrinsics():
     kernel("table", source)((1,), (THREADS,), (out,))
     for (text, expected), row in zip(EXPECTED.items(), out.get(), strict=True):
         np.testing.assert_array_equal(row, expected, err_msg=text)
+
+
+@pytest.mark.parametrize("contract", [False, True])
+@pytest.mark.parametrize(("real", "letter", "half"), [("float", "f", 12), ("double", "d", 27)])
+def test_contraction_fuses_operators_but_no_intrinsics(contract, real, letter, half):
+    source = f"""
+    template <class T> __global__ void sums(T* x) {{
+        x[5] = [&] {{ return x[0] * x[0] + x[4]; }}();
+        x[6] = __{letter}mul_rn(x[1], x[1]) + x[4];
+        x[7] = __{letter}add_rn(x[2] * x[2], x[4]);
+        x[8] = __{letter}sub_rn(x[3] * x[3], -x[4]);
+    }}"""
+    root = 2**half + 1  # only a fused sum keeps the last bit of its square
+    with emulated_gpu(contract=contract):
+        x = upload([root] * 4 + [1 - root**2] + [9] * 4, letter)
+        kernel(f"sums<{real}>", source)((1,), (1,), (x,))
+        assert x.get()[5:].tolist() == [contract, 0, 0, 0]

@@ -12,20 +12,10 @@ from tests.kernels.test_ragged import PILLOW, PILLOW_FILTERS, SIZE, on_both, pho
 from tests.resample_reference import METHODS, matrix
 from tests.samples import assert_same_bits, noise
 
-CONTRACT = """
-#ifndef __CUDA_ARCH__
-#pragma GCC target("fma")
-#pragma GCC optimize("expensive-optimizations", "fp-contract=fast")
-template <class T> T kept_apart(volatile T product) { return product; }
-#define __fmul_rn(a, b) kept_apart<float>((a) * (b))
-#define __dmul_rn(a, b) kept_apart<double>((a) * (b))
-#endif
-"""
-
 
 @pytest.fixture
 def contracting(needs_emulator):
-    with emulated_gpu(edit_source=lambda text: CONTRACT + text), cuops.use_backend("cuda"):
+    with emulated_gpu(contract=True), cuops.use_backend("cuda"):
         yield
 
 
