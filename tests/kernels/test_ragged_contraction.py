@@ -8,7 +8,7 @@ import pytest
 
 import cuops
 from tests.emulator import emulated_gpu
-from tests.kernels.test_ragged import PILLOW, PILLOW_FILTERS, SIZE, on_both, photos, random_boxes
+from tests.kernels.test_ragged import PILLOW_FILTERS, SIZE, on_both, photos, random_boxes
 from tests.resample_reference import METHODS, matrix
 from tests.samples import assert_same_bits, noise
 
@@ -33,5 +33,5 @@ def test_a_weight_of_zero_stays_zero(contracting, method, inputs, outputs):
 @pytest.mark.parametrize("method", PILLOW_FILTERS)
 def test_pillows_bytes_stay(contracting, method):
     boxes, index = random_boxes(120, seed=3)
-    options = {"boxes": boxes, "box_index": index, "method": method, "like": PILLOW}
+    options = {"boxes": boxes, "box_index": index, "method": method, "like": "pillow"}
     assert_same_bits(*on_both(photos(), SIZE, **options))

@@ -10,8 +10,7 @@ from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.arrays import empty
 from cuops.backends.cuda.driver import DeviceArray
-from cuops.backends.cuda.gather.stage import holds_fours
-from cuops.backends.cuda.kernels import C_TYPES, kernel, launch
+from cuops.backends.cuda.kernels import C_TYPES, holds_fours, kernel, launch
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
 from cuops.plans.clip import Clip

@@ -7,7 +7,8 @@ import cupy
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.driver import DeviceArray, Kernel
-from cuops.backends.protocol import Program
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.elements import STORAGE
 
 C_TYPES = {
     "bool": "Bool",
@@ -58,6 +59,16 @@ def access_bytes(*byte_counts: int) -> int:
     for count in byte_counts:
         joined |= count
     return joined & -joined
+
+
+def holds_packs(layout: Layout, length: int) -> bool:
+    """Whether the array's address suits `load_pack` of this many elements."""
+    return layout.alignment >= min(length * STORAGE[layout.element].itemsize, WIDEST_ACCESS)
+
+
+def holds_fours(layout: Layout, pitch: int) -> bool:
+    """Whether runs of 4 elements, at multiples of `pitch` elements, are aligned words."""
+    return pitch % 4 == 0 and holds_packs(layout, 4)
 
 
 def multiprocessors() -> int:

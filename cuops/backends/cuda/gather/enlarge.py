@@ -4,8 +4,7 @@ import numpy as np
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.gather.images import Images
-from cuops.backends.cuda.gather.stage import holds_fours
-from cuops.backends.cuda.kernels import fills_device, kernel, launch
+from cuops.backends.cuda.kernels import fills_device, holds_fours, kernel, launch
 from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div
 

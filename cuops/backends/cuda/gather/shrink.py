@@ -10,8 +10,7 @@ from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.gather.images import Images
 from cuops.backends.cuda.gather.quads import QUAD, Windows, quad_windows, quads_from
 from cuops.backends.cuda.gather.schedule import Schedule, schedule
-from cuops.backends.cuda.gather.stage import holds_fours
-from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, kernel, launch
+from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, holds_fours, kernel, launch
 from cuops.backends.protocol import Program
 from cuops.plans.bands import Band
 from cuops.plans.base import AXIS_LIMIT, ceil_div

@@ -8,7 +8,7 @@ import numpy as np
 
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.covers import sliding_axis
-from cuops.backends.cuda.kernels import C_TYPES, WIDEST_ACCESS
+from cuops.backends.cuda.kernels import C_TYPES, WIDEST_ACCESS, holds_packs
 from cuops.backends.protocol import Layout
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import INTEGERS, REAL_PART, STORAGE
@@ -95,7 +95,7 @@ def pack_length(rows: Rows, values: Layout, *others: Layout) -> int:
     length = math.gcd(
         rows.inner.window.size, most, sources.constant(HEADER, "POOL_THREAD_ELEMENTS")
     )
-    while not all(_aligned(layout, length) for layout in (values, *others)):
+    while not all(holds_packs(layout, length) for layout in (values, *others)):
         length //= 2
     return length
 
@@ -107,8 +107,8 @@ def in_pairs(rows: Rows, image: Layout, *pooled: Layout) -> bool:
         rows.inner.window.size in _PAIR_CHANNELS
         and column == Window(2 * column.grid, 2, 2, 1, 0, column.grid)
         and column.grid % pairs == 0
-        and _aligned(image, 2 * pairs)
-        and all(_aligned(layout, pairs) for layout in pooled)
+        and holds_packs(image, 2 * pairs)
+        and all(holds_packs(layout, pairs) for layout in pooled)
     )
 
 
@@ -116,10 +116,6 @@ def tiles_image(rows: Rows) -> bool:
     """Whether each element lies in exactly one window, and each window inside the image."""
     windows = (axis.window for axis in (*rows.rows, rows.column))
     return all(w == Window(w.taps * w.grid, w.taps, w.taps, 1, 0, w.grid) for w in windows)
-
-
-def _aligned(layout: Layout, length: int) -> bool:
-    return layout.alignment >= min(length * STORAGE[layout.element].itemsize, WIDEST_ACCESS)
 
 
 def split_packs(rows: Rows, owned: str, length: int) -> Split:
