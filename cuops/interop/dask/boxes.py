@@ -96,7 +96,7 @@ def split(
     return _slabs(chunk, faces), _slabs(chunk, shell), results
 
 
-def join_boxes(mosaic: Mosaic, settings: Settings, *sources: Any) -> Array:
+def join_boxes(mosaic: Mosaic, settings: Settings, turn: None, *sources: Any) -> Array:
     """`sources` has the faces of each of the mosaic's, but for the home: its split, or itself."""
     source_at, pieces = dict(zip(mosaic.sources, sources, strict=True)), []
     boxes = list(mosaic.rims)
@@ -108,6 +108,10 @@ def join_boxes(mosaic: Mosaic, settings: Settings, *sources: Any) -> Array:
     for region, box in boxes:
         pieces.append((region, compute_box(box, settings, *[source_at[at] for at in box.chunks()])))
     return _joined(mosaic.shape, *zip(*pieces, strict=True))
+
+
+def nothing(*before: None) -> None:
+    """A task that only has a place in the graph."""
 
 
 def no_values(shape: Shape, settings: Settings) -> Array:

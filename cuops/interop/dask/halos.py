@@ -19,7 +19,7 @@ from typing import Any
 from dask.task_spec import Task, TaskRef
 
 from cuops.arrays import Array
-from cuops.interop.dask.boxes import Box, Mosaic, Settings, compute_box, join_boxes, split
+from cuops.interop.dask.boxes import Box, Mosaic, Settings, compute_box, join_boxes, nothing, split
 from cuops.interop.dask.graphs import Chunks, positions
 from cuops.interop.dask.reaches import Reach, Stretch, face_runs, shell_runs, stretches
 from cuops.plans.base import Plan, Shape
@@ -39,6 +39,7 @@ class HaloGraph:
     def __init__(self, plan: Plan, x: Array, chunks: Chunks, settings: Settings, name: str) -> None:
         self._plan, self._x, self._chunks, self._settings = plan, x, chunks, settings
         self._name, self._faces_name, self._split_name = name, f"faces-{name}", f"split-{name}"
+        self._turn_name = f"turn-{name}"
         self._axes = [
             stretches(plan, axis, inputs, outputs)
             for axis, (inputs, outputs) in enumerate(zip(x.chunks, chunks, strict=True))
@@ -47,6 +48,7 @@ class HaloGraph:
         # When enlarging, the input is the smaller one to keep waiting.
         self._shrinks = math.prod(map(sum, chunks)) < x.size
         self._shells = [shell_runs(along) if self._shrinks else {} for along in self._axes]
+        self._sweep = max(range(x.ndim), key=lambda axis: len(chunks[axis]))
         self._cores: dict[Shape, list[Box]] = {}  # by the input chunk that they read
 
     def tasks(self) -> Iterator[Any]:
@@ -65,6 +67,7 @@ class HaloGraph:
                 yield Task(key, compute_box, box, self._settings, *chunks)
         if splits:
             yield from self._splitting()
+            yield from self._turns()
 
     def _splits(self) -> bool:
         x = self._x
@@ -89,6 +92,17 @@ class HaloGraph:
                 yield Task(key, split, TaskRef((x.name, *at)), shape, faces, shell, cores, settings)
                 yield Task((self._faces_name, *at), operator.getitem, TaskRef(key), 0)
 
+    def _turns(self) -> Iterator[Any]:
+        """A chain of empty tasks, one for each layer of outputs, that has Dask sweep them in order.
+
+        It starts with the output that has the most tasks behind it. Among equals it sorts the keys
+        as text, in which 10 is next to 1, and each such jump would leave a layer waiting in memory.
+        """
+        later: list[Any] = []
+        for layer in reversed(range(len(self._chunks[self._sweep]))):
+            yield Task((self._turn_name, layer), nothing, *later)
+            later = [TaskRef((self._turn_name, layer))]
+
     def _joining(self, key: Any, shape: Shape, sides: Sequence[Stretch]) -> Any:
         rims, core = self._peeled(sides)
         home, index = next(core[1].chunks(), None) if core else None, None
@@ -101,7 +115,8 @@ class HaloGraph:
         own = self._split_name if self._shrinks else self._x.name
         references = [TaskRef((own if at == home else self._faces_name, *at)) for at in sources]
         mosaic = Mosaic(shape, rims, sources, core, home, index)
-        return Task(key, join_boxes, mosaic, self._settings, *references)
+        turn = TaskRef((self._turn_name, key[1 + self._sweep]))
+        return Task(key, join_boxes, mosaic, self._settings, turn, *references)
 
     def _peeled(self, sides: Sequence[Stretch]) -> tuple[list[_Placed], _Placed | None]:
         """The rims of one axis after another, and the core that is left."""

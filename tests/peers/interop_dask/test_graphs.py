@@ -6,11 +6,16 @@ import threading
 import dask.array as da
 import numpy as np
 import pytest
+from dask.callbacks import Callback
+from dask.core import flatten
+from dask.local import get_sync
+from dask.task_spec import Task, TaskRef
 
 import cuops
 from cuops.backends import programs
 from cuops.backends.numpy.threads import thread_count
 from cuops.compat import scipy
+from cuops.interop.dask.boxes import nothing
 from cuops.interop.dask.graphs import positions
 from tests.peers.interop_dask.lazy import computed, lazy, regions, sources
 from tests.processes import python
@@ -145,3 +150,25 @@ def test_input_chunks_do_not_wait_for_their_neighbours():
     assert not any(np.shares_memory(part, chunk) for part in kept)
     assert sum(part.nbytes for part in kept) < chunk.nbytes / 3
     assert sum(face.size for face in faces.values()) == 6 * 128**2
+
+
+def most_held(y):
+    """The most results in memory at once, under one last task, such as `distributed` adds."""
+    graph = {**y.dask, "all": Task("all", nothing, *map(TaskRef, flatten(y.__dask_keys__())))}
+    held = []
+
+    def count(key, result, graph, state, worker):
+        held.append(sum(key[0].startswith(("split", "faces")) for key in state["cache"]))
+
+    with Callback(posttask=count):
+        get_sync(graph, "all")
+    return max(held)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_longer_volume_keeps_no_more_in_memory(axis):
+    def halved(layers):
+        shape = np.roll([64 * layers, 192, 192], axis)
+        return cuops.resize(da.zeros(shape, dtype="u1", chunks=64), shape // 2)
+
+    assert most_held(halved(22)) <= most_held(halved(6))

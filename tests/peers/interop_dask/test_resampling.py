@@ -8,6 +8,7 @@ import pytest
 import cuops
 from cuops.compat import cv2, onnx, scipy, skimage, tf, tflite
 from tests.peers.interop_dask.lazy import computed, lazy, random_chunks
+from tests.pillow_reference import pillow_resize, ramps
 from tests.samples import DTYPES, any_bits, assert_same_bits, noise
 
 pytestmark = pytest.mark.usefixtures("_both_graphs")
@@ -146,6 +147,16 @@ def test_a_chunk_of_nan_is_no_part_of_the_range(backend):
     x[:, :8] = np.nan
     y = computed(skimage.resize(lazy(x, (4, (8, 120))), (4, 200), order=3))
     assert (np.nanmin(y), np.nanmax(y)) == (0, 1)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4"])
+@pytest.mark.parametrize("method", ["box", "bilinear", "lanczos"])
+def test_pillows_ties_fall_the_same_way_in_any_chunks(method, dtype):
+    x = ramps((60, 72, 2), dtype)
+    for size in (10, 12), (90, 108):
+        for chunks in (17, 31, 1), (60, 9, 2):
+            actual = computed(like("pillow", method)(lazy(x, chunks), size))
+            assert_same_bits(actual, pillow_resize(x, size, method))
 
 
 def test_chunks_of_one_element():
