@@ -1,5 +1,7 @@
-"""``python -m cuops``: versions, backends and, on a GPU, a check of every op."""
+"""Print the versions and the backends and, on a GPU, check every op against NumPy."""
 
+import argparse
+import os
 import platform
 import sys
 
@@ -14,6 +16,8 @@ from cuops.backends.numpy.threads import thread_count
 def main() -> int:
     print(f"cuops {cuops.__version__}, Python {platform.python_version()}, NumPy {np.__version__}")
     print(f"backends: {', '.join(cuops.available_backends())}")
+    if default := os.environ.get("CUOPS_BACKEND"):
+        print(f"CUOPS_BACKEND: {default}")
     print(f"numpy: threads: {thread_count()}")
     if problem := cuda_problem():
         print(f"cuda: unavailable: {problem}")
@@ -36,4 +40,5 @@ def _check_every_op() -> bool:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser("python -m cuops", description=__doc__).parse_args()
     sys.exit(main())

@@ -23,6 +23,17 @@ def test_without_a_device_it_gives_versions_and_the_reason():
     assert "cuda: unavailable: " in said
 
 
+def test_it_shows_a_default_from_the_environment():
+    said = python("-m", "cuops", CUDA_VISIBLE_DEVICES="", CUOPS_BACKEND="numpy")
+    assert "CUOPS_BACKEND: numpy\n" in said
+
+
+def test_help_runs_nothing():
+    said = python("-m", "cuops", "--help")
+    assert said.startswith("usage: python -m cuops")
+    assert "backends: " not in said
+
+
 def test_with_a_device_every_op_agrees(cuda_backend, capsys):
     assert main() == 0
     said = capsys.readouterr().out
