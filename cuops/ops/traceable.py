@@ -33,20 +33,27 @@ def traceable(
         code = function.__code__
         name = f"{function.__module__.removeprefix('cuops.')}:{function.__name__}"
         signature = Signature(name, code.co_varnames[: code.co_argcount], arrays, tables, pair)
+        uncompiled: Function | None = None
 
         @functools.wraps(function)
         def public(*arguments: Any, **keywords: Any) -> Any:
-            if "torch._dynamo" in sys.modules:
-                torch = sys.modules["torch"]
+            nonlocal uncompiled
+            # NumPy calls pass here too, so this must hold for any release of torch.
+            if "torch._dynamo" not in sys.modules:
+                return function(*arguments, **keywords)
+            torch = sys.modules["torch"]
+            # Our ops need this tag, from torch 2.8. Before that, a call breaks the graph.
+            if hasattr(torch.Tag, "cudagraph_unsafe") and (
                 # Not `is_compiling`, which is also true while another thread compiles.
-                if torch.compiler.is_dynamo_compiling() or torch.compiler.is_exporting():
-                    from cuops.interop.torch.compiled import record
+                torch.compiler.is_dynamo_compiling() or torch.compiler.is_exporting()
+            ):
+                from cuops.interop.torch.compiled import record
 
-                    return record(function, signature, arguments, keywords)
-                if torch._C._dynamo.eval_frame.get_eval_frame_callback():
-                    # Dynamo gave up on the caller, and would compile our NumPy code as torch's.
-                    return torch.compiler.disable(function)(*arguments, **keywords)
-            return function(*arguments, **keywords)
+                return record(function, signature, arguments, keywords)
+            # If Dynamo gave up on the caller, it would compile our NumPy code as torch's.
+            if uncompiled is None:
+                uncompiled = cast(Function, torch.compiler.disable(function))
+            return uncompiled(*arguments, **keywords)
 
         # torch counts compilations for each code object, so the functions must not share one.
         marked = cast(Function, public)

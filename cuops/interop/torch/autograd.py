@@ -4,7 +4,7 @@ Every rule runs another request through `apply`, so the transforms nest to any d
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch._C import _functorch
@@ -68,6 +68,8 @@ def never_compiled(function: Function) -> Function:
 
     Dynamo would trace a backward pass that a compiled function starts, and our NumPy code with it.
     """
+    if not hasattr(eval_frame, "set_code_exec_strategy"):  # before torch 2.7
+        return cast(Function, torch.compiler.disable(function))
     skip = eval_frame._FrameAction.SKIP
     eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
     return function
