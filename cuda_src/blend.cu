@@ -11,7 +11,6 @@
 // The host gives `weights` a whole word for each word of a patch row, and keeps their sums and the
 // reciprocals normal. If SEPARABLE, it holds one patch row, and `row_weights` a factor for each row.
 // Both then stay in L1, and only the patches cross the bus.
-#include "convert.cuh"
 #include "fold_terms.cuh"
 
 template <class Sum> INLINE Sum reciprocal(Sum total) { return total > 0 ? 1 / total : Sum(0); }
@@ -106,14 +105,9 @@ INLINE void add_weighted_terms(const In* source, const Share& share, const FoldS
                                Weights& blend, const Share& tap, const FoldShape& taps,
                                Pack<Sum, VEC> (&sums)[ROWS]) {
     const RowTerms* row = share.row;
-    int middles = 0, outers = 0;
-#pragma unroll
-    for (int r = 0; r < ROWS; ++r) {
-        middles = max(middles, row[r].middle);
-        outers = max(outers, row[r].outer);
-    }
-    for (int outer = 0; outer < outers; ++outer) {
-        for (int middle = 0; middle < middles; ++middle) {
+    const RowTerms most = most_terms<ROWS>(row);
+    for (int outer = 0; outer < most.outer; ++outer) {
+        for (int middle = 0; middle < most.middle; ++middle) {
             i64 at = share.column.first + outer * shape.term_step[2] + middle * shape.term_step[1];
             const i64 rows_on = outer * taps.term_step[2] + middle * taps.term_step[1];
             const auto has_term = [&](int r) { return outer < row[r].outer && middle < row[r].middle; };
@@ -155,10 +149,7 @@ blend_patches(const In* __restrict__ source, Out* __restrict__ target,
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             if (top + r >= share.rows) break;
-            Pack<Out, VEC> result;
-#pragma unroll
-            for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(sums[r][i]);
-            store_global(target + (share.target + (top + r) * shape.columns) * VEC, result);
+            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r]);
         }
     }
 }

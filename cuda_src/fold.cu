@@ -13,7 +13,6 @@
 // the cache.
 //
 // place_patches serves patches that do not overlap, and keeps their bits.
-#include "convert.cuh"
 #include "fold_terms.cuh"
 
 template <int BYTES>
@@ -38,14 +37,9 @@ place_patches(const void* __restrict__ source, void* __restrict__ target, const 
 template <class In, class Sum, int VEC>
 INLINE void add_terms(const In* source, const RowTerms (&row)[ROWS_AT_ONCE], Terms column,
                       const FoldShape& shape, Pack<Sum, VEC> (&sums)[ROWS_AT_ONCE]) {
-    int middles = 0, outers = 0;
-#pragma unroll
-    for (int r = 0; r < ROWS_AT_ONCE; ++r) {
-        middles = max(middles, row[r].middle);
-        outers = max(outers, row[r].outer);
-    }
-    for (int outer = 0; outer < outers; ++outer) {
-        for (int middle = 0; middle < middles; ++middle) {
+    const RowTerms most = most_terms<ROWS_AT_ONCE>(row);
+    for (int outer = 0; outer < most.outer; ++outer) {
+        for (int middle = 0; middle < most.middle; ++middle) {
             i64 at = column.first + outer * shape.term_step[2] + middle * shape.term_step[1];
 #pragma unroll 1
             for (int inner = 0; inner < column.count; ++inner, at += shape.term_step[0]) {
@@ -85,10 +79,7 @@ fold_patches(const In* __restrict__ source, Out* __restrict__ target, const Fold
 #pragma unroll
                 for (int i = 0; i < VEC; ++i) sums[r][i] /= count > 1 ? count : Sum(1);
             }
-            Pack<Out, VEC> result;
-#pragma unroll
-            for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(sums[r][i]);
-            store_global(target + (share.target + (top + r) * shape.columns) * VEC, result);
+            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r]);
         }
     }
 }

@@ -3,6 +3,7 @@
 // Along an axis, the terms of a position are evenly spaced, so the first and their number say it
 // all. A block works these out once for each row, and a thread once for its column.
 #pragma once
+#include "convert.cuh"
 #include "covers.cuh"
 
 constexpr int FOLD_THREADS = 256;
@@ -56,6 +57,24 @@ INLINE RowTerms terms_of_row(u64 row, const FoldShape& shape) {
     }
     terms.first += i64(row) * shape.image_step;
     return terms;
+}
+
+// The longest loops of ROWS rows that go together.
+template <int ROWS> INLINE RowTerms most_terms(const RowTerms* row) {
+    RowTerms most = {};
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r) {
+        most.middle = max(most.middle, row[r].middle);
+        most.outer = max(most.outer, row[r].outer);
+    }
+    return most;
+}
+
+template <class Out, class Sum, int VEC> INLINE void store_sums(Out* at, const Pack<Sum, VEC>& sums) {
+    Pack<Out, VEC> result;
+#pragma unroll
+    for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(sums[i]);
+    store_global(at, result);
 }
 
 // What one thread has to do.
