@@ -14,6 +14,7 @@ from tests.samples import noise
 
 #: Our own filters in `preprocess`, which test_ragged_contraction.py checks where it matters.
 MAY_FUSE = re.compile(r"resize_ragged<.*, 0>")
+WITHOUT_PRODUCTS = {"copy", "nearest", "picking", "pooling", "scatter"}
 EXACT_CASES = {
     f"{family}-{case.name}": case
     for family in ("bytes", "clip", "corners", "gather", "ragged")
@@ -34,7 +35,7 @@ def is_left_to_the_compiler(launch):
     return count > 0 and count != fused_count(launch, "--fmad=false")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - WITHOUT_PRODUCTS))
 def test_nvrtc_fuses_only_what_the_source_spells_out(needs_emulator, family):
     for name, launch in family_launches(family).items():
         assert is_left_to_the_compiler(launch) == bool(MAY_FUSE.fullmatch(name)), name
