@@ -35,7 +35,9 @@ INLINE AxisPlace locate(int position, int pack, const int* starts, const AxisSha
 
 // A thread owns PACK adjacent values of c; PACK divides inner, and both pointers are aligned to it.
 // Lanes run along c and then i, so loads coalesce, and so do the weights, stored as [tap, output].
-template <class In, class Out, class Sum, int PACK>
+// The taps are added in order, so with UNFUSED a sum of integers has the bits of a plain loop in
+// double on a CPU: the compiler never fuses the _rn intrinsics.
+template <class In, class Out, class Sum, int PACK, bool UNFUSED>
 __global__ void __launch_bounds__(AXIS_THREADS)
 gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ starts,
             const Sum* __restrict__ weights, const Sum* __restrict__ biases, const AxisShape shape) {
@@ -51,7 +53,10 @@ gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* 
     for (int tap = 0; tap < shape.taps; ++tap, source += shape.inner, weights += shape.output_size) {
         const Pack<Sum, PACK> values = load_sums<Sum, PACK>(source);
 #pragma unroll
-        for (int i = 0; i < PACK; ++i) sums[i] = add_tap<In>(sums[i], *weights, values[i]);
+        for (int i = 0; i < PACK; ++i) {
+            if constexpr (UNFUSED) sums[i] = __dadd_rn(sums[i], __dmul_rn(*weights, values[i]));
+            else sums[i] = add_tap<In>(sums[i], *weights, values[i]);
+        }
     }
     finish<Out, PACK>(sums, shape.rounding);
     store_global(target + place.target, narrow_pack<Out, PACK>(sums));
@@ -59,7 +64,7 @@ gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* 
 
 // For long spans over few channels, where neighbouring threads would read far apart, or with too few
 // outputs to fill the device: a warp owns an output, its lanes run along the taps, and the weights
-// are stored as [output, tap].
+// are stored as [output, tap]. It cannot serve a plan that prescribes the order of the taps.
 template <class In, class Out, class Sum>
 __global__ void __launch_bounds__(AXIS_THREADS)
 gather_long_spans(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ starts,

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.samples import noise
+
 FILTERS_12 = ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
 FILTERS = (*FILTERS_12, "mks2013", "mks2021")
 
@@ -27,6 +29,20 @@ def pillow_resize(image, size, method, box=None):
         return resized(image, "RGB" if image.shape[2] == 3 else "CMYK")
     mode = {"uint8": "L", "uint16": "I;16", "int32": "I", "float32": "F"}[image.dtype.name]
     return np.dstack([resized(plane, mode) for plane in image.transpose(2, 0, 1)])
+
+
+def noise_for_pillow(shape, dtype, seed=0):
+    """With room for overshoot in int32, where Pillow leaves a sum that overflows undefined."""
+    x = noise(shape, dtype, seed)
+    return x >> 2 if x.dtype == "i4" else x
+
+
+def ramps(shape, dtype):
+    """Steps of 1 from a random level, so that a sum centred between two pixels is a tie."""
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    levels = noise_for_pillow((shape[0], 1, shape[2]), dtype) // 2
+    levels[shape[0] // 2 :] = levels[-1]
+    return (levels + (rows + columns)[..., None] % 30000).astype(dtype)
 
 
 def pillow_12_resize(*arguments):

@@ -27,6 +27,10 @@ class Arithmetic:
     weight_bits: int = 0
     #: If given, the passes take these axes in turn, and each rounds into the target's element.
     stored_passes: tuple[int, ...] = ()
+    #: Each product is rounded to float64 and then added, from the first tap on, so that a sum next
+    #: to a tie always falls on one side. It needs stored passes that keep an integer element of
+    #: up to 32 bits, `ties_away`, and no fill.
+    ordered: bool = False
     #: The value outside the input, which gets the weight by which a span falls short of 1.
     fill: float = 0.0
 
@@ -46,7 +50,7 @@ class Gather:
 
     def sums(self, source: str, target: str) -> str:
         """The float in which to add, between arrays of these two elements."""
-        wide = self.arithmetic.precise or self.arithmetic.weight_bits
+        wide = self.arithmetic.precise or self.arithmetic.ordered or self.arithmetic.weight_bits
         if wide or not all(map(_suits_float32, self.spans)):
             return "float64"
         return sum_element(source, target)

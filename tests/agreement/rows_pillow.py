@@ -2,7 +2,7 @@ import functools
 
 import cuops
 from tests.agreement.images import draw
-from tests.agreement.table import CLOSE, EQUAL, ONE_LEVEL, Library, Row, Trial, installed
+from tests.agreement.table import CLOSE, EQUAL, Library, Row, Trial, installed
 from tests.pillow_reference import (
     FILTERS,
     FILTERS_12,
@@ -13,7 +13,7 @@ from tests.pillow_reference import (
 from tests.samples import noise
 
 _REFERENCES = {"pillow": pillow_resize, "pillow-12": pillow_12_resize}
-_BARS = {"uint8": EQUAL, "uint16": ONE_LEVEL, "int32": ONE_LEVEL, "float32": CLOSE}
+_BARS = {"uint8": EQUAL, "uint16": EQUAL, "int32": EQUAL, "float32": CLOSE}
 
 
 def _trial(like, method, dtype, seed):

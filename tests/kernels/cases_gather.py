@@ -8,7 +8,7 @@ _NARROW = {"u8", "i8", "u16", "i16", "__half", "__nv_bfloat16", "float"}
 _ALL = _NARROW | {"int", "u32", "i64", "u64", "double"}
 
 VARIANTS = {
-    "gather_axis": [_ALL | {"Bool"}, _ALL, {"float", "double", "int"}, {"1", "4"}],
+    "gather_axis": [_ALL | {"Bool"}, _ALL, {"float", "double", "int"}, {"1", "4"}, {"0", "1"}],
     "gather_long_spans": [_ALL | {"Bool"}, _ALL, {"float", "double", "int"}],
     "resize_shrink": [
         _NARROW | {"Bool"},
@@ -39,7 +39,7 @@ def _resize(shape, size, source="f4", method="cubic", axes=(1, 2), offset=0, **o
     # Sums agree within rounding, which can tip the last place of a narrow result.
     last_place = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(result.name, 2e-6)
     tolerance = 1 if result.kind in "iu" else last_place * (255 if source == "u1" else 1)
-    if "like" in options:  # whole weights
+    if "like" in options:  # whole weights, or sums in order
         tolerance = 0
     name = f"{source}{list(shape)}+{offset}-{method}-{list(size)}{options or ''}"
     return Case(name.replace(" ", ""), call, tolerance)
@@ -78,6 +78,10 @@ CASES = [
     _resize((2, 37, 50, 3), (101, 135), "u1", like="pillow"),
     _resize((2, 37, 52, 3), (20, 52), "u1", like="pillow"),
     _resize((2, 5, 300, 3), (5, 7), "u1", like="pillow"),
+    # Ordered, unfused sums at ratios with many ties: packs, single values, and long spans.
+    _resize((2, 60, 72, 4), (10, 12), "u2", "box", like="pillow"),
+    _resize((2, 30, 42, 3), (45, 63), "i4", "linear", like="pillow"),
+    _resize((2, 40, 700, 1), (40, 10), "u2", "box", like="pillow"),
     # A volume, and an image too strongly shrunk to fuse.
     _resize((20, 22, 24), (9, 10, 11), axes=(0, 1, 2)),
     _resize((1, 400, 900, 3), (4, 4), "u1", "linear"),

@@ -114,7 +114,7 @@ def without_barrier(file, line, code):
     ("file", "name", "wanted"),
     [
         ("blend.cu", "blend_patches<float, float, float, 4, 1>", ("LDG.E.128", "STG.E.128")),
-        ("gather_axis.cu", "gather_axis<float, float, float, 4>", ("LDG.E.128", "STG.E.128")),
+        ("gather_axis.cu", "gather_axis<float, float, float, 4, 0>", ("LDG.E.128", "STG.E.128")),
         ("picking.cu", "pick<u32, 1, 0, u32, 4, 1>", ("LDG.E.128", "STG.E.128")),
         ("resize_enlarge.cu", "resize_enlarge<float, float, float>", ("LDS.128", "STG.E.128")),
         (
@@ -132,3 +132,18 @@ def test_floats_move_in_wide_words(needs_emulator, file, name, wanted):
     assert not [opcode for opcode in opcodes if opcode.startswith("LDG.E.U8")]
     for prefix in wanted:
         assert any(opcode.startswith(prefix) for opcode in opcodes), prefix
+
+
+@pytest.mark.parametrize("arch", [75, 90, 120])
+@pytest.mark.parametrize("types", ["u16, u16, double, 4", "int, int, double, 1"])
+def test_ordered_sums_are_not_fused(needs_emulator, types, arch):
+    from cuops.backends.cuda import driver, sources
+    from tests.emulator.nvrtc import compile_kernel
+
+    def opcodes(unfused):
+        code, name = sources.text("gather_axis.cu"), f"gather_axis<{types}, {unfused}>"
+        compiled = compile_kernel(code, name, arch, driver.COMPILE_OPTIONS)
+        return {opcode.partition(".")[0] for opcode in compiled.opcodes()}
+
+    assert "DFMA" in opcodes(0)
+    assert opcodes(1) & {"DFMA", "DMUL", "DADD"} == {"DMUL", "DADD"}

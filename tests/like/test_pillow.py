@@ -8,8 +8,10 @@ from cuops.plans.conventions.pillow import Resize
 from cuops.plans.filters import METHOD_ALIASES
 from cuops.plans.resample import Resample
 from cuops.run import run
-from tests.pillow_reference import FILTERS, pillow_resize
+from tests.pillow_reference import FILTERS, noise_for_pillow, pillow_resize, ramps
 from tests.samples import assert_same_bits, noise
+
+every_wide_integer = pytest.mark.parametrize("dtype", ["u2", "i4"])
 
 
 def like_pillow(x, size, method=None, axes=(0, 1), **options):
@@ -63,13 +65,58 @@ def test_each_image_of_a_batch_in_any_layout(backend):
         assert_same_bits(result, expected.transpose(order))
 
 
-@pytest.mark.parametrize(("dtype", "error"), [("u2", 1), ("i4", 1), ("f4", 1e-6)])
-def test_wide_modes(backend, dtype, error):
-    x = noise((23, 17, 2), dtype)
-    x = x >> 2 if dtype == "i4" else x
-    result = like_pillow(x, (11, 31))
-    assert result.dtype == dtype
-    assert np.abs(result.astype("f8") - pillow_resize(x, (11, 31), "bicubic")).max() <= error
+def test_floats_agree_within_rounding(backend):
+    x = noise((23, 17, 2))
+    expected = pillow_resize(x, (11, 31), "bicubic")
+    np.testing.assert_allclose(like_pillow(x, (11, 31)), expected, rtol=0, atol=1e-6, strict=True)
+
+
+@every_wide_integer
+@pytest.mark.parametrize("method", FILTERS[1:])
+def test_wide_integers_fall_on_pillows_side_of_a_tie(backend, method, dtype):
+    sizes = [(10, 12), (30, 36), (90, 108), (120, 144), (6, 45), (50, 7), (60, 12), (1, 1)]
+    for seed, size in enumerate(sizes if backend == "numpy" else sizes[:3]):
+        for x in noise_for_pillow((60, 72, 1 + seed % 5), dtype, seed), ramps((60, 72, 2), dtype):
+            assert_same_bits(like_pillow(x, size, method), pillow_resize(x, size, method))
+
+
+@every_wide_integer
+@pytest.mark.parametrize("method", ["box", "bilinear", "lanczos"])
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [
+        ((600, 1200, 1), (100, 200)),  # several tiles, with a few ties
+        ((200, 300, 3), (300, 450)),  # more ties than are worth picking out
+        ((2, 60000, 1), (1, 10000)),  # too few lines for matrix products
+        ((12, 40000, 1), (2, 40000)),  # rows longer than a chunk of sums
+        ((1, 70000, 1), (1, 1)),  # one sum, which NumPy would add in pairs
+        ((70000, 3, 1), (2, 3)),
+    ],
+)
+def test_wide_integers_on_every_path(method, dtype, shape, size):
+    for x in noise_for_pillow(shape, dtype), ramps(shape, dtype):
+        assert_same_bits(like_pillow(x, size, method), pillow_resize(x, size, method))
+
+
+@every_wide_integer
+def test_long_spans_of_wide_integers_keep_their_order(backend, dtype):
+    x = ramps((12, 600, 1), dtype)
+    assert_same_bits(like_pillow(x, (12, 6), "box"), pillow_resize(x, (12, 6), "box"))
+
+
+def test_lanczos_keeps_pillows_residue_at_whole_offsets(backend):
+    # Without the two large pixels, the middle sum is 4e-10 short of a tie.
+    x = np.array([0, 2**30, 44394, 1306, 0, 0, 0, 2**30, 0], "i4").reshape(1, -1, 1)
+    assert_same_bits(like_pillow(x, (1, 3), "lanczos"), pillow_resize(x, (1, 3), "lanczos"))
+
+
+@pytest.mark.parametrize("size", [(12, 16), (17, 23)])
+def test_wide_integers_saturate_in_each_pass(backend, size):
+    x = noise((6, 8, 1), "?").astype("u2") * 65535
+    assert_same_bits(like_pillow(x, size), pillow_resize(x, size, "bicubic"))
+    # Pillow leaves an int32 that overflows undefined, but this range is that one's, scaled.
+    wide = like_pillow(np.where(x, 2**31 - 1, -(2**31)).astype("i4"), size)
+    assert np.abs((wide + 2.0**31) / 65537 - like_pillow(x, size)).max() < 2
 
 
 def test_another_dtype_holds_pillows_bytes(backend):
@@ -107,9 +154,9 @@ def random_box(rng, source):
 @pytest.mark.parametrize("method", FILTERS)
 def test_boxes(backend, method):
     rng = np.random.default_rng(FILTERS.index(method))
-    for seed in range(60 if backend == "numpy" else 3):
+    for seed in range(120 if backend == "numpy" else 3):
         source = tuple(rng.integers(1, 50, 2).tolist())
-        x = noise((*source, 3), "u2" if method == "nearest" and seed % 2 else "u1", seed)
+        x = noise_for_pillow((*source, 3), ("u1", "u2", "i4")[seed % 3], seed)
         box, size = random_box(rng, source)
         rule = Resize(METHOD_ALIASES.get(method, method), 13, box)
         result = run(Resample(rule, (0, 1), source, size, x.dtype.name), x, out=None)

@@ -11,8 +11,14 @@ from tests.agreement import rows_jax, rows_litert, rows_tensorflow
 from tests.agreement.rows_opencv import opencv
 from tests.agreement.rows_torch import right_interpolate
 from tests.photograph import photograph
-from tests.pillow_reference import FILTERS, FILTERS_12, pillow_12_resize, pillow_resize
-from tests.samples import noise
+from tests.pillow_reference import (
+    FILTERS,
+    FILTERS_12,
+    noise_for_pillow,
+    pillow_12_resize,
+    pillow_resize,
+)
+from tests.samples import noise_images
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 CENTRED = {"fit": "crop", "shortest_edge": 256, "method": "cubic", **IMAGENET}
@@ -34,13 +40,9 @@ def processor(model):
     return AutoImageProcessor.from_pretrained(model, backend="pil")
 
 
-def noises(sizes, dtype="u1", channels=3):
-    return [noise((*size, channels), dtype, seed) for seed, size in enumerate(sizes)]
-
-
 @pytest.mark.parametrize("model", PROCESSORS)
 def test_pixel_values_are_the_processors(backend, model):
-    photos = [photograph(), *noises(PHOTO_SIZES)]
+    photos = [photograph(), *noise_images(PHOTO_SIZES)]
     theirs = processor(model)(list(map(Image.fromarray, photos)), return_tensors="np")
     options = {"like": "pillow", "rescale": 1 / 255, "channels_first": True, **PROCESSORS[model]}
     ours = cuops.preprocess(photos, (224, 224), **options)
@@ -62,9 +64,12 @@ def random_boxes(rng, images, count):
     ("like", "method"),
     [*(("pillow", method) for method in FILTERS), *(("pillow-12", m) for m in FILTERS_12)],
 )
-@pytest.mark.parametrize("channels", [1, 3, 4])
-def test_boxes_give_pillows_bytes(backend, like, method, channels):
-    images = noises([*SIZES, (450, 4), (300, 200)], channels=channels)
+@pytest.mark.parametrize(
+    ("channels", "dtype"), [(1, "u1"), (3, "u1"), (4, "u1"), (1, "u2"), (2, "i4")]
+)
+def test_boxes_give_pillows_bytes(backend, like, method, channels, dtype):
+    sizes = [*SIZES, (450, 4), (300, 200)]
+    images = [noise_for_pillow((*size, channels), dtype, seed) for seed, size in enumerate(sizes)]
     count = 30 if backend == "emulated" else 150
     boxes, index = random_boxes(np.random.default_rng(channels), images, count)
     ours = cuops.preprocess(images, SIZE, boxes=boxes, box_index=index, method=method, like=like)
@@ -107,6 +112,7 @@ RESIZES = PILLOWS | {
 CONVENTIONS = [
     ("pillow", "lanczos", "u1", {}),
     ("pillow", "bicubic", "f4", {}),
+    ("pillow", "box", "u2", {}),
     ("pillow-12", "bicubic", "u1", {}),
     ("opencv", "linear", "u1", {}),
     ("opencv", "lanczos4", "u1", {}),
@@ -146,7 +152,7 @@ def fitted(resize, image, fit):
 @pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])
 @pytest.mark.parametrize(("like", "method", "dtype", "flags"), CONVENTIONS)
 def test_a_librarys_resize_and_then_the_same_steps(backend, like, method, dtype, flags, fit):
-    images, flip = noises(SIZES, dtype), [True, False, False, True]
+    images, flip = noise_images(SIZES, dtype), [True, False, False, True]
     rescale = 1 / 255 if dtype == "u1" else 1
 
     def resize(image, size):

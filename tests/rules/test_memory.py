@@ -2,7 +2,6 @@
 
 import threading
 import time
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from cuops.backends.numpy import threads
 from cuops.plans.pooling import MaxUnpool
 from cuops.plans.scatter import Scatter
 from cuops.plans.windows import slide
+from tests.allocations import with_peak
 from tests.indexed import derivative
 from tests.rules.ops import parts
 
@@ -65,6 +65,13 @@ def scatter_gradient(x):
 IMAGE = (2048, 2048, 3)
 CALLS = {
     "resize": (IMAGE, "u1", lambda x: cuops.resize(x, (900, 900), method="cubic")),
+    "ordered sums": (IMAGE, "i4", lambda x: cuops.resize(x, (1500, 900), like="pillow")),
+    "ordered ties": (
+        (600, 600, 3),
+        "u2",
+        lambda x: cuops.resize(x.cumsum(1, "u2"), (1500, 900), method="linear", like="pillow"),
+    ),
+    "ordered long spans": ((600_000, 2), "i4", lambda x: cuops.resize(x, (3, 2), like="pillow")),
     "volume": ((256,) * 3, "f2", lambda x: cuops.resize(x, (128,) * 3)),
     "gradient": ((600, 600, 3), "f2", lambda x: cuops.resize_grad(x, IMAGE[:2])),
     "corners": (IMAGE, "u1", lambda x: cuops.resize(x, (2500, 2500), like="tensorflow")),
@@ -91,10 +98,6 @@ def test_peak_memory(shape, dtype, call):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(threads, "thread_count", lambda: 1)
         call(x)  # makes the plan
-    tracemalloc.start()
-    try:
-        output = sum(part.nbytes for part in parts(call(x)))
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    results, peak = with_peak(call, x)
+    output = sum(part.nbytes for part in parts(results))
     assert peak - output <= 16_000_000 + x.nbytes // 4

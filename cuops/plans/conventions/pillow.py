@@ -17,7 +17,8 @@ from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, tri
 
 Edges: TypeAlias = tuple[float, float]  # of a box along one axis
 
-_INTEGERS = ("uint8", "uint16", "int32")  # modes L and RGB, I;16, and I
+_WIDE = ("uint16", "int32")  # modes I;16 and I, which are summed in float64
+_INTEGERS = ("uint8", *_WIDE)
 _WEIGHT_BITS = 22
 _STEPS_AT_ONCE = 2**16
 
@@ -25,6 +26,11 @@ _STEPS_AT_ONCE = 2**16
 def _hamming(x: Floats) -> Floats:
     window = float(np.float32(0.54)) + float(np.float32(0.46)) * np.cos(np.pi * x)
     return np.where(x == 0, 1, np.where(x < 1, np.sinc(x) * window, 0))
+
+
+def _lanczos_with_residues(offsets: Floats) -> Floats:
+    """About 1e-17 at whole offsets, where ours is zero. That can tip a sum of wide integers."""
+    return np.where((offsets >= -3) & (offsets < 3), np.sinc(offsets) * np.sinc(offsets / 3), 0)
 
 
 def _magic_kernel_sharp_2013(x: Floats) -> Floats:
@@ -70,9 +76,13 @@ def filter_spans(
     step: float,
     start: float = 0,
     centres_in: str = "float64",
+    *,
+    residues: bool = False,
 ) -> Spans:
     """Pillow's float64 weights, for outputs `step` inputs wide, from the edge `start` on."""
     radius, weigh = _KERNELS[method]
+    if residues and method == "lanczos3":
+        weigh = _lanczos_with_residues
     stretch = max(step, 1)
     reach = radius * stretch
     span_size = min(2 * math.ceil(reach) + 1, size)
@@ -138,7 +148,7 @@ class Resize(Rule):
             return picking_spans(np.arange(kept.start, kept.stop) + int(start), n)
         step = length / m
         if not self.picks:
-            spans = filter_spans(n, kept, self.method, step, start)
+            spans = filter_spans(n, kept, self.method, step, start, residues=element in _WIDE)
             return fixed_point(spans, _WEIGHT_BITS) if element == "uint8" else spans
         if element == "uint16":
             positions = (np.arange(kept.start, kept.stop) + 0.5) * step + start
@@ -166,7 +176,7 @@ class Resize(Rule):
             return spans_plan(axes, spans, element, result)
         arithmetic = Arithmetic(
             ties_away=True,
-            precise=element != "uint8",
+            ordered=element in _WIDE,
             weight_bits=_WEIGHT_BITS * (element == "uint8"),
             stored_passes=axes if self.height_first(source, target) else axes[::-1],
         )

@@ -57,7 +57,8 @@ def _stages(
         result = target if is_last else temporary_layout(shape, between)
         final_shift = bits if stored else bits * len(bands) * is_last
         rounding = Rounding(bits * stored, final_shift, arithmetic.ties_away)
-        stages.append(Stage({axis: bands[axis] for axis in axes}, source, result, rounding))
+        own_bands = {axis: bands[axis] for axis in axes}
+        stages.append(Stage(own_bands, source, result, rounding, arithmetic.ordered))
         source = result
     return stages
 

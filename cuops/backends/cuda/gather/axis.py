@@ -8,8 +8,8 @@ import numpy as np
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.driver import DeviceArray
-from cuops.backends.cuda.gather.stage import Stage, holds_fours
-from cuops.backends.cuda.kernels import fills_device, kernel, launch
+from cuops.backends.cuda.gather.stage import Stage
+from cuops.backends.cuda.kernels import fills_device, holds_fours, kernel, launch
 from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, Shape, ceil_div
 
@@ -22,13 +22,13 @@ def gather_axis(stage: Stage) -> Program:
     outer, inner = math.prod(source.shape[:axis]), math.prod(source.shape[axis + 1 :])
     threads, warp = sources.constant(_FILE, "AXIS_THREADS"), sources.constant(_FILE, "WARP")
     few_threads = not fills_device(outer * band.output_size * inner // warp)
-    if band.taps > _LONG_SPAN and (inner < warp or few_threads):
+    if band.taps > _LONG_SPAN and (inner < warp or few_threads) and not stage.ordered:
         pack, per_block, weights = 1, threads // warp, band.weights
         function = kernel(_FILE, "gather_long_spans", *stage.c_types)
     else:
         pack = 4 if holds_fours(source, inner) and holds_fours(target, inner) else 1
         per_block, weights = threads, band.weights.T
-        function = kernel(_FILE, "gather_axis", *stage.c_types, pack)
+        function = kernel(_FILE, "gather_axis", *stage.c_types, pack, int(stage.ordered))
     biases = None if band.biases is None else driver.upload(band.biases)
     tables = driver.upload(band.starts), driver.upload(np.ascontiguousarray(weights)), biases
     launches = []

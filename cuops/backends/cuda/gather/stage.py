@@ -5,7 +5,6 @@ from typing import NamedTuple
 from cuops.backends.cuda.kernels import C_TYPES
 from cuops.backends.protocol import Layout
 from cuops.plans.bands import Band
-from cuops.plans.elements import STORAGE
 
 
 class Rounding(NamedTuple):
@@ -21,14 +20,10 @@ class Stage(NamedTuple):
     source: Layout
     target: Layout
     rounding: Rounding
+    ordered: bool  # as in `Arithmetic`
 
     @property
     def c_types(self) -> tuple[str, ...]:
         """Those of the source, the target and the sums."""
         sums = next(iter(self.bands.values())).weights.dtype.name
         return tuple(C_TYPES[name] for name in (self.source.element, self.target.element, sums))
-
-
-def holds_fours(layout: Layout, pitch: int) -> bool:
-    """Whether runs of 4 elements, at multiples of `pitch` elements, are aligned words."""
-    return pitch % 4 == 0 and layout.alignment % min(4 * STORAGE[layout.element].itemsize, 16) == 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from cuops.backends.chain import in_turn, temporary_layout
 from cuops.backends.numpy.arrays import HostArray, is_packed
-from cuops.backends.numpy.gather import blocks, tiles
+from cuops.backends.numpy.gather import blocks, ordered, tiles
 from cuops.backends.numpy.gather.passes import Elements, Pass, run_tile
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
@@ -30,7 +30,8 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
     if not stored:
         order = sorted(bands, key=lambda a: blocks.urgency(bands[a], source.shape[a + 1 :]))
         bands = {axis: bands[axis] for axis in order}
-    elements = Elements(source.element, sums, target.element, stored, plan.arithmetic.ties_away)
+    ties_away, in_order = plan.arithmetic.ties_away, plan.arithmetic.ordered
+    elements = Elements(source.element, sums, target.element, stored, ties_away, in_order)
     return _program(bands, source.shape, elements)
 
 
@@ -41,14 +42,15 @@ def _program(bands: dict[int, Band], shape: Shape, elements: Elements) -> Progra
         not tiling.fits or _saves_overlap(bands, shape, tiling.extents, elements)
     ):
         return _first_pass_apart(bands, shape, elements)
-    work, table_bytes = _tiles(bands, shape, tiling.extents)
+    work, table_bytes = _tiles(bands, shape, tiling.extents, elements)
 
     def run(x: HostArray, out: HostArray) -> None:
+        tile_bytes = tiling.held_bytes if is_packed(x) else tiling.strided_bytes
         for_each(
             lambda tile: run_tile(tile.passes, elements, x[tile.source], out[tile.target]),
             work,
             input_bytes=x.nbytes,
-            thread_bytes=tiling.held_bytes if is_packed(x) else tiling.strided_bytes,
+            thread_bytes=tile_bytes + ordered.HELD_BYTES * elements.ordered,
         )
 
     return Program(run, table_bytes)
@@ -73,7 +75,9 @@ def _first_pass_apart(bands: dict[int, Band], shape: Shape, elements: Elements) 
     return in_turn(np.empty, (first, rest), (middle,))
 
 
-def _tiles(bands: dict[int, Band], shape: Shape, extents: Shape) -> tuple[list[_Tile], int]:
+def _tiles(
+    bands: dict[int, Band], shape: Shape, extents: Shape, elements: Elements
+) -> tuple[list[_Tile], int]:
     """The tiles, and the bytes of their tables. Tiles of one row or column share theirs."""
     pieces = [tiles.pieces(size, bands.get(axis), extents[axis]) for axis, size in enumerate(shape)]
     tables = blocks.Tables()
@@ -91,7 +95,8 @@ def _tiles(bands: dict[int, Band], shape: Shape, extents: Shape) -> tuple[list[_
         planes = inner if apart else 1
         products = tables.products((axis, piece), band, outer * planes, inner // planes, lines)
         after = with_sizes(before, [axis], [band.output_size])
-        return Pass(axis, band, products, planes, after, gains[axis])
+        order = ordered.Order.of(band, elements.target) if elements.ordered else None
+        return Pass(axis, band, products, planes, after, gains[axis], order)
 
     work = []
     for position in itertools.product(*(range(len(along)) for along in pieces)):

@@ -11,8 +11,10 @@ import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
+from cuops.backends.numpy.gather.ordered import Order, round_in_order
 from cuops.backends.numpy.gather.products import THREADED_PRODUCT
 from cuops.backends.numpy.scratch import temporary
+from cuops.plans.bands import Band
 from cuops.plans.base import Shape, ceil_div, with_sizes
 from cuops.plans.elements import STORAGE
 from cuops.plans.gather import Gather
@@ -34,6 +36,7 @@ class _Pass(NamedTuple):
     inputs: slice
     outputs: int
     overshoots: bool
+    order: Order | None = None  # if the order of the taps is prescribed
 
     @property
     def whole_outputs(self) -> int:
@@ -45,7 +48,7 @@ class GatherOnce:
     """For our own arithmetic and Pillow's. A zero weight spreads a NaN or an infinity, as a NaN.
 
     Attributes:
-        element: Of the result. Bytes are rounded but stay floats, for the sums that follow.
+        element: Of the result. Bytes and ordered sums are rounded, but stay floats for later sums.
     """
 
     def __init__(self, plan: Gather, source: str, target: str) -> None:
@@ -54,7 +57,10 @@ class GatherOnce:
         scale = _PAST_A_TIE if plan.arithmetic.weight_bits else 1
         order = [axis for axis in plan.arithmetic.stored_passes or (1, 0) if axis in spans]
         self._passes = [_pass(axis + 1, spans[axis], sums, scale) for axis in order]
-        self._sums, self.element = sums, sums if target == "uint8" else target
+        if plan.arithmetic.ordered:
+            self._passes = [_in_order(one, spans[one.axis - 1], target) for one in self._passes]
+        stays_float = target == "uint8" or plan.arithmetic.ordered
+        self._sums, self.element = sums, sums if stays_float else target
 
     def __call__(self, image: HostArray) -> HostArray:
         """The result may be one of this thread's temporaries."""
@@ -64,7 +70,7 @@ class GatherOnce:
             step = _chunk(one, x.shape[3 - one.axis], x.size)
             for first in range(0, x.shape[3 - one.axis], step):
                 chunk = _along(3 - one.axis, first, first + step)
-                _multiply(one, x, chunk, out[chunk])
+                _apply(one, x, chunk, out[chunk])
             x = out
         if self._target == "uint8":
             self._round(x, any(one.overshoots for one in self._passes))
@@ -93,8 +99,8 @@ class GatherOnce:
                 source, target = x[chunk], out[chunk]
                 used = (slice(len(source)), *_along(other, 0, source.shape[other])[1:])
                 widen_into(inside[used], source, self._source)
-                _multiply(one, lines, used, target)
-                if later and self._arithmetic.stored_passes:
+                _apply(one, lines, used, target)
+                if later and self._arithmetic.stored_passes and not one.order:
                     self._round(target, one.overshoots)
         return whole
 
@@ -122,7 +128,20 @@ def _lines(one: _Pass, shape: Shape, beside: HostArray) -> tuple[HostArray, Host
 def _chunk(one: _Pass, length: int, most: int) -> int:
     """The length of equal runs of the other axis, which leave BLAS unthreaded."""
     most = min(most, (THREADED_PRODUCT - 1) // one.weights[0].size)
+    if one.order:  # its runs are copied
+        most = min(most, CHUNK_BYTES // (max(one.line, one.whole_outputs) * one.weights.itemsize))
     return ceil_div(length, ceil_div(length, max(most, 1)))
+
+
+def _apply(one: _Pass, lines: HostArray, used: tuple[slice, ...], out: HostArray) -> None:
+    _multiply(one, lines, used, out)
+    if one.order is None:
+        return
+    for plane, sums in zip(lines[used], out, strict=True):
+        packed = np.ascontiguousarray(plane), np.ascontiguousarray(sums)
+        round_in_order(one.order, *(x[None] if one.axis == 1 else x[..., None] for x in packed))
+        if packed[1] is not sums:
+            sums[...] = packed[1]
 
 
 def _multiply(one: _Pass, lines: HostArray, used: tuple[slice, ...], out: HostArray) -> None:
@@ -160,3 +179,10 @@ def _pass(axis: int, spans: Spans, sums: str, scale: float) -> _Pass:
     # Over thousands of taps, the rounding of whole weights can add up to half a level too.
     overshoots = taps > 4096 or bool(weights.min() < 0)
     return _Pass(axis, dense, step, line, inside, total, overshoots)
+
+
+def _in_order(one: _Pass, spans: Spans, element: str) -> _Pass:
+    starts = np.zeros(one.whole_outputs, np.int32)
+    weights = np.zeros((one.whole_outputs, spans.span_size))
+    starts[: one.outputs], weights[: one.outputs] = spans.starts + one.inputs.start, spans.weights
+    return one._replace(order=Order.of(Band(starts, weights, one.line), element))

@@ -8,6 +8,7 @@ import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
+from cuops.backends.numpy.gather.ordered import Order, round_in_order, sum_in_order
 from cuops.backends.numpy.gather.products import Product, multiply
 from cuops.backends.numpy.gather.taps import gather_taps
 from cuops.backends.numpy.scratch import temporary
@@ -23,6 +24,7 @@ class Pass(NamedTuple):
     planes: int  # how many channels the products want apart
     shape: Shape  # of the result
     gain: float  # no sum exceeds the largest input by this factor
+    order: Order | None  # if the order of the taps is prescribed
 
 
 class Elements(NamedTuple):
@@ -31,6 +33,7 @@ class Elements(NamedTuple):
     target: str
     stored: bool  # every pass rounds as if into the target
     ties_away: bool
+    ordered: bool
 
 
 def run_tile(passes: Sequence[Pass], elements: Elements, x: HostArray, out: HostArray) -> None:
@@ -40,7 +43,9 @@ def run_tile(passes: Sequence[Pass], elements: Elements, x: HostArray, out: Host
     if may_spread and math.isnan(result.max()):
         by_taps = [one._replace(products=()) for one in passes]
         result = _run_passes(by_taps, elements, x, out if in_place else None)
-    if not in_place:
+    if elements.ordered:  # such passes round for themselves
+        np.copyto(out, result, casting="unsafe")
+    elif not in_place:
         narrow(result, out, elements.target, ties_away=elements.ties_away)
 
 
@@ -69,14 +74,14 @@ def _run_passes(
         element = elements.sums
         if one.band.biases is not None:
             x += one.band.biases.reshape(-1, *[1] * (x.ndim - 1 - one.axis))
-        if elements.stored and not is_last:
+        if elements.stored and not (is_last or elements.ordered):
             round_in_place(x, elements.target, ties_away=elements.ties_away)
     return x
 
 
 def _apply(one: Pass, x: HostArray, element: str, sums: str, out: HostArray | None) -> HostArray:
     dtype = one.band.weights.dtype
-    if one.products:
+    if one.products or one.order:
         if one.planes > 1:
             x = x.reshape(-1, one.band.input_size, one.planes).swapaxes(1, 2)
         if element != sums or not (x.flags.c_contiguous and x.flags.aligned and x.dtype.isnative):
@@ -85,16 +90,25 @@ def _apply(one: Pass, x: HostArray, element: str, sums: str, out: HostArray | No
             return _by_planes(one, x, out)
     if out is None:
         out = temporary(one.shape, dtype, x)
-    if one.products:
-        multiply(one.products, x, out)
+    if one.products or one.order:
+        _multiply(one, x, out)
     else:
         gather_taps(one.band, one.axis, x, element, out)
     return out
 
 
+def _multiply(one: Pass, x: HostArray, out: HostArray) -> None:
+    multiply(one.products, x, out)
+    if one.order is None:
+        return
+    inner = math.prod(one.shape[one.axis + 1 :]) // one.planes
+    x, out = x.reshape(-1, one.band.input_size, inner), out.reshape(-1, one.band.output_size, inner)
+    (round_in_order if one.products else sum_in_order)(one.order, x, out)
+
+
 def _by_planes(one: Pass, x: HostArray, out: HostArray | None) -> HostArray:
     planes = temporary((len(x), one.planes, one.band.output_size), x.dtype, x)
-    multiply(one.products, x, planes)
+    _multiply(one, x, planes)
     if out is None:
         out = temporary(one.shape, x.dtype, planes)
     pixels = out.reshape(len(x), -1, one.planes)
