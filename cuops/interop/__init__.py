@@ -32,7 +32,7 @@ class Library(Protocol):
 
 
 def library_of(x: object) -> Library | None:
-    if _is_instance(x, "torch", "Tensor"):
+    if _is_instance(x, "torch", "Tensor") or _is_instance(x, "torch.fx", "Proxy"):
         from cuops.interop import torch
 
         return torch

@@ -21,6 +21,9 @@ from cuops.plans.scatter import Scatter
 #: The drop-ins split their input's axes before they ask for a fold.
 _FOR_COLUMNS = ", or for the columns of fold and col2im, input.rechunk({-2: -1, -1: -1})"
 
+#: What the ops call their first array, where that is not `x`.
+_ARGUMENT: dict[type, str] = {FoldPatches: "patches", MaxUnpool: "values"}
+
 
 class _Call(NamedTuple):
     request: Request
@@ -33,7 +36,9 @@ def chunk_by_chunk(request: Request, arrays: Sequence[Array], forced: str) -> li
     x = _merged(request, arrays[0])
     passing = _passing_axes(request, x.ndim)
     advice = _FOR_COLUMNS if isinstance(request, FoldPatches) else ""
-    require_whole("x", x, set(range(x.ndim)) - set(passing.values()), advice)
+    require_whole(
+        _ARGUMENT.get(type(request), "x"), x, set(range(x.ndim)) - set(passing.values()), advice
+    )
     arrays = [x, *(other.rechunk(x.chunks) for other in arrays[1:])]
     results = request.results(x.shape)
     shape = results[0][0]

@@ -9,8 +9,8 @@ import numpy as np
 
 from cuops.backends import choice
 from cuops.interop import cuda
+from cuops.interop.calls import PreprocessCall, RequestCall
 from cuops.interop.jax import eager
-from cuops.interop.jax.calls import PreprocessCall, RequestCall
 from cuops.interop.jax.narrowing import narrowed, narrowed_array
 from cuops.interop.jax.primitive import bind
 from cuops.interop.jax.staged import no_backend_for

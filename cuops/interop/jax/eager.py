@@ -10,7 +10,7 @@ import numpy as np
 
 from cuops.arrays import Array, element_of
 from cuops.backends import choice
-from cuops.interop.jax.calls import Call, Results
+from cuops.interop.calls import Call, Results
 from cuops.outputs import allocate
 from cuops.plans.base import Shape
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from cuops.interop.calls import Call
 from cuops.interop.jax import eager, staged
-from cuops.interop.jax.calls import Call
 
 PRIMITIVE = Primitive("cuops")
 PRIMITIVE.multiple_results = True
@@ -70,7 +70,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]
     if all(map(_is_zero, cotangents)):
         return gradients
     first = values[0].aval if ad.is_undefined_primal(values[0]) else jax.typeof(values[0])
-    transposed = call.transposed_derivative(first)
+    transposed = call.derivative(first).transpose()
     spread = bind(transposed, *map(ad.instantiate_zeros, cotangents), *indices)
     for position, (x, gradient) in enumerate(zip(values, spread, strict=True)):
         if ad.is_undefined_primal(x):

@@ -18,8 +18,8 @@ from jax.interpreters import mlir
 
 from cuops.arrays import element_of
 from cuops.interop import cuda
+from cuops.interop.calls import Call
 from cuops.interop.jax import eager
-from cuops.interop.jax.calls import Call
 
 _C_LIBRARY = ctypes.PyDLL("ucrtbase" if os.name == "nt" else None)
 _FloatModes = ctypes.c_uint64 * 16  # room for any platform's fenv_t

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from cuops.backends import choice
-from cuops.interop.torch import autograd, outputs, preprocess_autograd, tensors
+from cuops.interop.calls import Call, PreprocessCall, RequestCall
+from cuops.interop.torch import autograd, outputs
 from cuops.interop.torch.arguments import checked, native
 from cuops.interop.torch.memory import Tensor
 from cuops.plans.base import Request
@@ -17,17 +18,17 @@ def device_of(x: Tensor) -> object:
 
 
 def run(request: Request, arrays: Sequence[Tensor], out: Tensor | None) -> Sequence[Tensor]:
-    forced = choice.forced_name()
-    if out is None:
-        return autograd.apply(request, arrays, forced)
-    outputs.write(out, arrays, lambda y: tensors.compute_into(request, arrays, [y], forced))
-    return [out]
+    return _results(RequestCall(request, choice.forced_name()), arrays, out)
 
 
 def preprocess(plan: Preprocess, images: Tensor | list[Tensor], out: Tensor | None) -> Tensor:
-    forced = choice.forced_name()
+    tensors = images if isinstance(images, list) else [images]
+    call = PreprocessCall(plan, choice.forced_name(), tuple([x.shape for x in tensors]))
+    return _results(call, tensors, out)[0]
+
+
+def _results(call: Call, tensors: Sequence[Tensor], out: Tensor | None) -> Sequence[Tensor]:
     if out is None:
-        return preprocess_autograd.apply(plan, images, forced)
-    inputs = images if isinstance(images, list) else [images]
-    outputs.write(out, inputs, lambda y: tensors.compute_batch_into(plan, images, y, forced))
-    return out
+        return autograd.apply(call, tensors)
+    outputs.write(call, tensors, out)
+    return [out]

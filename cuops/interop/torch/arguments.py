@@ -13,6 +13,11 @@ _FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
 
 
 def checked(name: str, x: Tensor) -> Tensor:
+    if isinstance(x, torch.fx.Proxy):
+        raise TypeError(
+            f"{name} has no shape or values under torch.fx.symbolic_trace; use torch.export, "
+            "or make the call in a function of yours that is marked with torch.fx.wrap"
+        )
     if not (x.is_cpu or x.is_cuda):
         advice = "give it values first" if x.is_meta else f"pass {name}.cpu()"
         raise TypeError(

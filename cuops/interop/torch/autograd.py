@@ -1,6 +1,6 @@
-"""A request as a function that autograd and torch.func can transform.
+"""A call as a function that autograd and torch.func can transform.
 
-Every rule runs another request through `apply`, so the transforms nest to any depth.
+Every rule runs another call through `apply`, so the transforms nest to any depth.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,28 +11,21 @@ from torch._C import _functorch
 from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
-from cuops.interop.torch.memory import ELEMENT_OF, Tensor
+from cuops.interop.calls import Call
+from cuops.interop.torch.memory import Tensor
 from cuops.interop.torch.tensors import compute
-from cuops.plans.base import Request
-from cuops.plans.batching import Batched
-from cuops.plans.derivatives import derivative_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def apply(request: Request, tensors: Sequence[Tensor], forced: str) -> Sequence[Tensor]:
-    if not is_watched(tensors):
-        return compute(request, tensors, forced)
-    x, *indices = tensors
+def apply(call: Call, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    if not (is_transformed(tensors) or needs_derivative(tensors)):
+        return compute(call, tensors)  # an `autograd.Function` costs more than a small op
+    values, indices = call.split(tensors)
     # TFLite's indices may be floats.
     indices = [i.detach() if i.is_floating_point() else i for i in indices]
-    results: Sequence[Tensor] = _Apply.apply(request, forced, x, *indices)
+    results: Sequence[Tensor] = _Apply.apply(call, *values, *indices)
     return results
-
-
-def is_watched(tensors: Sequence[Tensor]) -> bool:
-    """Whether a call must go through an `autograd.Function`, which costs more than a small op."""
-    return is_transformed(tensors) or needs_derivative(tensors)
 
 
 def is_transformed(tensors: Sequence[Tensor]) -> bool:
@@ -55,15 +48,7 @@ def is_differentiable(dtype: Any) -> bool:
     return dtype.is_floating_point or dtype.is_complex  # type: ignore[no-any-return]
 
 
-def mapped_first(tensors: Sequence[Tensor], axes: Sequence[int | None], size: int) -> list[Tensor]:
-    """The tensors with vmap's axis in front, broadcast where they lack it."""
-    return [
-        x.expand(size, *x.shape) if axis is None else x.movedim(axis, 0)
-        for x, axis in zip(tensors, axes, strict=True)
-    ]
-
-
-def never_compiled(function: Function) -> Function:
+def _never_compiled(function: Function) -> Function:
     """As `torch.compiler.disable`, without its slow import.
 
     Dynamo would trace a backward pass that a compiled function starts, and our NumPy code with it.
@@ -77,39 +62,46 @@ def never_compiled(function: Function) -> Function:
 
 class _Apply(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(request: Request, forced: str, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return tuple(compute(request, tensors, forced))
+    def forward(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+        return tuple(compute(call, tensors))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-        request, ctx.forced, x, *others = inputs
-        ctx.derivative = derivative_of(request, x.shape, ELEMENT_OF[x.dtype])
-        ctx.other_inputs, ctx.other_results = (None,) * len(others), (None,) * len(output[1:])
+        call, *tensors = inputs
+        (values, given), (results, made) = call.split(tensors), call.split(output)
+        ctx.derivative = call.derivative(values[0])
+        ctx.inputs, ctx.results = len(tensors), len(output)
         ctx.is_constant = not is_differentiable(output[0].dtype)
-        ctx.mark_non_differentiable(*output[not ctx.is_constant :])
-        ctx.set_materialize_grads(False)  # or the indices would get a gradient of zeros
-        indices = others or output[1:]
-        ctx.save_for_backward(*indices)
-        ctx.save_for_forward(*indices)
+        ctx.mark_non_differentiable(*(output if ctx.is_constant else made))
+        # In a list of images, some may lack a derivative. Elsewhere only indices would get zeros.
+        ctx.set_materialize_grads(len(values) > 1 or len(results) > 1)
+        ctx.save_for_backward(*given, *made)
+        ctx.save_for_forward(*given, *made)
 
     @staticmethod
-    @never_compiled
-    def backward(ctx: Any, gradient: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
-        if gradient is not None:
-            transpose = ctx.derivative.transpose()
-            (gradient,) = apply(transpose, [gradient, *ctx.saved_tensors], ctx.forced)
-        return None, None, gradient, *ctx.other_inputs
+    @_never_compiled
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, *_linear(ctx, ctx.derivative.transpose(), gradients, ctx.inputs)
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        tangent = None if ctx.is_constant else tangents[2]
-        if tangent is not None:
-            (tangent,) = apply(ctx.derivative, [tangent, *ctx.saved_tensors], ctx.forced)
-        return tangent, *ctx.other_results
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        return _linear(ctx, ctx.derivative, tangents, ctx.results)
 
     @staticmethod
     def vmap(
-        info: Any, in_dims: tuple[int | None, ...], request: Request, forced: str, *tensors: Tensor
+        info: Any, in_dims: tuple[int | None, ...], call: Call, *tensors: Tensor
     ) -> tuple[tuple[Tensor, ...], int]:
-        batches = mapped_first(tensors, in_dims[2:], info.batch_size)
-        return tuple(apply(Batched(request, 1), batches, forced)), 0
+        batches = [
+            x.expand(info.batch_size, *x.shape) if axis is None else x.movedim(axis, 0)
+            for x, axis in zip(tensors, in_dims[1:], strict=True)
+        ]
+        return tuple(apply(call.batched(info.batch_size), batches)), 0
+
+
+def _linear(
+    ctx: Any, call: Call, tangents: Sequence[Tensor | None], count: int
+) -> tuple[Tensor | None, ...]:
+    """`count` derivatives, of which those of indices are None."""
+    is_zero = ctx.is_constant or tangents[0] is None
+    results = () if is_zero else apply(call, [*call.split(tangents)[0], *ctx.saved_tensors])
+    return *results, *[None] * (count - len(results))

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from cuops.arrays import Array
-from cuops.interop.torch.memory import Tensor
+from cuops.interop.calls import Call, RequestCall
+from cuops.interop.torch.memory import ELEMENT_OF, Tensor
 from cuops.plans.base import Request, Shape, packed_strides
 from cuops.plans.conventions import pillow, skimage
 from cuops.plans.conventions.torch import Interpolate
@@ -15,10 +16,11 @@ from cuops.plans.resample import Resample
 from cuops.plans.scatter import Scatter
 
 
-def keeps_channels_last(request: Request, x: Tensor) -> bool:
+def keeps_channels_last(call: Call, x: Tensor) -> bool:
     """Whether `x` is channels-last and the results should be too, as torch's own would be."""
     if x.ndim not in (4, 5) or not x.stride(1) == 1 < x.stride(-1) or x.shape[1] == 1:
         return False
+    request = call.request if isinstance(call, RequestCall) else None
     if isinstance(request, Derivative):
         request = request.request
     if isinstance(request, Scatter):
@@ -31,10 +33,17 @@ def strides(shape: Shape) -> Shape:
     return (batch, channel, *spatial)
 
 
-def request_in_memory(request: Any, element: str) -> Request | None:
-    """The request for arrays from `in_memory`, or None if its results depend on the axes' order."""
+def call_in_memory(call: Call, x: Tensor) -> Call | None:
+    """The call for arrays from `in_memory`, unless the order of the axes must stay."""
+    if not (isinstance(call, RequestCall) and keeps_channels_last(call, x)):
+        return None
+    request = _request_in_memory(call.request, ELEMENT_OF[x.dtype])
+    return request and RequestCall(request, call.forced)
+
+
+def _request_in_memory(request: Any, element: str) -> Request | None:
     if isinstance(request, Derivative):
-        inner = request_in_memory(request.request, request.element)
+        inner = _request_in_memory(request.request, request.element)
         return inner and replace(request, request=inner, shape=_shape_in_memory(request.shape))
     if _depends_on_order(request, element):
         return None

@@ -21,9 +21,9 @@ def record(
 ) -> Any:
     """Put the call in the graph as one op, or else break the graph and say why."""
     leaves = Leaves([], [], [], [])
-    names = (*signature.positional, *["an extra argument"] * len(arguments))
+    names = (*signature.positional, *["an extra argument"] * len(arguments))[: len(arguments)]
     trees = []
-    for name, value in [*zip(names, arguments, strict=False), *keywords.items()]:
+    for name, value in [*zip(names, arguments, strict=True), *keywords.items()]:
         trees.append(flattened(name, value, _role(signature, name), leaves))
     if obstacle := _obstacle(leaves):
         name = signature.name.partition(":")[2]

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from cuops.interop.calls import Call, PreprocessCall, RequestCall
 from cuops.interop.outline import Outline, Step
 from cuops.interop.torch import tensors
 from cuops.interop.torch.arguments import checked
 from cuops.interop.torch.flatten import Restorer
 from cuops.interop.torch.memory import DTYPES, Tensor
 from cuops.plans.base import Shape
-from cuops.plans.derivatives import derivative_of
 from cuops.plans.preprocess import Preprocess
 
 
@@ -33,9 +33,16 @@ class _Replay(NamedTuple):
         return self.step.work is None or isinstance(self.step.work, Preprocess)
 
     @property
+    def call(self) -> Call:
+        if self.is_batch:
+            shapes = tuple([x.shape for x in self.step.inputs])
+            return PreprocessCall(self.step.work, self.forced, shapes)
+        return RequestCall(self.step.work, self.forced)
+
+    @property
     def sources(self) -> Sequence[Outline]:
         """The step's inputs that have a gradient. Any other is its indices."""
-        return self.step.inputs if self.is_batch else self.step.inputs[:1]
+        return self.call.split(self.step.inputs)[0]
 
 
 @functools.lru_cache(1024)
@@ -58,28 +65,19 @@ def _shaped(x: Tensor, shape: Shape) -> Tensor:
     return x if x.ndim == len(shape) else x.reshape(shape)
 
 
-def _images(batch: list[Tensor]) -> Tensor | list[Tensor]:
-    return batch[0] if batch[0].ndim == 4 else batch
-
-
 def _forward(
     call: str, arrays: list[Tensor], tables: list[Tensor], wholes: list[int], *, fake: bool
 ) -> list[Tensor]:
     """What the function returns, then the indices that it drops or else an empty tensor."""
     replay = _replay(call, tables, wholes, fake)
-    work, first = replay.step.work, arrays[0]
+    first = arrays[0]
     inputs = [_shaped(arrays[x.index], x.shape) for x in replay.step.inputs]
     if fake and replay.is_batch:
         results = [first.new_empty(s, dtype=DTYPES[e]) for s, e in replay.step.results]
     elif fake:
-        results = tensors.allocate(work, inputs[0])
+        results = tensors.allocate(replay.call, inputs)
     else:
-        for x in inputs:
-            checked("x", x)
-        if replay.is_batch:
-            results = [tensors.compute_batch(work, _images(inputs), replay.forced)]
-        else:
-            results = tensors.compute(work, inputs, replay.forced)
+        results = tensors.compute(replay.call, [checked("x", x) for x in inputs])
     returned = [_shaped(y, x.shape) for y, x in zip(results, replay.returned, strict=False)]
     return returned + (results[len(returned) :] or [first.new_empty(0, dtype=torch.uint8)])
 
@@ -96,26 +94,18 @@ def _derivative(
 ) -> list[Tensor]:
     """From tangents of the call's sources to that of its first result, or else the transpose."""
     replay = _replay(call, tables, wholes, fake)
-    step, sources, forced = replay.step, replay.sources, replay.forced
+    step, sources = replay.step, replay.sources
     if transposed:
         shapes, wanted = [step.results[0][0]], [replay.arrays[x.index] for x in sources]
     else:
         shapes, wanted = [x.shape for x in sources], [replay.returned[0]]
     inputs = list(map(_shaped, tangents, shapes))
-    if replay.is_batch:
-        if fake:
-            return [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
-        plan = step.work.linear_part()
-        if transposed:
-            return tensors.compute_cotangent(plan, inputs[0], [x.shape for x in wanted], forced)
-        return [tensors.compute_batch(plan, _images(inputs), forced)]
-    request = derivative_of(step.work, sources[0].shape, sources[0].dtype)
-    request = request.transpose() if transposed else request
-    if fake:
-        (result,) = tensors.allocate(request, inputs[0])
-    else:
-        (result,) = tensors.compute(request, inputs + indices, forced)
-    return [_shaped(result, wanted[0].shape)]
+    if fake and replay.is_batch:
+        return [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
+    linear = replay.call.derivative(sources[0])
+    make = tensors.allocate if fake else tensors.compute
+    results = make(linear.transpose() if transposed else linear, inputs + indices)
+    return [_shaped(y, x.shape) for y, x in zip(results, wanted, strict=True)]
 
 
 def _keep_forward(ctx: Any, inputs: Any, output: list[Tensor]) -> None:

@@ -1,17 +1,18 @@
 """Write into the caller's `out`, under the rules of torch's own ``out=``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 
+from cuops.interop.calls import Call
 from cuops.interop.torch.arguments import checked
 from cuops.interop.torch.autograd import is_differentiable, is_transformed, needs_derivative
 from cuops.interop.torch.memory import Tensor, is_lazy, on_stream_of, view
+from cuops.interop.torch.tensors import compute_into
 from cuops.outputs import check_out_memory
 
 
-def write(out: Tensor, inputs: Sequence[Tensor], fill: Callable[[Tensor], None]) -> None:
-    """Check `out`, and have `fill` write to it."""
+def write(call: Call, inputs: Sequence[Tensor], out: Tensor) -> None:
     tensors = [*inputs, checked("out", out)]
     if is_transformed(tensors):
         raise ValueError("out must be None inside a torch.func transform; use the result instead")
@@ -28,8 +29,8 @@ def write(out: Tensor, inputs: Sequence[Tensor], fill: Callable[[Tensor], None])
         check_out_memory(view(out), list(map(view, inputs)))
     if is_lazy(out):
         plain = torch.empty_like(out)
-        fill(plain)
+        compute_into(call, inputs, [plain])
         out.copy_(plain)
         return
-    fill(out)
+    compute_into(call, inputs, [out])
     torch.autograd.graph.increment_version(out)  # a backward that saved its old values must fail

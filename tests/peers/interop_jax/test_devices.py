@@ -3,7 +3,7 @@
 import jax
 
 import cuops
-from cuops.interop.jax import calls
+from cuops.interop import calls
 from tests.peers.interop_jax.arrays import sample
 from tests.processes import python
 

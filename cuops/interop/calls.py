@@ -1,4 +1,4 @@
-"""What the primitive runs: a request or a `preprocess` plan, on the backend forced at the time.
+"""What torch and JAX differentiate and map: a request or a `preprocess` plan, and its backend.
 
 Arrays here are anything with a shape and a dtype, except in `fill`.
 """
@@ -6,16 +6,16 @@ Arrays here are anything with a shape and a dtype, except in `fill`.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, cast
 
 import numpy as np
 
 from cuops.arrays import Array, element_of
-from cuops.fill import fill, fill_batch
+from cuops.fill import backend_of, fill, fill_batch
 from cuops.interop.preprocess_gradient import fill_cotangent, fill_tangent
 from cuops.plans.base import Request, Shape
 from cuops.plans.batching import Batched
-from cuops.plans.derivatives import derivative_of
+from cuops.plans.derivatives import Derivative, derivative_of
 from cuops.plans.preprocess import Preprocess
 
 Results: TypeAlias = Sequence[tuple[Shape, str]]  # shape and element
@@ -27,7 +27,7 @@ class RequestCall:
     forced: str
 
     def results(self, inputs: Sequence[Any]) -> Results:
-        return self.request.results(inputs[0].shape)
+        return self.request.results(tuple(inputs[0].shape))
 
     def fill(self, inputs: Sequence[Array], outputs: Sequence[Array], elements: list[str]) -> None:
         fill(self.request, inputs, outputs, elements, self.forced)
@@ -40,9 +40,9 @@ class RequestCall:
         """The linear call on tangents, at the first input `x`."""
         return replace(self, request=derivative_of(self.request, x.shape, element_of("x", x)))
 
-    def transposed_derivative(self, x: Any) -> Self:
-        derivative = derivative_of(self.request, x.shape, element_of("x", x))
-        return replace(self, request=derivative.transpose())
+    def transpose(self) -> Self:
+        """Only of a derivative."""
+        return replace(self, request=cast(Derivative, self.request).transpose())
 
     def batched(self, size: int) -> Self:
         return replace(self, request=Batched(self.request, 1))
@@ -64,6 +64,10 @@ class PreprocessCall:
         return [((*self.leading, *self.plan.shape), self.plan.result)]
 
     def fill(self, inputs: Sequence[Array], outputs: Sequence[Array], elements: list[str]) -> None:
+        if 0 in self.leading:
+            return
+        if self.leading:  # or reshaping would run a kernel of CuPy's own
+            inputs = list(map(backend_of(inputs[0]).readable, inputs))
         images, (batch,) = (outputs, inputs) if self.mode == "cotangent" else (inputs, outputs)
         plan = _repeated(self.plan, math.prod(self.leading)) if self.leading else self.plan
         batch = batch.reshape(plan.shape)
@@ -74,7 +78,7 @@ class PreprocessCall:
             forward(plan, self._in_turn(images), batch, self.forced)
 
     def _in_turn(self, images: Sequence[Array]) -> Array | list[Array]:
-        """Views of packed arrays, without the leading axes."""
+        """Without the leading axes. Outputs that have any are packed, so these are views."""
         if len(self.image_shapes[0]) == 4:
             (stack,) = images
             return stack.reshape(math.prod(stack.shape[:-3]), *stack.shape[-3:])
@@ -86,7 +90,7 @@ class PreprocessCall:
     def derivative(self, x: Any) -> Self:
         return replace(self, mode="tangent") if self.mode == "value" else self
 
-    def transposed_derivative(self, x: Any) -> Self:
+    def transpose(self) -> Self:
         return replace(self, mode="tangent" if self.mode == "cotangent" else "cotangent")
 
     def batched(self, size: int) -> Self:
