@@ -153,7 +153,7 @@ def fitted(resize, image, fit):
 @pytest.mark.parametrize(("like", "method", "dtype", "flags"), CONVENTIONS)
 def test_a_librarys_resize_and_then_the_same_steps(backend, like, method, dtype, flags, fit):
     images, flip = noise_images(SIZES, dtype), [True, False, False, True]
-    rescale = 1 / 255 if dtype == "u1" else 1
+    rescale = 1 if dtype == "f4" else 1 / np.iinfo(dtype).max
 
     def resize(image, size):
         return RESIZES[like](image, size, method, **flags)
