@@ -56,6 +56,10 @@ def test_chunked_spatial_axes_work_or_say_how_to_rechunk(op):
 def test_the_advice_names_the_axes():
     with pytest.raises(ValueError, match=r"x\.rechunk\(\{2: -1\}\)"):
         cuops.extract_patches(lazy(noise((2, 8, 8, 3)), (1, 8, 4, 1)), 2)
+    with pytest.raises(ValueError, match=r"pass values\.rechunk\(\{0: -1\}\)"):
+        cuops.max_unpool(lazy(noise((4, 4)), (2, 4)), lazy(np.zeros((4, 4), int), 4), 2)
+    with pytest.raises(ValueError, match=r"pass patches\.rechunk\(\{0: -1\}\)"):
+        cuops.fold_patches(lazy(noise((4, 2)), 2), (5,))
 
 
 @pytest.mark.parametrize("index", ["window", "spatial", "sample", "flat"])

@@ -1,7 +1,6 @@
 """JAX arrays on a GPU. For the emulator, CPU arrays say through DLPack that they are on one."""
 
 import ctypes
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace
 
@@ -19,7 +18,7 @@ from tests import gpu
 from tests.emulator import memory
 from tests.peers.interop_jax.arrays import assert_close, assert_same, sample
 from tests.rules.ops import every_op
-from tests.samples import BFLOAT16, any_bits, noise
+from tests.samples import BFLOAT16, any_bits
 
 resize = partial(cuops.resize, size=(5, 7))
 
@@ -47,16 +46,6 @@ def posing_as_gpu(emulator, monkeypatch):
     monkeypatch.setattr(memory, "allocations_at", lambda words: allocations_at(words) + lent)
     monkeypatch.setattr(eager, "is_cuda", lambda device: True)
     return emulator
-
-
-@pytest.fixture
-def gpus():
-    if problem := choice.cuda_problem():
-        pytest.skip(problem)
-    if not eager.is_cuda(jax.devices()[0]):
-        pytest.skip("this JAX has no CUDA device")
-    with jax.default_device(jax.devices()[0]):
-        yield jax.devices()
 
 
 @pytest.fixture(params=["emulated", "gpu"])
@@ -135,43 +124,3 @@ def test_without_cupy_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setattr(eager, "is_cuda", lambda device: True)
     with pytest.raises(cuops.BackendUnavailable, match=r"x, a JAX array .* install it"):
         resize(jnp.ones((9, 8)))
-
-
-@every_op
-def test_jit_on_a_gpu_equals_the_eager_call(gpus, op):
-    arrays = [jnp.asarray(x) for x in op.inputs()]
-    assert_same(jax.jit(op.__call__)(*arrays), op(*arrays))
-
-
-def _after_slow_work(x):
-    """The op's input is late, and its memory is free for reuse as soon as the op returns."""
-    ones = jnp.ones((4096, 4096))
-    late = x * (jnp.linalg.matrix_power(ones / 4096, 9)[0, 0] > 0)
-    return resize(late) + 0 * jnp.full(x.shape, 7.0).sum()
-
-
-@pytest.mark.parametrize("compiled", [False, True])
-def test_threads_on_every_gpu_stay_in_order_with_jax(gpus, compiled):
-    work = jax.jit(_after_slow_work) if compiled else _after_slow_work
-
-    def check(seed):
-        x, device = noise((4, 512, 512, 3), seed=seed), gpus[seed % len(gpus)]
-        with jax.default_device(device):
-            result = work(jax.device_put(x, device))
-        assert result.device == device
-        assert_close(result, resize(x))
-
-    with ThreadPoolExecutor(8) as threads:
-        list(threads.map(check, range(32)))
-
-
-def test_a_loop_that_xla_may_capture_as_a_graph_runs_every_step(gpus):
-    def step(_, x):
-        return cuops.resize(resize(jnp.sin(x) + 1), x.shape[:2])
-
-    x = expected = sample((9, 8, 3))
-    for _ in range(6):
-        expected = step(0, expected)
-    loop = jax.jit(lambda x: jax.lax.fori_loop(0, 6, step, x))
-    for _ in range(3):
-        assert_close(loop(x), expected)

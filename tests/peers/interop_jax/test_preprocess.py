@@ -65,3 +65,11 @@ def test_one_image_of_a_list_may_vary_alone():
     expected = jax.grad(loss, (0, 1, 2))(first, second, third)[1]
     gradients = jax.vmap(jax.grad(loss, 1), (None, 0, None))(first, second[None], third)
     assert_close(gradients[0], expected)
+
+
+def test_vmap_over_no_lists():
+    def loss(images):
+        return cuops.preprocess(images, (5, 4)).sum()
+
+    losses, gradients = jax.vmap(jax.value_and_grad(loss))(_images(0))
+    assert [y.shape for y in (losses, *gradients)] == [(0,), *[(0, *shape) for shape in _SHAPES]]

@@ -5,10 +5,14 @@ import pytest
 import torch
 
 import cuops
+from cuops.backends.choice import cuda_problem
 from cuops.compat import onnx, scipy, tf
 from cuops.compat import torch as functional
 from tests.rules.ops import OPS, Op, _indices, each, parts
 from tests.samples import BFLOAT16, assert_same_bits
+
+NO_GPU = cuda_problem() or ("" if torch.cuda.is_available() else "this torch has no CUDA")
+needs_gpu = pytest.mark.skipif(bool(NO_GPU), reason=NO_GPU)
 
 #: The first use of forward mode makes torch script its own decompositions.
 forward_mode = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")

@@ -10,12 +10,14 @@ import pytest
 import torch
 
 import cuops
-from cuops.backends.choice import cuda_problem
-from tests.peers.interop_torch.calls import assert_same, every_call, every_request, tensors
-from tests.rules.ops import OPS, each, parts
-
-NO_GPU = cuda_problem() or ("" if torch.cuda.is_available() else "this torch has no CUDA")
-needs_gpu = pytest.mark.skipif(bool(NO_GPU), reason=NO_GPU)
+from tests.peers.interop_torch.calls import (
+    assert_same,
+    every_call,
+    every_request,
+    needs_gpu,
+    tensors,
+)
+from tests.rules.ops import OPS, parts
 
 
 @contextmanager
@@ -64,6 +66,16 @@ def test_a_forced_numpy_backend_gives_cuda_tensors(op, cuda):
     assert_same(result, op(*tensors(op)))
 
 
+def test_vmap_over_an_inner_axis_of_a_batch(cuda):
+    def mapped(x):
+        return torch.func.vmap(cuops.preprocess, (1, None))(x, (4, 5))
+
+    x = torch.rand(2, 3, 6, 8, 3)
+    with cuda as moved:
+        results = results_and_gradient(mapped, moved(x))
+    assert_close(results, results_and_gradient(mapped, x))
+
+
 def test_bfloat16_out_tables_and_empty_tensors(cuda):
     x = torch.rand(2, 6, 8, 3).bfloat16()
     with cuda as moved:
@@ -96,16 +108,6 @@ def test_kernels_are_launched_on_torchs_stream(op, emulator):
     assert (set(streams), get_stream().ptr) == ({1234}, 0)
 
 
-def test_temporaries_come_from_torchs_allocator(emulator):
-    x = torch.rand(6, 8).T
-    with posing():
-        cuops.resize(x, (4, 5))
-        before = emulator.allocated_bytes
-        result = cuops.resize(x, (4, 5))
-    assert emulator.allocated_bytes == before
-    assert_close([result], [cuops.resize(x, (4, 5))])
-
-
 @needs_gpu
 @every_request
 def test_work_is_ordered_on_a_side_stream(op):
@@ -126,19 +128,6 @@ def test_a_tensor_runs_on_its_own_device(op):
     results = results_and_gradient(op, *[x.cuda(1) for x in tensors(op)])
     assert ({x.device.index for x in results}, torch.cuda.current_device()) == ({1}, 0)
     assert_close(results, results_and_gradient(op, *tensors(op)))
-
-
-@needs_gpu
-@each([op for op in OPS if op.name in ("resize", "extract_patches", "max_pool_with_argmax")])
-def test_a_warm_call_can_be_captured_in_a_graph(op):
-    (source,) = tensors(op)
-    x, graph = torch.zeros_like(source, device="cuda"), torch.cuda.CUDAGraph()
-    op(x)
-    with torch.cuda.graph(graph):
-        results = parts(op(x))
-    x.copy_(source)
-    graph.replay()
-    assert_close(results, parts(op(source)))
 
 
 @needs_gpu

@@ -122,6 +122,11 @@ def test_tracers_that_would_record_an_unfilled_result_are_refused(trace):
         trace(lambda x: cuops.resize(x, (2, 2)), torch.ones(4, 4))
 
 
+def test_symbolic_tracing_is_refused():
+    with pytest.raises(TypeError, match=r"x has no shape .* torch\.fx\.wrap"):
+        torch.fx.symbolic_trace(lambda x: cuops.resize(x, (2, 2)))
+
+
 @every_request
 def test_the_older_vmap_is_refused(op):
     x, *others = tensors(op)

@@ -50,6 +50,20 @@ def test_bfloat16_needs_no_other_package():
     )
 
 
+def test_an_older_torch_runs_arrays_and_tensors():
+    program = """
+import numpy, torch, torch._dynamo, cuops
+# Names that torch 2.4 lacks.
+del torch.Tag.cudagraph_unsafe
+del torch._C._dynamo.eval_frame.get_eval_frame_callback
+del torch._C._dynamo.eval_frame.set_code_exec_strategy
+x = torch.ones(1, requires_grad=True)
+cuops.upsample_nearest(x, 3).sum().backward()
+print(cuops.upsample_nearest(numpy.ones(1), 2), x.grad)
+"""
+    assert python("-c", program).strip() == "[1. 1.] tensor([3.])"
+
+
 LAYOUTS = {
     "sliced": lambda x: x.repeat_interleave(2, -1)[..., 1::2],
     "transposed": lambda x: x.transpose(0, -1).contiguous().transpose(0, -1),

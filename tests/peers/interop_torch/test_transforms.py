@@ -121,6 +121,18 @@ def test_some_images_of_a_list_may_be_mapped(backend):
         assert_close((vmap(transformed)(batch),), looped(transformed, batch))
 
 
+def test_a_mapped_list_of_images_is_one_launch(emulator):
+    def function(x):
+        return cuops.preprocess([x, x[1:]], (4, 4))
+
+    batch = torch.rand(6, 5, 4, 3)
+    with cuops.use_backend("cuda"):
+        result = vmap(function, 1)(batch)
+    assert len(emulator.launches) == 1
+    assert_close((result,), looped(function, batch.movedim(1, 0)))
+    assert vmap(function)(batch[:0]).shape == (0, 2, 4, 4, 3)
+
+
 def test_integers_may_be_mapped():
     batch = torch.randint(256, (3, 1, 6, 8, 3), dtype=torch.uint8)
     for function in (cuops.resize, cuops.preprocess):

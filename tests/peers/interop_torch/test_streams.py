@@ -1,6 +1,6 @@
 """torch's streams and graphs. On the emulator, CPU tensors pose as CUDA ones on its streams.
 
-Every op on a side stream, a second device and many threads is in interop_torch/test_cuda.py.
+Every op on a side stream, a second device and many threads is in test_cuda.py.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from cuops.compat import torch as functional
 from cuops.interop.torch import operators
 from cuops.interop.torch.memory import view
 from tests import gpu
-from tests.peers.interop_torch.test_cuda import needs_gpu
+from tests.peers.interop_torch.calls import needs_gpu
 
 VOLUME = {"size": (3, 4, 11), "axes": (0, 1, 2)}  # needs tables and a temporary
 
@@ -123,7 +123,8 @@ def test_a_warm_call_takes_no_memory_from_cupy(device, host):
 def test_a_graph_replays_after_its_tables_are_evicted(device, host, monkeypatch):
     def call(x):
         pooled = cuops.max_pool_with_argmax(cuops.resize(x, **VOLUME), 2, axes=(1, 2))
-        return cuops.max_unpool(*pooled, 2, axes=(1, 2), check=False)
+        restored = cuops.max_unpool(*pooled, 2, axes=(1, 2), check=False)
+        return cuops.extract_patches(restored, 2, axes=(1, 2))
 
     source, x = device.tensor(host), device.tensor(host * 0)
     call(x)
