@@ -98,3 +98,15 @@ def test_out_may_overlap_no_image_of_a_list(backend):
 def test_a_result_too_large_fails_at_once(backend):
     with pytest.raises(MemoryError):
         preprocess([to_device(IMAGE)], (2**31 - 4, 2**31 - 4), fit="pad")
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, list])
+def test_channels_first_images_get_a_warning_at_the_call(wrap):
+    with pytest.warns(UserWarning, match="height of 3 and 40 channels.*moveaxis") as caught:
+        preprocess(wrap(np.zeros((2, 3, 30, 40), np.uint8)), (8, 8))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+def test_feature_maps_get_no_warning():
+    assert preprocess(np.zeros((2, 7, 7, 64), np.float32), (3, 3)).shape == (2, 3, 3, 64)

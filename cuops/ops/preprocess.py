@@ -7,7 +7,7 @@ from cuops.arrays import Array
 from cuops.interop.outline import Outline, Step
 from cuops.ops.arguments import Ints, Reals, is_sequence
 from cuops.ops.preprocess_geometry import checked_boxes, checked_flip, fitted
-from cuops.ops.preprocess_images import checked_images
+from cuops.ops.preprocess_images import checked_images, warn_if_channels_first
 from cuops.ops.preprocess_options import checked_options
 from cuops.ops.sampling import Methods
 from cuops.ops.traceable import traceable
@@ -90,6 +90,7 @@ def preprocess(
     )
     if sizes is None:
         return _traced_result(images, boxes, options)
+    warn_if_channels_first(sizes, pixel)
     boxes, image_index = checked_boxes(boxes, box_index, sizes)
     name = "boxes" if options["has_boxes"] else "images"
     resized, corner = fitted(name, boxes, options["size"], fit, shortest_edge)

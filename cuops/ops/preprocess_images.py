@@ -1,6 +1,7 @@
 """Check the images of `preprocess`. A batch is looked at image by image only to name a fault."""
 
 import itertools
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from cuops.interop.outline import is_traced
 from cuops.ops.arguments import MOST_CHANNELS
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.run import check_together
+
+_LIKELY_WIDTH = 16
 
 
 class Pixel(NamedTuple):
@@ -39,6 +42,17 @@ def checked_images(images: Any) -> tuple[Array | list[Array], Sizes, Pixel]:
     _check_size("images", batch.shape[1:3])
     sizes = None if is_traced(batch) else np.full((len(batch), 2), batch.shape[1:3], np.int64)
     return batch, sizes, Pixel(batch.shape[3:], batch.dtype)
+
+
+def warn_if_channels_first(sizes: NDArray[np.int64], pixel: Pixel) -> None:
+    """Any number of channels is valid, but three rows of hundreds of them are rarely meant."""
+    (channels,) = pixel.shape
+    if channels >= _LIKELY_WIDTH and len(sizes) and sizes[:, 0].max() <= MOST_CHANNELS:
+        warnings.warn(
+            f"images are taken as (H, W, C), with a height of {sizes[0, 0]} and {channels} channels"
+            f"{channels_hint(channels)}",
+            stacklevel=4,  # past `preprocess` and its wrapper
+        )
 
 
 def _batch_hint(shape: Shape) -> str:
