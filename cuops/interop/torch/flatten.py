@@ -1,7 +1,8 @@
 """A call's arguments as what a torch op takes: JSON, tensors, and whole numbers.
 
 The JSON holds every constant, so two calls that differ never share a compiled graph. Whole numbers
-stay out of it, since they may be symbolic. `flattened` runs under Dynamo, and so is plain Python.
+stay out of it, since they may be symbolic. `flattened` runs under Dynamo, and so is plain Python,
+without the unions of types that torch 2.8 cannot trace.
 """
 
 import enum
@@ -36,16 +37,16 @@ class Leaves(NamedTuple):
 
 def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
     """The tree of the argument `name`, whose `role` is "array", "table" or "constant"."""
-    if value is None or isinstance(value, bool | str):
+    if value is None or isinstance(value, (bool, str)):
         return value
-    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+    if isinstance(value, (torch.Tensor, np.ndarray, np.generic)):
         return _array(name, value, role, leaves)
-    if isinstance(value, int | torch.SymInt):
+    if isinstance(value, (int, torch.SymInt)):
         leaves.wholes.append(value)
         return ("whole",)
-    if isinstance(value, float | torch.SymFloat):
+    if isinstance(value, (float, torch.SymFloat)):
         return guard_scalar(value)
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, (list, tuple, range)):
         items = [flattened(name, item, role, leaves) for item in value]
         return ("list" if isinstance(value, list) else "tuple", *items)
     if isinstance(value, Spans):
@@ -58,7 +59,7 @@ def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
         return ("bytes", value.decode("latin-1"))
     if isinstance(value, enum.Enum):
         return ("enum", value.name)
-    if isinstance(value, torch.dtype | np.dtype | type):
+    if isinstance(value, (torch.dtype, np.dtype, type)):
         return _dtype_name(value)
     leaves.obstacles.append(f"{name} must be made of numbers and strings, got {type(value)}")
     return None
