@@ -38,7 +38,7 @@ def call_in_memory(call: Call, x: Tensor) -> Call | None:
     if not (isinstance(call, RequestCall) and keeps_channels_last(call, x)):
         return None
     request = _request_in_memory(call.request, ELEMENT_OF[x.dtype])
-    return request and RequestCall(request, call.forced)
+    return RequestCall(request, call.forced) if request else None
 
 
 def _request_in_memory(request: Any, element: str) -> Request | None:

@@ -166,9 +166,8 @@ def most_held(y):
 
 
 @pytest.mark.parametrize("axis", [0, 2])
-def test_a_longer_volume_keeps_no_more_in_memory(axis):
-    def halved(layers):
-        shape = np.roll([64 * layers, 192, 192], axis)
-        return cuops.resize(da.zeros(shape, dtype="u1", chunks=64), shape // 2)
-
-    assert most_held(halved(22)) <= most_held(halved(6))
+def test_a_long_volume_keeps_only_a_few_layers_in_memory(axis):
+    shape = np.roll([22 * 64, 192, 192], axis)  # layers of nine chunks
+    y = cuops.resize(da.zeros(shape, dtype="u1", chunks=64), shape // 2)
+    # An output reads three layers, of splits and of faces. Ties make Dask's order vary a little.
+    assert most_held(y) < 4 * 9 * 2
