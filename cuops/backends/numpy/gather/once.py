@@ -20,7 +20,7 @@ from cuops.plans.elements import STORAGE
 from cuops.plans.gather import Gather
 from cuops.plans.spans import Spans
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 2 << 20  # in smaller chunks, threads wait for the GIL
 
 _BLOCK_OUTPUTS = (8, 4, 12, 16)  # BLAS is slow on others
 _PAST_A_TIE = 1 + 2.0**-32  # moves a sum of bytes by less than one step of a 22-bit weight
