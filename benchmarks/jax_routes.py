@@ -1,7 +1,6 @@
 """What each route from JAX into cuops costs: ``python -m benchmarks.jax_routes``."""
 
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,6 +9,8 @@ import jax
 import numpy as np
 
 import cuops
+from benchmarks.devices import Cpu
+from benchmarks.jobs import Way
 
 _CASES = [
     ((1, 32, 32, 3), (16, 16)),
@@ -37,9 +38,7 @@ def routes(shape: tuple[int, ...], size: tuple[int, int]) -> dict[str, Callable[
 
 
 def milliseconds(call: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    jax.block_until_ready(call())
-    return (time.perf_counter() - start) * 1000
+    return Cpu().milliseconds(Way(lambda: jax.block_until_ready(call())), 1)
 
 
 def main() -> None:

@@ -23,6 +23,7 @@ from skimage.transform import resize as skimage_resize
 import cuops
 from benchmarks import results
 from benchmarks.devices import Cpu
+from benchmarks.jobs import Way
 from cuops.plans.base import Shape
 
 Figures = dict[str, Any]
@@ -131,12 +132,7 @@ def build_graph(shape: Shape, chunks: Shape) -> Figures:
 
 
 def _median_seconds(call: Callable[[], Any]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        call()
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(_ROUNDS))
+    return statistics.median(Cpu().milliseconds(Way(call), 1) for _ in range(_ROUNDS)) / 1000
 
 
 def measure(scratch: Path, toy: bool) -> dict[str, Figures]:

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from cuops.arrays import Array, as_array, named_element
-from cuops.ops.arguments import (
-    one_of,
-)
+from cuops.ops.arguments import one_of
 from cuops.plans.base import Shape
 from cuops.plans.elements import INTEGERS
 from cuops.plans.pooling import INDEX_CONVENTIONS, index_count

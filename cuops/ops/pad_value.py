@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from cuops.backends.numpy.convert import narrow, widen
-from cuops.ops.arguments import (
-    scalar,
-)
+from cuops.ops.arguments import scalar
 from cuops.plans.elements import FLOATS, REAL_PART, STORAGE
 
 

@@ -3,24 +3,10 @@
 from typing import Any
 
 from cuops.arrays import Array, as_array, element_of
-from cuops.ops.arguments import (
-    Axes,
-    Ints,
-    Reals,
-    given_count,
-    is_sequence,
-    per_axis,
-    reals,
-    wholes,
-)
+from cuops.ops.arguments import Axes, Ints, Reals, given_count, is_sequence, per_axis, reals, wholes
 from cuops.ops.remembered import remembered
 from cuops.ops.resize_rule import resize_rule
-from cuops.ops.sampling import (
-    Methods,
-    resample_request,
-    resampled_axes,
-    resampled_element,
-)
+from cuops.ops.sampling import Methods, resample_request, resampled_axes, resampled_element
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.resample import Resample

@@ -1,16 +1,8 @@
 """From `like`, `method` and the flags of a resize to the rule that it follows."""
 
 from cuops.advice import choice_hint
-from cuops.ops.arguments import (
-    flag,
-    in_array_order,
-    is_sequence,
-    one_of,
-)
-from cuops.ops.sampling import (
-    Methods,
-    method_names,
-)
+from cuops.ops.arguments import flag, in_array_order, is_sequence, one_of
+from cuops.ops.sampling import Methods, method_names
 from cuops.plans.base import Shape
 from cuops.plans.conventions.libraries import LIBRARIES
 from cuops.plans.conventions.native import Resize

@@ -47,5 +47,4 @@ def to_numpy(x: Array) -> NDArray[Any]:
 
 def host_table(name: str, value: Any) -> NDArray[Any]:
     """An array argument that shapes the plan, and so has no gradient."""
-    array = as_native(name, constant(name, value))
-    return backend_of(array).to_numpy(array)
+    return to_numpy(as_native(name, constant(name, value)))

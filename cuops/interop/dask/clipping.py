@@ -13,12 +13,12 @@ from cuops.arrays import Array, element_of
 from cuops.backends import choice
 from cuops.backends.prepare import complex_parts
 from cuops.backends.protocol import Layout
-from cuops.fill import backend_of, moved
+from cuops.fill import backend_of, moved, stored
 from cuops.interop.dask.chunks import as_declared, copied, on_device_of
 from cuops.interop.dask.graphs import lazy_array, positions, task_name
 from cuops.plans.base import Shape
 from cuops.plans.clip import Clip
-from cuops.plans.elements import REAL_PART, STORAGE, sum_element
+from cuops.plans.elements import REAL_PART, sum_element
 
 Ranges = NDArray[np.float64]  # [*batch, 2]: the least and the greatest value of each image
 
@@ -92,9 +92,9 @@ def _clamped(
 def _clip(batch_axes: int, source: Array, element: str, target: Array, result: str) -> None:
     """Clamp the packed `target`, in place, to the range of `source`."""
     backend, buffers, layouts = backend_of(target), [], []
-    for x, stored in (backend.readable(source), element), (target, result):
-        if stored in REAL_PART:
-            x, stored = complex_parts(x), REAL_PART[stored]
-        buffers.append(x.view(STORAGE[stored]) if stored == "bfloat16" else x)
-        layouts.append(Layout(x.shape, stored, backend.alignment(x)))
+    for x, held in (backend.readable(source), element), (target, result):
+        if held in REAL_PART:
+            x, held = complex_parts(x), REAL_PART[held]
+        buffers.append(stored(x, held))
+        layouts.append(Layout(x.shape, held, backend.alignment(x)))
     backend.clip_to_range(Clip(batch_axes), *layouts).run(*buffers)

@@ -7,13 +7,7 @@ from numpy.typing import NDArray
 
 from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions.settings import Settings
-from cuops.plans.conventions.splines import (
-    ORDERS,
-    Runs,
-    gaussian,
-    interpolating_runs,
-    spline_runs,
-)
+from cuops.plans.conventions.splines import ORDERS, Runs, gaussian, interpolating_runs, spline_runs
 from cuops.plans.elements import INTEGERS, REAL_PART, sum_element
 from cuops.plans.filters import Floats
 from cuops.plans.gather import Arithmetic

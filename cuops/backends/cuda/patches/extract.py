@@ -4,10 +4,7 @@ import math
 
 from cuops.backends.cuda import sources
 from cuops.backends.cuda.kernels import kernel, launch
-from cuops.backends.cuda.patches.padding import (
-    Outside,
-    padded_row_record,
-)
+from cuops.backends.cuda.patches.padding import Outside, padded_row_record
 from cuops.backends.cuda.patches.tiles import by_tiles, tiling_of
 from cuops.backends.cuda.patches.words import in_words, span
 from cuops.backends.protocol import Layout, Program
@@ -44,12 +41,7 @@ def _by_words(words: Sweep, word_bytes: int, outside: Outside) -> Program:
     patch_words = math.prod(window.taps for window in windows)
     count = words.outer * math.prod(window.grid for window in windows) * patch_words
     axes = [
-        {
-            **window._asdict(),
-            "grid": window.grid,
-            "taps": window.taps,
-            "image_step": step,
-        }
+        {**window._asdict(), "image_step": step}
         for window, step in zip(windows, packed_strides(sizes), strict=True)
     ]
     shape = sources.record(

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.kernels import kernel, launch
-from cuops.backends.cuda.patches.padding import (
-    Outside,
-)
+from cuops.backends.cuda.patches.padding import Outside
 from cuops.backends.cuda.patches.words import SHORT_AXIS, span
 from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div, packed_strides

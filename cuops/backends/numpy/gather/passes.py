@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.numpy.arrays import HostArray, is_row_major
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
 from cuops.backends.numpy.gather.ordered import Order, round_in_order, sum_in_order
 from cuops.backends.numpy.gather.products import Product, multiply
@@ -84,7 +84,7 @@ def _apply(one: Pass, x: HostArray, element: str, sums: str, out: HostArray | No
     if one.products or one.order:
         if one.planes > 1:
             x = x.reshape(-1, one.band.input_size, one.planes).swapaxes(1, 2)
-        if element != sums or not (x.flags.c_contiguous and x.flags.aligned and x.dtype.isnative):
+        if element != sums or not is_row_major(x):
             x = widen_into(temporary(x.shape, dtype, x), x, element)
         if one.planes > 1:
             return _by_planes(one, x, out)

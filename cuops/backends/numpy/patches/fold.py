@@ -15,10 +15,7 @@ from cuops.backends.numpy.patches.slabs import for_any_strides, patch_slabs
 from cuops.backends.numpy.patches.weights import SeparableSums, weight_table
 from cuops.backends.numpy.scratch import temporary
 from cuops.backends.numpy.threads import for_each
-from cuops.backends.numpy.window_parts import (
-    cropped,
-    disjoint_parts,
-)
+from cuops.backends.numpy.window_parts import cropped, disjoint_parts
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import STORAGE
 from cuops.plans.patches import Axis, FoldPatches, axes_of

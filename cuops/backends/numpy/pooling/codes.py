@@ -1,16 +1,13 @@
 """Read indices as codes, which count from each window's first tap, and match them with taps."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from cuops.backends.numpy.arrays import HostArray, packed
 from cuops.backends.numpy.convert import widen
-from cuops.backends.numpy.pooling.bands import (
-    Band,
-    Step,
-)
+from cuops.backends.numpy.pooling.bands import Band, Step, raise_to
 from cuops.backends.numpy.scratch import temporary
 from cuops.plans.elements import FLOATS
 from cuops.plans.pooling import NumberedWindows
@@ -42,3 +39,11 @@ def matches_in(band: Band, codes: HostArray) -> Matches:
     """Each step of the band, and which of its elements their windows' indices name."""
     for step in band.steps():
         yield step, codes[step.grid] == step.code
+
+
+def named_bits(steps: Iterable[Step], codes: HostArray, bits: HostArray) -> HostArray:
+    """For each window, the unsigned `bits` of the element that its code names, or zero."""
+    picked = np.zeros(codes.shape, f"u{bits.itemsize}")
+    for step in steps:
+        raise_to(picked, step, bits[step.image] * (codes[step.grid] == step.code))
+    return picked

@@ -16,7 +16,7 @@ from cuops.backends.numpy.pooling.bands import (
     image_tasks,
     raise_to,
 )
-from cuops.backends.numpy.pooling.codes import code_reader, matches_in
+from cuops.backends.numpy.pooling.codes import code_reader, matches_in, named_bits
 from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import REAL_PART, STORAGE, sum_element
@@ -32,7 +32,9 @@ def pick(plan: Picking, source: Layout, index: Layout, target: Layout) -> Progra
     def picked(band: Band, codes: HostArray, image: HostArray) -> HostArray:
         if plan.sums:
             return _sums(band, codes, image, element)
-        return (_last_bits if plan.last_only else _named_bits)(band, codes, bits_of(image))
+        if plan.last_only:
+            return _last_bits(band, codes, bits_of(image))
+        return named_bits(band.steps(), codes, bits_of(image))
 
     def run(image: HostArray, indices: HostArray, out: HostArray) -> None:
         out[...] = 0
@@ -51,13 +53,6 @@ def pick(plan: Picking, source: Layout, index: Layout, target: Layout) -> Progra
         for_each(work, tasks, input_bytes=image.nbytes, thread_bytes=24 * BAND_ELEMENTS)
 
     return banded_program(run, tasks)
-
-
-def _named_bits(band: Band, codes: HostArray, bits: HostArray) -> HostArray:
-    picked = np.zeros(codes.shape, f"u{bits.itemsize}")
-    for step, named in matches_in(band, codes):
-        raise_to(picked, step, bits[step.image] * named)
-    return picked
 
 
 def _last_bits(band: Band, codes: HostArray, bits: HostArray) -> HostArray:

@@ -13,6 +13,7 @@ from cuops.backends.numpy.pooling.bands import (
     grid_tasks,
     raise_to,
 )
+from cuops.backends.numpy.pooling.codes import named_bits
 from cuops.backends.numpy.pooling.keys import keys_of, negate_by_sign
 from cuops.backends.numpy.pooling.large import has_large_windows, pool_large
 from cuops.backends.numpy.pooling.stack import pool_layers
@@ -80,7 +81,9 @@ def _pool_keys(
     codes = _first_codes(steps, keys, best)
     if keys is bits:
         return best, codes
-    return negate_by_sign(best) if reversible else _chosen_bits(steps, bits, codes), codes
+    if reversible:
+        return negate_by_sign(best), codes
+    return named_bits(steps, codes, bits_of(bits)).view(bits.dtype), codes
 
 
 def _first_codes(steps: list[Step], keys: HostArray, best: HostArray) -> HostArray:
@@ -92,11 +95,3 @@ def _first_codes(steps: list[Step], keys: HostArray, best: HostArray) -> HostArr
         found = (keys[step.image] == best[step.grid]).view(np.uint8)
         raise_to(lead, step, found * np.asarray(last - step.code, counter))
     return np.subtract(last, lead, out=lead)
-
-
-def _chosen_bits(steps: list[Step], bits: HostArray, codes: HostArray) -> HostArray:
-    unsigned = bits_of(bits)
-    chosen = np.zeros(codes.shape, unsigned.dtype)
-    for step in steps:
-        raise_to(chosen, step, unsigned[step.image] * (codes[step.grid] == step.code))
-    return chosen.view(bits.dtype)

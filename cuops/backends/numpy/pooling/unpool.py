@@ -26,7 +26,9 @@ from cuops.plans.windows import Window, overlap
 def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -> Program:
     tasks = image_tasks(plan.axes, source.element)
     large = has_large_windows(plan.axes)
-    checks = grid_tasks(plan.axes, source.element) if plan.check and not large else []
+    check, checks = check_large if large else check_indices, []
+    if plan.check and 0 not in index.shape:
+        checks = tasks if large else grid_tasks(plan.axes, source.element)
     element = REAL_PART.get(source.element, source.element)
     windows = tuple(axis.window for axis in plan.axes)
     shared, tiled = overlap(windows), all(map(_tiles, windows))
@@ -41,9 +43,7 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
 
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
         if checks:
-            check_indices(plan, checks, indices, codes_of)
-        elif plan.check and indices.size:
-            check_large(plan, tasks, indices, codes_of)
+            check(plan, checks, indices, codes_of)
         parts = [(values, out)]
         if source.element in REAL_PART:
             parts = [(values.real, out.real), (values.imag, out.imag)]
