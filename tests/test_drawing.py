@@ -1,7 +1,6 @@
 """The SVG that Jupyter shows for `Spans`, read back as numbers."""
 
 import re
-import tracemalloc
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.colors import to_rgb
 
 from cuops import Spans, compute_spans
 from cuops.plans.drawing import INK, MOST_COLUMNS, MOST_ROWS, NEGATIVE, POSITIVE
+from tests.allocations import with_peak
 
 SIGNS = {POSITIVE: 1, NEGATIVE: -1}
 
@@ -65,11 +65,8 @@ def test_a_shared_cell_shows_its_strongest_weight():
 def test_size_and_memory_are_bounded(make):
     spans = make()
     assert drawn(spans)[0].any(axis=1).all()
-    tracemalloc.start()
-    size = len(spans._repr_svg_())
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert size < 80_000
+    svg, peak = with_peak(spans._repr_svg_)
+    assert len(svg) < 80_000
     assert peak < 2**19
 
 

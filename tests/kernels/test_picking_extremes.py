@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from cuops import to_device, to_numpy
+from cuops import to_numpy
 from tests.indexed import derivative
+from tests.kernels.cases import offset_on_device
 from tests.pooling_reference import CONVENTIONS, Setup
 from tests.samples import any_bits, assert_same_bits
 from tests.test_pooling_derivatives import picked, random_indices, unpooling
@@ -20,10 +21,6 @@ def far_axis(rng, size):
     return taps, stride, dilation, (before, max(reach - before - size, 0))
 
 
-def offset_view(x, offset):
-    return to_device(np.append(x.ravel()[:1].repeat(offset), x))[offset:].reshape(x.shape)
-
-
 @pytest.mark.parametrize("reduce", ["sum", "last"])
 def test_far_windows_agree_with_loops(backend, reduce):
     rng = np.random.default_rng(0)
@@ -33,6 +30,6 @@ def test_far_windows_agree_with_loops(backend, reduce):
         setup = Setup(shape, axes, *windows, str(rng.choice(list(CONVENTIONS))))
         image, indices = any_bits(shape, "f4"), random_indices(setup, rng)
         indices ^= rng.choice([0, 0, 0, 0, 0, 0, 2**31, 2**32, -(2**63)], setup.grid)
-        arrays = (offset_view(x, rng.integers(2)) for x in (image, indices))
+        arrays = (offset_on_device(x, rng.integers(2)) for x in (image, indices))
         result = derivative(unpooling(setup, reduce), setup.grid, *arrays, transposed=True)
         assert_same_bits(to_numpy(result), picked(image, indices, setup, reduce))
