@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from benchmarks.jobs import Way
-from cuops.backends.numpy.threads import for_each, thread_count
+from cuops.backends.threads import for_each, thread_count
 
 
 class Device(Protocol):

@@ -10,7 +10,7 @@ import numpy as np
 import cuops
 from cuops import selfcheck
 from cuops.backends.choice import cuda_problem
-from cuops.backends.numpy.threads import thread_count
+from cuops.backends.threads import thread_count
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ from cuops.arrays import Array
 from cuops.backends import choice
 from cuops.backends.prepare import complex_parts
 from cuops.backends.programs import CACHE
-from cuops.backends.protocol import Backend
+from cuops.backends.protocol import Backend, Device
 from cuops.plans.base import Request, Shape
 from cuops.plans.elements import REAL_PART, STORAGE
 from cuops.plans.preprocess import Preprocess
@@ -24,9 +24,9 @@ from cuops.plans.preprocess import Preprocess
 _Work = Callable[[Backend, Sequence[Array], Sequence[Array]], None]
 
 
-def backend_of(x: Array) -> Backend:
-    """The backend whose own kind of array `x` is."""
-    return choice.NUMPY if isinstance(x, np.ndarray) else choice.cuda()
+def home_of(x: Array) -> Device:
+    """The device whose own kind of array `x` is."""
+    return choice.HOST if isinstance(x, np.ndarray) else choice.cuda().device
 
 
 def fill(
@@ -61,23 +61,23 @@ def stored(x: Array, element: str) -> Array:
 
 def dispatch(work: _Work, inputs: Sequence[Array], outputs: Sequence[Array], forced: str) -> None:
     """Do `work` on the arrays' own backend, or on copies on the forced one."""
-    home = backend_of(inputs[0])
-    backend = choice.named(forced) or home
+    home = home_of(inputs[0])
+    backend = choice.backend_for(home, forced)
     if not outputs[0].size:
         return
-    if backend is home and all(map(home.is_packed, outputs)):
-        work(home, inputs, outputs)
+    if backend.device is home and all(map(home.is_packed, outputs)):
+        work(backend, inputs, outputs)
         return
-    results = [backend.empty(y.shape, y.dtype.newbyteorder("=")) for y in outputs]
-    work(backend, [moved(x, backend) for x in inputs], results)
+    results = [backend.device.empty(y.shape, y.dtype.newbyteorder("=")) for y in outputs]
+    work(backend, [moved(x, backend.device) for x in inputs], results)
     for result, output in zip(results, outputs, strict=True):
         home.copy(moved(result, home), output)
 
 
-def moved(x: Array, backend: Backend) -> Array:
-    """`x` as `backend`'s kind of array, copied only if it is not one."""
-    home = backend_of(x)
-    return x if home is backend else backend.from_numpy(home.to_numpy(x))
+def moved(x: Array, device: Device) -> Array:
+    """`x` as `device`'s kind of array, copied only if it is not one."""
+    home = home_of(x)
+    return x if home is device else device.from_numpy(home.to_numpy(x))
 
 
 def _run_program(
@@ -87,17 +87,22 @@ def _run_program(
     inputs: Sequence[Array],
     outputs: Sequence[Array],
 ) -> None:
-    buffers = [*map(backend.readable, inputs), *outputs]
+    device = backend.device
+    buffers = [*map(device.readable, inputs), *outputs]
     layouts: list[tuple[Shape, str, int]] = []
     for x in buffers:  # before Python 3.12 a comprehension costs a call
-        layouts.append((x.shape, elements[len(layouts)], backend.alignment(x)))
-    CACHE.run((backend, backend.device_of(x), request, tuple(layouts)), buffers)
+        layouts.append((x.shape, elements[len(layouts)], device.alignment(x)))
+    CACHE.run((backend, device.device_of(x), request, tuple(layouts)), buffers)
 
 
 def _preprocess_real(
     plan: Preprocess, backend: Backend, inputs: Sequence[Array], outputs: Sequence[Array]
 ) -> None:
-    backend.preprocess(plan, inputs[0] if inputs[0].ndim == 4 else inputs, outputs[0])
+    images = inputs[0] if inputs[0].ndim == 4 else inputs
+    remaining: Sequence[int] = range(len(plan.image_index))
+    for kernels in backend.kernels:
+        if remaining:
+            remaining = kernels.preprocess(backend, plan, images, outputs[0], remaining)
 
 
 def _preprocess_complex(
@@ -119,19 +124,19 @@ def _preprocess_complex(
         pad_value=plan.pad_value.astype(complex).view(float),
     )
     out = outputs[0].transpose(0, 2, 3, 1) if plan.channels_first else outputs[0]
-    result = backend.empty(out.shape, out.dtype) if plan.channels_first else out
+    result = backend.device.empty(out.shape, out.dtype) if plan.channels_first else out
     _preprocess_real(
-        real, backend, [as_real(backend.readable(x)) for x in inputs], [as_real(result)]
+        real, backend, [as_real(backend.device.readable(x)) for x in inputs], [as_real(result)]
     )
     if result is not out:
-        backend.copy(result, out)
+        backend.device.copy(result, out)
 
 
 def _preprocess_into_complex(
     plan: Preprocess, backend: Backend, inputs: Sequence[Array], outputs: Sequence[Array]
 ) -> None:
     real, parts = replace(plan, result=REAL_PART[plan.result]), complex_parts(outputs[0])
-    result = backend.empty(plan.shape, STORAGE[real.result])
+    result = backend.device.empty(plan.shape, STORAGE[real.result])
     _preprocess_real(real, backend, inputs, [result])
-    backend.copy(result, parts[..., 0])
-    backend.copy(backend.from_numpy(np.zeros(plan.shape, real.result)), parts[..., 1])
+    backend.device.copy(result, parts[..., 0])
+    backend.device.copy(backend.device.from_numpy(np.zeros(plan.shape, real.result)), parts[..., 1])

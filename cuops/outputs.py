@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 from cuops.advice import order_hint
 from cuops.arrays import Array, dtype_of, element_of
-from cuops.backends.protocol import Backend
-from cuops.fill import backend_of
+from cuops.backends.protocol import Device
+from cuops.fill import home_of
 from cuops.interop import is_jax
 from cuops.plans.base import Shape
 
 
-def allocate(backend: Backend, shape: Shape, element: str) -> Array:
+def allocate(device: Device, shape: Shape, element: str) -> Array:
     dtype = dtype_of(element)
     # NumPy and CuPy need the strides of an empty array to fit too.
     if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize > sys.maxsize:
         raise MemoryError(f"a result of shape {shape} and dtype {element} cannot be allocated")
-    return backend.empty(shape, dtype)
+    return device.empty(shape, dtype)
 
 
 def check_out_offered(name: str, x: Array) -> None:
@@ -55,17 +55,17 @@ def check_out_memory(out: Array, inputs: Sequence[Array]) -> None:
 
 def overlaps(out: Array, inputs: Sequence[Array]) -> bool:
     """Whether the range of `out`'s addresses meets that of an input."""
-    backend = backend_of(out)
-    low, high = _address_range(backend, out)
+    device = home_of(out)
+    low, high = _address_range(device, out)
     for x in inputs:
-        input_low, input_high = _address_range(backend, x)
+        input_low, input_high = _address_range(device, x)
         if x.size and input_low < high and low < input_high:
             return True
     return False
 
 
-def _address_range(backend: Backend, x: Array) -> tuple[int, int]:
-    low = high = backend.address(x)
+def _address_range(device: Device, x: Array) -> tuple[int, int]:
+    low = high = device.address(x)
     if x.flags.c_contiguous:
         return low, low + x.nbytes
     for size, stride in zip(x.shape, x.strides, strict=True):

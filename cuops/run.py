@@ -5,7 +5,7 @@ from typing import Any
 
 from cuops.arrays import Array, as_out, element_of, is_cupy, is_native, is_numpy, type_name
 from cuops.backends import choice
-from cuops.fill import backend_of, fill, fill_batch
+from cuops.fill import fill, fill_batch, home_of
 from cuops.interop import dlpack, library_of
 from cuops.outputs import allocate, check_out_holds, check_out_memory, check_out_offered
 from cuops.plans.base import Request, Shape
@@ -25,7 +25,7 @@ def run(request: Request, *arrays: Array, out: Array | None = None) -> Any:
 
 
 def _run_native(request: Request, arrays: Sequence[Array], out: Array | None) -> Sequence[Array]:
-    home, outputs, elements = backend_of(arrays[0]), [], []
+    home, outputs, elements = home_of(arrays[0]), [], []
     for x in arrays:  # before Python 3.12 a comprehension costs a call
         elements.append(element_of("the array", x))
     with home.on_device(home.device_of(x)):
@@ -44,7 +44,7 @@ def run_preprocess(plan: Preprocess, images: Array | list[Array], out: Array | N
         out = _checked_out(out, arrays, plan.shape, plan.result)
     if library := library_of(arrays[0]):
         return library.preprocess(plan, images, out)
-    home = backend_of(arrays[0])
+    home = home_of(arrays[0])
     with home.on_device(home.device_of(arrays[0])):
         result = allocate(home, plan.shape, plan.result) if out is None else out
         fill_batch(plan, images, result, choice.forced_name())
@@ -64,7 +64,7 @@ def check_together(name: str, x: Array, other_name: str, other: Array) -> None:
             f"{name} must be the same kind of array as {other_name}, {type_name(other)}, "
             f"got {type_name(x)}"
         )
-    device_of = (library or backend_of(other)).device_of
+    device_of = (library or home_of(other)).device_of
     if device_of(x) != device_of(other):
         raise ValueError(
             f"{name} must be on the same device as {other_name}, {device_of(other)}, "

@@ -38,10 +38,10 @@ def delay():
 
 def write_late(source, target):
     """Queue a copy between two CuPy arrays on the current stream, behind a delay."""
-    from cuops.backends import cuda
+    from cuops.backends.cuda import arrays
 
     delay()
-    cuda.copy(source, target)
+    arrays.copy(source, target)
 
 
 def zeros_like(x):

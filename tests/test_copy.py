@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.fill import backend_of
+from cuops.fill import home_of
 from tests.emulator import host_view
 from tests.samples import DTYPES, any_bits, assert_same_bits
 
@@ -32,7 +32,7 @@ def test_copies_between_views_and_touches_nothing_else(backend, shape, dtype, da
     target_shape, target_view = data.draw(views(shape))
     source, expected = any_bits(source_shape, dtype), any_bits(target_shape, dtype, seed=1)
     target = cuops.to_device(expected.copy())
-    backend_of(target).copy(source_view(cuops.to_device(source)), target_view(target))
+    home_of(target).copy(source_view(cuops.to_device(source)), target_view(target))
     target_view(expected)[...] = source_view(source)
     assert_same_bits(cuops.to_numpy(target), expected)
 
@@ -54,5 +54,5 @@ def test_past_2_31_words_on_the_emulated_kernel(emulator):
     source, target = (cupy.ndarray((3, 2**30 + 1), "u1") for _ in range(2))
     host_view(source)[-1, :5] = [1, 2, 3, 4, 5]
     emulator.blocks = lambda total: range(total - 2, total)
-    backend_of(source).copy(source[:, ::-1], target)
+    home_of(source).copy(source[:, ::-1], target)
     assert host_view(target)[-1, -5:].tolist() == [5, 4, 3, 2, 1]

@@ -121,7 +121,7 @@ def test_the_op_waits_for_the_lenders_stream(foreign, on_side_stream, x):
 @each_protocol
 @pytest.mark.parametrize("op", [cuops.resize, cuops.preprocess])
 def test_the_lender_may_at_once_read_out_and_overwrite_the_input(foreign, op, x):
-    from cuops.backends import cuda
+    from cuops.backends.cuda import arrays
 
     expected, theirs = cuops.to_numpy(op(x, SIZE)), new_stream()
     out, zeros, spare = zeros_like(expected), zeros_like(x), zeros_like(x)
@@ -129,7 +129,7 @@ def test_the_lender_may_at_once_read_out_and_overwrite_the_input(foreign, op, x)
         write_late(zeros, spare)
         op(foreign(x, theirs), SIZE, out=foreign(out, theirs))
     with theirs:
-        cuda.copy(zeros, x)
+        arrays.copy(zeros, x)
         assert_same_bits(cuops.to_numpy(out), expected)
 
 

@@ -50,12 +50,12 @@ def test_emulated_kernels_that_leave_output_unwritten_fail_every_check(needs_emu
 
 @pytest.mark.parametrize("check", selfcheck.CHECKS[::5], ids=lambda check: check.name)
 def test_emulated_result_with_one_wrong_value_fails(check, emulator, monkeypatch):
-    download = choice.cuda().to_numpy
+    download = choice.cuda().device.to_numpy
 
     def damaged(x):
         result = download(x)
         result.flat[-1:] += 1 if result.dtype.kind in "iu" else 1e-4
         return result
 
-    monkeypatch.setattr(choice.cuda(), "to_numpy", damaged)
+    monkeypatch.setattr(choice.cuda().device, "to_numpy", damaged)
     assert selfcheck.fault(check) is not None

@@ -12,8 +12,7 @@ from PIL import Image
 
 import cuops
 from cuops import preprocess, to_device, to_numpy
-from cuops.backends import programs
-from cuops.backends.numpy import threads
+from cuops.backends import programs, threads
 from cuops.plans.conventions import pillow
 from cuops.plans.conventions.libraries import LIBRARIES
 from tests import resample_reference as exact

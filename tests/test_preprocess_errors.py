@@ -83,7 +83,7 @@ def test_host_and_device_images_do_not_mix(cuda_backend):
 
 def test_emulated_images_on_two_devices_do_not_mix(emulator, monkeypatch):
     images = [to_device(IMAGE) for _ in range(3)]
-    monkeypatch.setattr("cuops.backends.cuda.device_of", lambda x: int(x is images[1]))
+    monkeypatch.setattr("cuops.backends.cuda.arrays.device_of", lambda x: int(x is images[1]))
     with pytest.raises(ValueError, match=r"images\[1\] must be on the same device"):
         preprocess(images, (4, 5))
 

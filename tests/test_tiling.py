@@ -214,7 +214,7 @@ def test_a_mean_of_patches_that_do_not_overlap_keeps_every_bit(backend):
     [((2**23,), (64,), "hann"), ((3008, 3008), (64, 64), "array")],
 )
 def test_numpy_holds_no_sums_of_weights_the_size_of_the_output(monkeypatch, size, patch, kind):
-    monkeypatch.setattr("cuops.backends.numpy.threads.thread_count", lambda: 1)
+    monkeypatch.setattr("cuops.backends.threads.thread_count", lambda: 1)
     tiles = np.ones((*[n // 32 - 1 for n in size], *patch), "f4")
     weights, out = weights_of(kind, patch)[0], np.empty(size, "f4")
     options = {"stride": 32, "reduce": "mean", "weights": weights, "out": out}

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from cuops.backends import numpy as numpy_backend
-from cuops.backends.protocol import Backend
+from cuops.backends import host
+from cuops.backends import numpy as numpy_kernels
+from cuops.backends.protocol import Backend, Device
 
-NUMPY: Backend = numpy_backend
+HOST: Device = host
+NUMPY = Backend("numpy", HOST, (numpy_kernels,))
 
 _NAMES = ("auto", "numpy", "cuda")
 _forced: ContextVar[str | None] = ContextVar("cuops_backend", default=None)
@@ -49,9 +51,10 @@ def cuda() -> Backend:
     """The CUDA backend, which is imported on first use."""
     if problem := cuda_problem():
         raise BackendUnavailable(f"the CUDA backend is unavailable: {problem}")
-    from cuops.backends import cuda as cuda_backend
+    from cuops.backends import cuda as kernels
+    from cuops.backends.cuda import arrays
 
-    return cuda_backend
+    return Backend("cuda", arrays, (kernels,))
 
 
 def forget_cuda() -> None:
@@ -108,6 +111,11 @@ def named(name: str) -> Backend | None:
     if name == "auto":
         return None
     return NUMPY if name == "numpy" else cuda()
+
+
+def backend_for(home: Device, forced: str) -> Backend:
+    """The backend that runs an op on arrays of the device `home`."""
+    return named(forced) or (NUMPY if home is HOST else cuda())
 
 
 def _checked(argument: str, name: str) -> str:

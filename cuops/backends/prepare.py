@@ -22,7 +22,7 @@ def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Progra
         middle = temporary_layout(with_sizes(shape, plan.axes, plan.sizes), plan.middle)
         first = prepare(backend, plan.first, (source, middle))
         second = prepare(backend, plan.second, (middle, target))
-        return in_turn(backend.empty, (first, second), (middle,))
+        return in_turn(backend.device.empty, (first, second), (middle,))
     if isinstance(plan, Flattened):
         return _flattened(backend, plan, *layouts)
     if layouts[0].element in REAL_PART and layouts[-1].element in FLOATS:
@@ -33,11 +33,10 @@ def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Progra
         return into_complex(backend, plan, source, target)
     if isinstance(plan, Clipped):
         resample = prepare(backend, plan.resample, layouts)
-        return together([resample, backend.clip_to_range(plan.clip, *layouts)])
+        return together([resample, backend.program(plan.clip, *layouts)])
     if isinstance(plan, Piecewise):
         return together([_piece(backend, piece, *layouts) for piece in plan.pieces])
-    program: Program = getattr(backend, plan.primitive)(plan, *layouts)
-    return program
+    return backend.program(plan, *layouts)
 
 
 def _piece(backend: Backend, piece: Piece, source: Layout, target: Layout) -> Program:
@@ -52,9 +51,9 @@ def _piece(backend: Backend, piece: Piece, source: Layout, target: Layout) -> Pr
     before = (slice(None),) * (piece.axis % len(source.shape))
 
     def run(x: Buffer, out: Buffer) -> None:
-        result = backend.empty(middle.shape, STORAGE[middle.element])
-        program.run(backend.readable(x[(*before, piece.source)]), result)
-        backend.copy(result, out[(*before, piece.target)])
+        result = backend.device.empty(middle.shape, STORAGE[middle.element])
+        program.run(backend.device.readable(x[(*before, piece.source)]), result)
+        backend.device.copy(result, out[(*before, piece.target)])
 
     return Program(run, program.table_bytes)
 
@@ -94,7 +93,7 @@ def _from_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout
     )
 
     def run(x: Buffer, out: Buffer) -> None:
-        real.run(backend.readable(complex_parts(x)[..., 0]), out)
+        real.run(backend.device.readable(complex_parts(x)[..., 0]), out)
 
     return Program(run, real.table_bytes)
 
@@ -102,10 +101,10 @@ def _from_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout
 def _on_real_part(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
     middle = temporary_layout(target.shape, REAL_PART[target.element])
     real = prepare(backend, plan, (source, middle))
-    add_zeros = backend.take(
+    add_zeros = backend.program(
         Take((len(target.shape),), (np.array([0, -1], np.int32),)),
         middle._replace(shape=(*target.shape, 1)),
         _parts_layout(target),
     )
     widen = Program(lambda x, out: add_zeros.run(x[..., None], complex_parts(out)))
-    return in_turn(backend.empty, (real, widen), (middle,))
+    return in_turn(backend.device.empty, (real, widen), (middle,))

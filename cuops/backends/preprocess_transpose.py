@@ -63,9 +63,9 @@ def _spread_stack(plan: Preprocess, backend: Backend, cotangent: _Typed, target:
     """Whole images of one size differ in their flips alone, and so share one gather."""
     if (differs := plan.flip != plan.flip[0]).any():
         given, cotangent = cotangent.array, _new(backend, cotangent.array.shape, cotangent.element)
-        backend.copy(given, cotangent.array)
+        backend.device.copy(given, cotangent.array)
         for m in np.flatnonzero(differs).tolist():
-            backend.copy(given[m, :, ::-1], cotangent.array[m])
+            backend.device.copy(given[m, :, ::-1], cotangent.array[m])
     _spread(backend, (1, 2), plan.spans(0), cotangent, target)
 
 
@@ -85,11 +85,11 @@ def _spread_outputs(
             _spread(backend, (0, 1), spans, source, covered)
             continue
         pair = _new(backend, (2, *covered.array.shape), total.element)
-        backend.copy(covered.array, pair.array[0])
+        backend.device.copy(covered.array, pair.array[0])
         _spread(backend, (0, 1), spans, source, _Typed(pair.array[1], pair.element))
         _apply(backend, _PAIR_SUM, pair, _Typed(covered.array[None], total.element))
     if several and total.element == target.element:
-        backend.copy(total.array, target.array)
+        backend.device.copy(total.array, target.array)
     elif several:
         _apply(backend, Gather((0,), (identity_spans(len(target.array)),)), total, target)
 
@@ -111,15 +111,15 @@ def _spread(
 
 def _apply(backend: Backend, plan: Plan, source: _Typed, target: _Typed) -> None:
     """Between views with any strides."""
-    x, out = backend.readable(source.array), target.array
-    result = out if backend.is_packed(out) else backend.empty(out.shape, out.dtype)
+    x, out = backend.device.readable(source.array), target.array
+    result = out if backend.device.is_packed(out) else backend.device.empty(out.shape, out.dtype)
     layouts = (
-        Layout(x.shape, source.element, backend.alignment(x)),
-        Layout(out.shape, target.element, backend.alignment(result)),
+        Layout(x.shape, source.element, backend.device.alignment(x)),
+        Layout(out.shape, target.element, backend.device.alignment(result)),
     )
     prepare(backend, plan, layouts).run(x, result)
     if result is not out:
-        backend.copy(result, out)
+        backend.device.copy(result, out)
 
 
 def _sums(plan: Preprocess) -> str:
@@ -127,9 +127,9 @@ def _sums(plan: Preprocess) -> str:
 
 
 def _new(backend: Backend, shape: Shape, element: str) -> _Typed:
-    return _Typed(backend.empty(shape, STORAGE[element]), element)
+    return _Typed(backend.device.empty(shape, STORAGE[element]), element)
 
 
 def _clear(backend: Backend, target: Buffer) -> None:
-    zero = backend.from_numpy(np.zeros(1, target.dtype))
-    backend.copy(np.broadcast_to(zero, target.shape), target)
+    zero = backend.device.from_numpy(np.zeros(1, target.dtype))
+    backend.device.copy(np.broadcast_to(zero, target.shape), target)

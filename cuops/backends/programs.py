@@ -52,10 +52,10 @@ class ProgramCache:
             entry, evictions = self._add(key)
         entry.last_use = next(self._clock)
         entry.program.run(*buffers)
-        if key[0].is_capturing():
+        if key[0].device.is_capturing():
             self._captured[id(entry.program)] = entry.program
         elif self._evictions != evictions:  # another thread may have left ours the last reference
-            key[0].retire_programs()
+            key[0].device.retire_programs()
 
     def _add(self, key: _Key) -> tuple[_Entry, int]:
         backend, request, layouts = key[0], key[2], tuple(map(Layout._make, key[3]))
@@ -77,9 +77,9 @@ class ProgramCache:
         # Counted between removal and waiting, so a launch precedes this wait or sees the count.
         self._evictions += 1
         for backend, device in list(self._evicted):
-            with backend.on_device(device):
-                if not backend.is_capturing():  # else the next eviction frees them
-                    backend.retire_programs()
+            with backend.device.on_device(device):
+                if not backend.device.is_capturing():  # else the next eviction frees them
+                    backend.device.retire_programs()
                     del self._evicted[backend, device]
 
 

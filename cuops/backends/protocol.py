@@ -1,22 +1,16 @@
-"""What a backend provides. The modules `numpy` and `cuda` each fill this protocol."""
+"""A backend is a device, which handles arrays, and the kernels that run on it."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cuops.plans.base import Shape
-from cuops.plans.clip import Clip
-from cuops.plans.corners import Corners
-from cuops.plans.gather import Gather
-from cuops.plans.patches import ExtractPatches, FoldPatches
-from cuops.plans.pooling import Picking, Pooling, Unpooling
-from cuops.plans.preprocess import Preprocess
-from cuops.plans.primitives import Repeat, Take
-from cuops.plans.scatter import Scatter, Unscatter
+from cuops.plans.base import Plan, Shape
 
-#: The backend's own kind of array, with its element's storage dtype.
+#: A device's own kind of array, with its element's storage dtype.
 Buffer = Any
 
 
@@ -35,13 +29,8 @@ class Program(NamedTuple):
     table_bytes: int = 0  # what keeping it costs
 
 
-class Backend(Protocol):
-    """Array handling, and the primitives.
-
-    A primitive takes a plan and the layouts of the inputs and outputs, does once whatever depends
-    on those alone, and returns a program. A program's inputs have passed through `readable`. Its
-    outputs are packed and not empty, and it may be running on several threads at once.
-    """
+class Device(Protocol):
+    """Allocates, copies and knows streams. The modules `host` and `cuda.arrays` fill this."""
 
     def device_of(self, x: Buffer) -> int:
         """The number of the device that holds `x`."""
@@ -54,13 +43,13 @@ class Backend(Protocol):
     def address(self, x: Buffer) -> int: ...
 
     def alignment(self, x: Buffer) -> int:
-        """`Layout.alignment`, or 1 if no program of this backend depends on it."""
+        """`Layout.alignment`, or 1 if no program on this device depends on it."""
 
     def is_packed(self, x: Buffer) -> bool:
         """Whether `x` is row-major without gaps, aligned and in native byte order."""
 
     def readable(self, x: Buffer) -> Buffer:
-        """`x` or a copy that programs can read: packed on CUDA, with any strides on NumPy."""
+        """`x` or a copy that programs can read: packed on CUDA, with any strides on a host."""
 
     def copy(self, source: Buffer, target: Buffer) -> None:
         """Copy between arrays of one shape and element, with any strides."""
@@ -75,35 +64,34 @@ class Backend(Protocol):
     def retire_programs(self) -> None:
         """Wait until no program's tables are in use, so that they can be freed."""
 
-    def preprocess(self, plan: Preprocess, images: Buffer | list[Buffer], out: Buffer) -> None:
-        """Fill the packed `out`, which is not empty, from real images with any strides."""
 
-    def blend_corners(self, plan: Corners, source: Layout, target: Layout) -> Program: ...
+@dataclass(frozen=True, eq=False)
+class Backend:
+    """A device and its modules of kernels, the fastest first.
 
-    def clip_to_range(self, plan: Clip, source: Layout, target: Layout) -> Program: ...
+    A kernel is the function that a plan's `primitive` names. It takes the plan and the layouts of
+    the inputs and outputs, does once whatever depends on those alone, and returns a program, or
+    None to decline. A program's inputs have passed through `readable`. Its outputs are packed and
+    not empty, and it may be running on several threads at once.
 
-    def gather(self, plan: Gather, source: Layout, target: Layout) -> Program: ...
+    A module's ``preprocess(backend, plan, images, out, outputs)`` fills some of the numbered
+    `outputs` from real images with any strides, and returns those that it declines.
+    """
 
-    def repeat(self, plan: Repeat, source: Layout, target: Layout) -> Program: ...
+    name: str
+    device: Device
+    kernels: tuple[ModuleType, ...]
 
-    def take(self, plan: Take, source: Layout, target: Layout) -> Program: ...
+    def program(self, plan: Plan, *layouts: Layout) -> Program:
+        """From the first kernel that takes the plan. Those of the last module take every one."""
+        program = self.offer(plan, *layouts)
+        assert program is not None, f"the {self.name} backend has no kernel for {plan.primitive}"
+        return program
 
-    def extract_patches(self, plan: ExtractPatches, source: Layout, target: Layout) -> Program: ...
-
-    def fold_patches(self, plan: FoldPatches, source: Layout, target: Layout) -> Program: ...
-
-    def max_pool(
-        self, plan: Pooling, source: Layout, values: Layout, indices: Layout
-    ) -> Program: ...
-
-    def max_unpool(
-        self, plan: Unpooling, source: Layout, index: Layout, target: Layout
-    ) -> Program: ...
-
-    def pick(self, plan: Picking, source: Layout, index: Layout, target: Layout) -> Program: ...
-
-    def scatter(self, plan: Scatter, source: Layout, index: Layout, target: Layout) -> Program: ...
-
-    def unscatter(
-        self, plan: Unscatter, source: Layout, index: Layout, target: Layout
-    ) -> Program: ...
+    def offer(self, plan: Plan, *layouts: Layout) -> Program | None:
+        for module in self.kernels:
+            kernel = getattr(module, plan.primitive, None)
+            program: Program | None = kernel and kernel(plan, *layouts)
+            if program is not None:
+                return program
+        return None

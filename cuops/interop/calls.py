@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, TypeAlias, cast
 import numpy as np
 
 from cuops.arrays import Array, element_of
-from cuops.fill import backend_of, fill, fill_batch
+from cuops.fill import fill, fill_batch, home_of
 from cuops.interop.preprocess_gradient import fill_cotangent, fill_tangent
 from cuops.plans.base import Request, Shape
 from cuops.plans.batching import Batched
@@ -67,7 +67,7 @@ class PreprocessCall:
         if 0 in self.leading:
             return
         if self.leading:  # or reshaping would run a kernel of CuPy's own
-            inputs = list(map(backend_of(inputs[0]).readable, inputs))
+            inputs = list(map(home_of(inputs[0]).readable, inputs))
         images, (batch,) = (outputs, inputs) if self.mode == "cotangent" else (inputs, outputs)
         plan = _repeated(self.plan, math.prod(self.leading)) if self.leading else self.plan
         batch = batch.reshape(plan.shape)

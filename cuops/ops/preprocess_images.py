@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.arrays import Array, as_array, element_of, is_cupy, is_plain_image
-from cuops.fill import backend_of
+from cuops.fill import home_of
 from cuops.interop.outline import is_traced
 from cuops.ops.arguments import MOST_CHANNELS
 from cuops.plans.base import AXIS_LIMIT, Shape
@@ -99,7 +99,7 @@ def _are_alike(images: list[Any]) -> bool:
     first = images[0]
     if len(set(map(type, images))) > 1 or not (type(first) is np.ndarray or is_cupy(first)):
         return False
-    dtype, devices = first.dtype, set(map(backend_of(first).device_of, images))
+    dtype, devices = first.dtype, set(map(home_of(first).device_of, images))
     return len(devices) == 1 and not [x for x in images if x.ndim != 3 or x.dtype != dtype]
 
 

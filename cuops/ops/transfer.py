@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from cuops.arrays import Array, as_native, constant, element_of
 from cuops.backends import choice
-from cuops.fill import backend_of, moved
+from cuops.fill import home_of, moved
 
 
 def to_device(x: Array) -> Array:
@@ -25,8 +25,9 @@ def to_device(x: Array) -> Array:
     """
     x = as_native("x", x)
     element_of("x", x)
-    forced = choice.named(choice.forced_name())
-    return moved(x, forced or (choice.NUMPY if choice.cuda_problem() else choice.cuda()))
+    if forced := choice.named(choice.forced_name()):
+        return moved(x, forced.device)
+    return moved(x, choice.HOST if choice.cuda_problem() else choice.cuda().device)
 
 
 def to_numpy(x: Array) -> NDArray[Any]:
@@ -42,7 +43,7 @@ def to_numpy(x: Array) -> NDArray[Any]:
         [0.5, 1.5]
     """
     x = as_native("x", x)
-    return backend_of(x).to_numpy(x)
+    return home_of(x).to_numpy(x)
 
 
 def host_table(name: str, value: Any) -> NDArray[Any]:

@@ -13,7 +13,7 @@ AXIS_LIMIT = 2**31
 class Plan(Protocol):
     """The tables and numbers that one backend primitive needs."""
 
-    #: The name of the function of `Backend` that applies this plan.
+    #: The name of the kernel that applies this plan, on every backend.
     primitive: ClassVar[str]
 
 

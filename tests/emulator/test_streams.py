@@ -11,9 +11,9 @@ pytestmark = pytest.mark.usefixtures("emulator")
 
 
 def copy(source, target):
-    from cuops.backends import cuda
+    from cuops.backends.cuda import arrays
 
-    cuda.copy(source, target)
+    arrays.copy(source, target)
 
 
 def ones_and_zeros():

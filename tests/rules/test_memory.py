@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cuops
-from cuops.backends.numpy import threads
+from cuops.backends import threads
 from cuops.plans.pooling import MaxUnpool
 from cuops.plans.scatter import Scatter
 from cuops.plans.windows import slide

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cuops.backends import clear_caches
-from cuops.backends.numpy.threads import for_each
+from cuops.backends.threads import for_each
 from tests.processes import python
 from tests.rules.ops import assert_same_results, every_op
 

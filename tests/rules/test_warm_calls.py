@@ -40,7 +40,7 @@ def test_emulated_unpooling_without_its_check_does_not_wait(emulator):
 
 
 def every_family(height, width, size):
-    x = cuda().empty((2, height, width, 3), np.dtype("f4"))
+    x = cuda().device.empty((2, height, width, 3), np.dtype("f4"))
     cuops.resize_grad(cuops.resize(x, size, method="cubic"), (height, width), method="cubic")
     cuops.scale_and_translate(x, size, size[0] / height, width / 7)
     cuops.upsample_nearest_grad(cuops.upsample_nearest(x, 2), 2)
@@ -85,7 +85,7 @@ def was_cached(monkeypatch):
         cache.run((NUMPY, 0, Table(name, size), (Layout((1,), "float32", 1),)), [])
         return not prepared
 
-    monkeypatch.setattr(NUMPY, "hold_table", hold_table, raising=False)
+    monkeypatch.setattr(NUMPY.kernels[0], "hold_table", hold_table, raising=False)
     return ask
 
 
@@ -128,8 +128,8 @@ def test_a_program_evicted_while_it_launches_is_waited_for(monkeypatch):
     def hold_table(plan, layout):
         return Program(lambda: launch(plan.name), plan.size)
 
-    monkeypatch.setattr(NUMPY, "hold_table", hold_table, raising=False)
-    monkeypatch.setattr(NUMPY, "retire_programs", lambda: events.append("wait"))
+    monkeypatch.setattr(NUMPY.kernels[0], "hold_table", hold_table, raising=False)
+    monkeypatch.setattr(NUMPY.device, "retire_programs", lambda: events.append("wait"))
     call("first")
     assert events == ["wait", "second", "first", "wait"]
 

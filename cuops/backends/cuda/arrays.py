@@ -1,4 +1,4 @@
-"""CuPy arrays: allocation, packing and transfers."""
+"""A GPU as a device: allocating, packing and transferring CuPy arrays."""
 
 import math
 from collections.abc import Callable
@@ -9,10 +9,10 @@ import cupy
 import numpy as np
 
 from cuops.backends.cuda import driver
-from cuops.backends.cuda.copy import copy
-from cuops.backends.cuda.driver import DeviceArray, on_device
+from cuops.backends.cuda.copy import copy as copy
+from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import WIDEST_ACCESS
-from cuops.backends.numpy.arrays import packed
+from cuops.backends.host import packed
 from cuops.plans.base import Shape
 
 #: Another library's allocator, which knows its streams and graphs. It takes a number of bytes.
@@ -21,7 +21,7 @@ ALLOCATOR: ContextVar[Callable[[int], Any] | None] = ContextVar("cuops_allocator
 #: CuPy's pool does not know of graphs, and nothing says when a graph is gone: these stay for good.
 _CAPTURED_MEMORY: list[Any] = []
 
-retire_programs = driver.synchronize
+on_device, is_capturing, retire_programs = driver.on_device, driver.is_capturing, driver.synchronize
 
 
 def empty(shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:

@@ -1,19 +1,5 @@
-"""The NumPy backend."""
+"""The NumPy kernels: the reference for every op, which take every plan."""
 
-from cuops.backends.numpy.arrays import (
-    address,
-    alignment,
-    copy,
-    device_of,
-    empty,
-    from_numpy,
-    is_capturing,
-    is_packed,
-    on_device,
-    readable,
-    retire_programs,
-    to_numpy,
-)
 from cuops.backends.numpy.clip import clip_to_range
 from cuops.backends.numpy.corners import blend_corners
 from cuops.backends.numpy.gather import gather
@@ -28,29 +14,17 @@ from cuops.backends.numpy.preprocess import preprocess
 from cuops.backends.numpy.scatter import scatter, unscatter
 
 __all__ = [
-    "address",
-    "alignment",
     "blend_corners",
     "clip_to_range",
-    "copy",
-    "device_of",
-    "empty",
     "extract_patches",
     "fold_patches",
-    "from_numpy",
     "gather",
-    "is_capturing",
-    "is_packed",
     "max_pool",
     "max_unpool",
-    "on_device",
     "pick",
     "preprocess",
-    "readable",
     "repeat",
-    "retire_programs",
     "scatter",
     "take",
-    "to_numpy",
     "unscatter",
 ]

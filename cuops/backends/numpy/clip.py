@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.clip import Clip

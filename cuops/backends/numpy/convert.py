@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.plans.elements import INTEGERS, STORAGE
 
 _MANY_HALVES = 1 << 12

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.boxes import Slices, box_slices
 from cuops.backends.numpy.nearest.take import take_axis
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.corners import Corners, Formula, TapPairs
 
 _PIECE_ELEMENTS = 1 << 17

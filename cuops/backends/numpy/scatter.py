@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
-from cuops.backends.numpy.threads import for_each
+from cuops.backends.host import HostArray, packed
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.elements import STORAGE
 from cuops.plans.scatter import Scatter, Unscatter
 

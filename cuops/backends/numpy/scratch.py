@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.plans.base import Shape
 
 _LEAST_BYTES = 1 << 16  # the allocator keeps smaller blocks by itself

@@ -8,7 +8,7 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 
 from cuops.arrays import Array
-from cuops.fill import backend_of, fill_batch
+from cuops.fill import fill_batch, home_of
 from cuops.interop.dask.chunks import as_declared, on_device_of
 from cuops.interop.dask.graphs import edges, lazy_array, require_whole, task_name
 from cuops.outputs import allocate
@@ -67,6 +67,6 @@ def _part(plan: Preprocess, images: slice, outputs: slice, channels: slice) -> P
 def _compute(plan: Preprocess, shape: Shape, forced: str, chunk: Any) -> Array:
     chunk = as_declared(chunk, shape, plan.element)
     with on_device_of(chunk):
-        out = allocate(backend_of(chunk), plan.shape, plan.result)
+        out = allocate(home_of(chunk), plan.shape, plan.result)
         fill_batch(plan, chunk if chunk.ndim == 4 else [chunk], out, forced)
     return out

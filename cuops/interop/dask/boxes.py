@@ -10,7 +10,8 @@ import numpy as np
 
 from cuops.arrays import Array, dtype_of
 from cuops.backends import choice
-from cuops.fill import backend_of, fill
+from cuops.backends.protocol import Device
+from cuops.fill import fill, home_of
 from cuops.interop.dask.chunks import as_declared, copied, empty_like, on_device_of
 from cuops.interop.dask.graphs import edges
 from cuops.interop.dask.reaches import Run
@@ -78,10 +79,10 @@ def compute_box(box: Box, settings: Settings, *sources: Any) -> Array:
         regions = itertools.product(*(map(slice, along, along[1:]) for along in bounds))
         x = _joined(shape, regions, pieces)
     else:
-        home = choice.cuda() if settings.on_gpu else choice.NUMPY
+        home = _home(settings)
         x = home.from_numpy(np.zeros(shape, dtype_of(settings.element)))
     with on_device_of(x):
-        out = allocate(backend_of(x), box.shape, settings.result)
+        out = allocate(home_of(x), box.shape, settings.result)
         request = _Planned(pickle.dumps(box.plan), box.shape, settings.result)
         fill(request, [x], [out], [settings.element, settings.result], settings.forced)
     return out
@@ -114,19 +115,23 @@ def nothing(*before: None) -> None:
     """A task that only has a place in the graph."""
 
 
+def _home(settings: Settings) -> Device:
+    return choice.cuda().device if settings.on_gpu else choice.HOST
+
+
 def no_values(shape: Shape, settings: Settings) -> Array:
-    return allocate(choice.cuda() if settings.on_gpu else choice.NUMPY, shape, settings.result)
+    return allocate(_home(settings), shape, settings.result)
 
 
 def _joined(shape: Shape, regions: Iterable[Region], pieces: Sequence[Array]) -> Array:
     """The array of `shape` whose `regions` hold `pieces`."""
     if len(pieces) == 1:
         return pieces[0]
-    backend = backend_of(pieces[0])
+    home = home_of(pieces[0])
     with on_device_of(pieces[0]):
         whole = empty_like(pieces[0], shape)
         for region, piece in zip(regions, pieces, strict=True):
-            backend.copy(_beside(piece, whole), whole[region])
+            home.copy(_beside(piece, whole), whole[region])
     return whole
 
 
@@ -154,7 +159,7 @@ def _piece(source: Any, runs: tuple[Run, ...], element: str) -> Array:
 
 def _beside(piece: Array, whole: Array) -> Array:
     """A kernel reads only its own device, and one process may hold chunks on several."""
-    theirs, ours = backend_of(piece), backend_of(whole)
+    theirs, ours = home_of(piece), home_of(whole)
     if theirs is ours and ours.device_of(piece) == ours.device_of(whole):
         return piece
     return ours.from_numpy(theirs.to_numpy(piece))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cuops.arrays import Array, element_of, is_cupy, is_numpy, type_name
-from cuops.fill import backend_of
+from cuops.fill import home_of
 from cuops.plans.base import Shape
 
 
@@ -23,17 +23,17 @@ def as_declared(chunk: Any, shape: Shape, element: str) -> Array:
 
 
 def on_device_of(chunk: Array) -> Any:
-    backend = backend_of(chunk)
-    return backend.on_device(backend.device_of(chunk))
+    home = home_of(chunk)
+    return home.on_device(home.device_of(chunk))
 
 
 def empty_like(chunk: Array, shape: Shape) -> Array:
-    return backend_of(chunk).empty(shape, chunk.dtype.newbyteorder("="))
+    return home_of(chunk).empty(shape, chunk.dtype.newbyteorder("="))
 
 
 def copied(chunk: Array) -> Array:
     with on_device_of(chunk):
         copy = empty_like(chunk, chunk.shape)
         if copy.size:
-            backend_of(chunk).copy(chunk, copy)
+            home_of(chunk).copy(chunk, copy)
     return copy

@@ -13,7 +13,7 @@ from cuops.arrays import Array, element_of
 from cuops.backends import choice
 from cuops.backends.prepare import complex_parts
 from cuops.backends.protocol import Layout
-from cuops.fill import backend_of, moved, stored
+from cuops.fill import home_of, moved, stored
 from cuops.interop.dask.chunks import as_declared, copied, on_device_of
 from cuops.interop.dask.graphs import lazy_array, positions, task_name
 from cuops.plans.base import Shape
@@ -54,12 +54,12 @@ def _ranges(chunk: Any, shape: Shape, element: str, batch_axes: int, forced: str
     chunk = as_declared(chunk, shape, element)
     if not chunk.size:
         return np.full((*shape[:batch_axes], 2), np.nan)
-    backend = choice.named(forced) or backend_of(chunk)
+    device = choice.backend_for(home_of(chunk), forced).device
     with on_device_of(chunk):
-        ends = backend.from_numpy(np.tile([-math.inf, math.inf], (*shape[:batch_axes], 1)))
-        _clip(batch_axes, moved(chunk, backend), element, ends, "float64")
-        ranges = backend.to_numpy(ends)
-    if backend is not choice.NUMPY and (ranges[..., 1] == -math.inf).any():
+        ends = device.from_numpy(np.tile([-math.inf, math.inf], (*shape[:batch_axes], 1)))
+        _clip(batch_axes, moved(chunk, device), element, ends, "float64", forced)
+        ranges = device.to_numpy(ends)
+    if device is not choice.HOST and (ranges[..., 1] == -math.inf).any():
         # The kernel gives this for an image of NaN too.
         return _ranges(chunk, shape, element, batch_axes, "numpy")
     return ranges
@@ -81,20 +81,22 @@ def _clamped(
         cval = np.array(clip.cval, sum_element(element))
         held = np.where((own[..., :1] <= cval) & (cval <= own[..., 1:]), cval, np.nan)
         bounds = _joined(bounds, held.repeat(2, axis=-1))
-    home = backend_of(chunk)
-    backend = choice.named(forced) or home
+    home = home_of(chunk)
+    device = choice.backend_for(home, forced).device
     with on_device_of(chunk):
-        out = copied(chunk) if backend is home else moved(chunk, backend)
-        _clip(clip.batch_axes, backend.from_numpy(bounds), "float64", out, element)
+        out = copied(chunk) if device is home else moved(chunk, device)
+        _clip(clip.batch_axes, device.from_numpy(bounds), "float64", out, element, forced)
         return moved(out, home)
 
 
-def _clip(batch_axes: int, source: Array, element: str, target: Array, result: str) -> None:
+def _clip(
+    batch_axes: int, source: Array, element: str, target: Array, result: str, forced: str
+) -> None:
     """Clamp the packed `target`, in place, to the range of `source`."""
-    backend, buffers, layouts = backend_of(target), [], []
-    for x, held in (backend.readable(source), element), (target, result):
+    device, buffers, layouts = home_of(target), [], []
+    for x, held in (device.readable(source), element), (target, result):
         if held in REAL_PART:
             x, held = complex_parts(x), REAL_PART[held]
         buffers.append(stored(x, held))
-        layouts.append(Layout(x.shape, held, backend.alignment(x)))
-    backend.clip_to_range(Clip(batch_axes), *layouts).run(*buffers)
+        layouts.append(Layout(x.shape, held, device.alignment(x)))
+    choice.backend_for(device, forced).program(Clip(batch_axes), *layouts).run(*buffers)

@@ -9,7 +9,7 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from cuops.arrays import Array
-from cuops.fill import backend_of
+from cuops.fill import home_of
 from cuops.outputs import allocate
 
 Chunks = tuple[tuple[int, ...], ...]  # the lengths along each axis
@@ -34,7 +34,7 @@ def lazy_array(
 ) -> Array:
     """The array of the tasks whose keys start with `name`. Its chunks are of the inputs' kind."""
     graph = HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, inputs)
-    meta = allocate(backend_of(inputs[0]._meta), (0,) * len(chunks), element)
+    meta = allocate(home_of(inputs[0]._meta), (0,) * len(chunks), element)
     return dask.array.Array(graph, name, chunks, meta=meta)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cuops.arrays import Array
-from cuops.fill import backend_of
+from cuops.fill import home_of
 from cuops.plans.base import Shape
 
 
@@ -22,17 +22,17 @@ class Numbering(NamedTuple):
     def within_whole(self, indices: Array) -> Array:
         if self._is_shared or not indices.size:
             return indices
-        backend, (whole, chunk, origin) = backend_of(indices), self._counted
-        renumbered = _moved(backend.to_numpy(indices), chunk, whole, origin)
-        return backend.from_numpy(renumbered.astype(indices.dtype, copy=False))
+        home, (whole, chunk, origin) = home_of(indices), self._counted
+        renumbered = _moved(home.to_numpy(indices), chunk, whole, origin)
+        return home.from_numpy(renumbered.astype(indices.dtype, copy=False))
 
     def within_chunk(self, indices: Array) -> Array:
         """An index that names no element of the chunk becomes -1."""
         if self._is_shared or not indices.size or 0 in self.chunk:
             return indices
-        backend, (whole, chunk, origin) = backend_of(indices), self._counted
+        home, (whole, chunk, origin) = home_of(indices), self._counted
         shift = tuple(-start for start in origin)
-        return backend.from_numpy(_moved(backend.to_numpy(indices), whole, chunk, shift))
+        return home.from_numpy(_moved(home.to_numpy(indices), whole, chunk, shift))
 
     @property
     def _counted(self) -> list[Shape]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from dask.task_spec import Task, TaskRef
 
 from cuops.arrays import Array, element_of
-from cuops.fill import backend_of, fill
+from cuops.fill import fill, home_of
 from cuops.interop.dask.chunks import as_declared, on_device_of
 from cuops.interop.dask.graphs import edges, lazy_array, positions, require_whole, task_name
 from cuops.interop.dask.numbering import Numbering
@@ -92,7 +92,7 @@ def _compute(call: _Call, origin: Shape, shape: Shape, *chunks: Any) -> Any:
     inputs = [as_declared(x, shape, element) for x, element in zip(chunks, elements, strict=True)]
     results = request.results(shape)
     with on_device_of(inputs[0]):
-        outputs = [allocate(backend_of(inputs[0]), *result) for result in results]
+        outputs = [allocate(home_of(inputs[0]), *result) for result in results]
         if isinstance(request, MaxUnpool):
             numbering = Numbering(request.index, call.image, outputs[0].shape, origin)
             inputs[1] = numbering.within_chunk(inputs[1])

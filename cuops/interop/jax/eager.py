@@ -49,7 +49,7 @@ def _on_cpu(call: Call, arrays: Sequence[Any], results: Results, elements: list[
 
 def _aligned(shape: Shape, element: str) -> Array:
     size = math.prod(shape)
-    room = allocate(choice.NUMPY, (size + _ALIGNMENT,), element)
+    room = allocate(choice.HOST, (size + _ALIGNMENT,), element)
     start = -room.ctypes.data % _ALIGNMENT // room.itemsize
     return room[start : start + size].reshape(shape)
 

@@ -13,7 +13,7 @@ from dask.task_spec import Task, TaskRef
 
 import cuops
 from cuops.backends import programs
-from cuops.backends.numpy.threads import thread_count
+from cuops.backends.threads import thread_count
 from cuops.compat import scipy
 from cuops.interop.dask.boxes import nothing
 from cuops.interop.dask.graphs import positions

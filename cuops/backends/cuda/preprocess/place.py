@@ -4,14 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cuops.backends import choice
 from cuops.backends.chain import temporary_layout
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.arrays import alignment, empty, readable
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel
 from cuops.backends.prepare import prepare
-from cuops.backends.protocol import Layout
+from cuops.backends.protocol import Backend, Layout
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE
 from cuops.plans.preprocess import Part, Preprocess
@@ -20,7 +19,11 @@ _FILE = "place.cu"
 
 
 def run_parts(
-    plan: Preprocess, images: Sequence[DeviceArray], out: DeviceArray, outputs: Iterable[int]
+    backend: Backend,
+    plan: Preprocess,
+    images: Sequence[DeviceArray],
+    out: DeviceArray,
+    outputs: Iterable[int],
 ) -> None:
     levels = driver.upload_in_stream(np.concatenate([plan.gain, plan.bias, plan.pad_value]))
     types = (C_TYPES[element] for element in (plan.resized_element, plan.result, plan.sums))
@@ -29,7 +32,9 @@ def run_parts(
     across = ceil_div(width, threads)
     for m in outputs:
         part = plan.part(m)
-        resized = readable(_resized(plan, part, images[int(plan.image_index[m])])[part.window])
+        resized = readable(
+            _resized(backend, plan, part, images[int(plan.image_index[m])])[part.window]
+        )
         placement = sources.record(
             _FILE,
             "Placement",
@@ -48,7 +53,7 @@ def run_parts(
         place((height * across,), (threads,), (resized, out[m], levels, placement))
 
 
-def _resized(plan: Preprocess, part: Part, image: DeviceArray) -> DeviceArray:
+def _resized(backend: Backend, plan: Preprocess, part: Part, image: DeviceArray) -> DeviceArray:
     """The program stays out of the cache, which boxes would flush.
 
     Only the current stream reads its tables, and the memory pool is ordered by stream.
@@ -57,5 +62,5 @@ def _resized(plan: Preprocess, part: Part, image: DeviceArray) -> DeviceArray:
     target = temporary_layout(part.shape, plan.resized_element)
     layouts = Layout(source.shape, plan.element, alignment(source)), target
     resized = empty(part.shape, STORAGE[plan.resized_element])
-    prepare(choice.cuda(), part.plan, layouts).run(source, resized)
+    prepare(backend, part.plan, layouts).run(source, resized)
     return resized

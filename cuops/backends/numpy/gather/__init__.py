@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cuops.backends.chain import in_turn, temporary_layout
-from cuops.backends.numpy.arrays import HostArray, is_packed
+from cuops.backends.host import HostArray, is_packed
 from cuops.backends.numpy.gather import blocks, ordered, tiles
 from cuops.backends.numpy.gather.passes import Elements, Pass, run_tile
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape, with_sizes
 from cuops.plans.gather import Gather

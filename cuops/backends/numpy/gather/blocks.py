@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.gather.products import Product, Run, from_left, from_right, tiles_rows
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
 from cuops.backends.numpy.gather.ordered import Order, round_in_order
 from cuops.backends.numpy.gather.products import THREADED_PRODUCT

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import round_in_place
 from cuops.plans.bands import Band
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, is_row_major
+from cuops.backends.host import HostArray, is_row_major
 from cuops.backends.numpy.convert import narrow, round_in_place, widen_into
 from cuops.backends.numpy.gather.ordered import Order, round_in_order, sum_in_order
 from cuops.backends.numpy.gather.products import Product, multiply

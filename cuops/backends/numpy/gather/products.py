@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape, ceil_div
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import widen
 from cuops.plans.bands import Band
 

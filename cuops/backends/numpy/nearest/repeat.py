@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.host import HostArray, packed
 from cuops.backends.numpy.boxes import Slices, box_slices
 from cuops.backends.numpy.scratch import temporary
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.base import with_sizes
 from cuops.plans.elements import STORAGE
 from cuops.plans.primitives import Repeat

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, is_row_major
+from cuops.backends.host import HostArray, is_row_major
 from cuops.backends.numpy.boxes import Slices, box_slices
 from cuops.backends.numpy.nearest.repeat import repeat
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.base import with_sizes
 from cuops.plans.elements import STORAGE
 from cuops.plans.primitives import Take

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.boxes import Box, Slices, boxes, slices
 from cuops.backends.numpy.patches import pieces as cut
 from cuops.backends.numpy.patches.padding import axis_pieces, gather_patches, mirrors_again
 from cuops.backends.numpy.patches.pieces import Piece
 from cuops.backends.numpy.patches.slabs import for_any_strides, image_slabs
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.numpy.window_parts import windows_inside
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.elements import STORAGE
 from cuops.plans.patches import ExtractPatches, axes_of
 from cuops.plans.windows import Window, sweep

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.boxes import Box, boxes, slices
 from cuops.backends.numpy.convert import narrow, widen_into
 from cuops.backends.numpy.patches import pieces as cut
@@ -14,9 +14,9 @@ from cuops.backends.numpy.patches.pieces import Piece
 from cuops.backends.numpy.patches.slabs import for_any_strides, patch_slabs
 from cuops.backends.numpy.patches.weights import SeparableSums, weight_table
 from cuops.backends.numpy.scratch import temporary
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.numpy.window_parts import cropped, disjoint_parts
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.elements import STORAGE
 from cuops.plans.patches import Axis, FoldPatches, axes_of
 from cuops.plans.windows import most_terms, sweep

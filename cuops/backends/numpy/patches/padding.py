@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.boxes import Box, boxes, slices
 from cuops.backends.numpy.patches.pieces import Piece, place
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.numpy.window_parts import clipped, cropped
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.padding import Edge, inputs_at, reached
 from cuops.plans.patches import Axis, ExtractPatches
 from cuops.plans.windows import Window

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
-from cuops.backends.numpy.arrays import HostArray, is_row_major, packed
+from cuops.backends.host import HostArray, is_row_major, packed
 from cuops.backends.numpy.boxes import Slices, boxes, slices
 from cuops.backends.numpy.patches.padding import elements_read
 from cuops.backends.numpy.window_parts import cropped, windows_touching

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.boxes import Box
 from cuops.backends.numpy.patches import pieces as cut
 from cuops.backends.numpy.window_parts import cropped, disjoint_parts

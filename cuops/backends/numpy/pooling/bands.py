@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.boxes import Slices, cuts, slices
 from cuops.backends.numpy.window_parts import (
     by_tap,

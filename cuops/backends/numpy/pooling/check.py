@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.pooling.bands import BAND_ELEMENTS, Band, Task
 from cuops.backends.numpy.pooling.codes import CodesOf, matches_in
-from cuops.backends.numpy.threads import for_each
+from cuops.backends.threads import for_each
 from cuops.plans.pooling import Unpooling
 
 

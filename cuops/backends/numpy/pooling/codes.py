@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.host import HostArray, packed
 from cuops.backends.numpy.convert import widen
 from cuops.backends.numpy.pooling.bands import Band, Step, raise_to
 from cuops.backends.numpy.scratch import temporary

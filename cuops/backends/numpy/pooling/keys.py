@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.plans.pooling import INFINITY_BITS
 
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.host import HostArray, packed
 from cuops.backends.numpy.boxes import box_slices
 from cuops.backends.numpy.pooling.bands import bits_of
 from cuops.backends.numpy.pooling.keys import keys_of
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.numpy.window_parts import by_window
 from cuops.backends.protocol import Program
+from cuops.backends.threads import for_each
 from cuops.plans.base import Shape, ceil_div
 from cuops.plans.pooling import Axis, Pooling
 

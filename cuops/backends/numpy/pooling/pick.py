@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.numpy.pooling.bands import (
     BAND_ELEMENTS,
@@ -17,8 +17,8 @@ from cuops.backends.numpy.pooling.bands import (
     raise_to,
 )
 from cuops.backends.numpy.pooling.codes import code_reader, matches_in, named_bits
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.elements import REAL_PART, STORAGE, sum_element
 from cuops.plans.pooling import Picking
 

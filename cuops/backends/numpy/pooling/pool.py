@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.host import HostArray, packed
 from cuops.backends.numpy.pooling.bands import (
     BAND_ELEMENTS,
     Band,
@@ -17,8 +17,8 @@ from cuops.backends.numpy.pooling.codes import named_bits
 from cuops.backends.numpy.pooling.keys import keys_of, negate_by_sign
 from cuops.backends.numpy.pooling.large import has_large_windows, pool_large
 from cuops.backends.numpy.pooling.stack import pool_layers
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.base import Shape, packed_strides
 from cuops.plans.pooling import Axis, Pooling
 

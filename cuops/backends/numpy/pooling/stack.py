@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, is_row_major
+from cuops.backends.host import HostArray, is_row_major
 from cuops.backends.numpy.convert import keeps_subnormals
 from cuops.backends.numpy.pooling.bands import Step, bits_of
 from cuops.backends.numpy.scratch import temporary

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray, packed
+from cuops.backends.host import HostArray, packed
 from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.numpy.pooling.bands import (
     BAND_ELEMENTS,
@@ -16,8 +16,8 @@ from cuops.backends.numpy.pooling.bands import (
 from cuops.backends.numpy.pooling.check import check_indices, check_large
 from cuops.backends.numpy.pooling.codes import Matches, code_reader, matches_in
 from cuops.backends.numpy.pooling.large import has_large_windows
-from cuops.backends.numpy.threads import for_each
 from cuops.backends.protocol import Layout, Program
+from cuops.backends.threads import for_each
 from cuops.plans.elements import REAL_PART, sum_element
 from cuops.plans.pooling import Unpooling
 from cuops.plans.windows import Window, overlap

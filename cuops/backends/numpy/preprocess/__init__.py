@@ -1,14 +1,16 @@
 """Preprocess a batch, with the images spread over the threads."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
-from cuops.backends.numpy import threads
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends import threads
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.gather.once import CHUNK_BYTES
 from cuops.backends.numpy.preprocess.place import finish, pad_around, pad_pixel
 from cuops.backends.numpy.preprocess.resize import PILLOWS, Resize, resizer
+from cuops.backends.protocol import Backend
 from cuops.plans.elements import STORAGE
 from cuops.plans.preprocess import Part, Preprocess
 
@@ -18,25 +20,31 @@ _WORTH_THREADS = 1 << 15  # pixels, read and written, for each output
 _PLANNED_AHEAD = 16
 
 
-def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostArray) -> None:
-    outputs = out.transpose(0, 2, 3, 1) if plan.channels_first else out
+def preprocess(
+    backend: Backend,
+    plan: Preprocess,
+    images: Sequence[HostArray],
+    out: HostArray,
+    outputs: Sequence[int],
+) -> Sequence[int]:
+    targets = out.transpose(0, 2, 3, 1) if plan.channels_first else out
     padding, twins = pad_pixel(plan), _twins(plan)
     pixels, held = _costs(plan)
 
     @functools.lru_cache(1)  # twins come one after another
     def planned(m: int) -> tuple[Part, Resize]:
         part = plan.part(m)
-        return part, resizer(plan, part, bool(held[m] > _LARGE_BYTES))
+        return part, resizer(backend, plan, part, bool(held[m] > _LARGE_BYTES))
 
     def make(task: tuple[int, Part, Resize]) -> None:
         m, part, resize = task
         image = images[plan.image_index[m]]
-        target = outputs[m, :, ::-1] if plan.flip[m] else outputs[m]
+        target = targets[m, :, ::-1] if plan.flip[m] else targets[m]
         pad_around(target, part.place, padding)
         resized, element = resize(image[part.source])
         finish(plan, resized[part.window], element, target[part.place])
 
-    order = np.argsort(twins, kind="stable")
+    order = np.array(sorted(outputs, key=twins.__getitem__))
     shared = (held <= _LARGE_BYTES) & (pixels >= _WORTH_THREADS)
     together, count = order[shared[order]].tolist(), max(_PLANNED_AHEAD, threads.thread_count())
     rounds = [together[first : first + count] for first in range(0, len(together), count)]
@@ -46,6 +54,7 @@ def preprocess(plan: Preprocess, images: HostArray | list[HostArray], out: HostA
         # Planning is many short calls, which on several threads would queue for the GIL.
         tasks = [(m, *planned(twins[m])) for m in batch]
         threads.for_each(make, tasks, input_bytes=input_bytes, thread_bytes=thread_bytes)
+    return ()
 
 
 def _twins(plan: Preprocess) -> list[int]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, widen_into
 from cuops.backends.numpy.gather.once import CHUNK_BYTES
 from cuops.backends.numpy.scratch import temporary

@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cuops.backends import numpy as this_backend
-from cuops.backends.numpy.arrays import HostArray
+from cuops.backends.host import HostArray
 from cuops.backends.numpy.gather.once import GatherOnce
 from cuops.backends.prepare import prepare
-from cuops.backends.protocol import Layout
+from cuops.backends.protocol import Backend, Layout
 from cuops.plans.elements import FLOATS, STORAGE
 from cuops.plans.gather import Gather
 from cuops.plans.preprocess import Part, Preprocess
@@ -22,11 +21,11 @@ PILLOWS = ("pillow", "pillow-12")
 Resize = Callable[[HostArray], tuple[HostArray, str]]
 
 
-def resizer(plan: Preprocess, part: Part, is_large: bool) -> Resize:
+def resizer(backend: Backend, plan: Preprocess, part: Part, is_large: bool) -> Resize:
     """What applies `part` to its source. It stays out of the cache, which boxes would flush."""
     source = (*[inputs.stop - inputs.start for inputs in part.source], plan.channels)
     layouts = Layout(source, plan.element, 1), Layout(part.shape, plan.resized_element, 1)
-    program = functools.cache(lambda: prepare(this_backend, part.plan, layouts))
+    program = functools.cache(lambda: prepare(backend, part.plan, layouts))
 
     def by_program(x: HostArray) -> tuple[HostArray, str]:
         resized = np.empty(part.shape, STORAGE[plan.resized_element])

@@ -1,4 +1,4 @@
-"""NumPy arrays: allocation, packing and copies."""
+"""The host as a device: allocating, packing and copying NumPy arrays."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
