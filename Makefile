@@ -14,9 +14,12 @@ endif
 PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo notebooks notebook-outputs hero test test-peers test-large agreement api lint bench kernels
+.PHONY: simd demo notebooks notebook-outputs hero test test-peers test-large agreement api lint bench kernels
 .NOTPARALLEL:
 .SECONDARY:
+
+simd: .venv/installed-simd
+	@.venv/bin/python simd_src/build.py
 
 # The shell reads IMAGE from the environment, so any file name survives.
 override IMAGE := $(value IMAGE)
@@ -34,7 +37,7 @@ notebook-outputs: $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
 hero: .venv-peers/installed-peers
 	.venv-peers/bin/python -m examples.hero
 
-test: $(addprefix .venv/installed-,test $(TEST_PINS))
+test: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST)
 
 test-peers: $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))

@@ -1,7 +1,7 @@
 // What both orders of passes in ragged.cu work on: the records, an image, its tables and its output.
 #pragma once
 #include "quads.cuh"
-#include "ragged_weights.cuh"
+#include "samplers.cuh"
 
 constexpr int RAGGED_THREADS = 256;
 constexpr int RAGGED_WARPS = RAGGED_THREADS / WARP;

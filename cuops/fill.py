@@ -101,7 +101,7 @@ def _preprocess_real(
     images = inputs[0] if inputs[0].ndim == 4 else inputs
     remaining: Sequence[int] = range(len(plan.image_index))
     for kernels in backend.kernels:
-        if remaining:
+        if remaining and hasattr(kernels, "preprocess"):
             remaining = kernels.preprocess(backend, plan, images, outputs[0], remaining)
 
 

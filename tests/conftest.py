@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import cuops
 from cuops.backends.choice import cuda_problem
+from tests.backends import HOST_BACKENDS
 from tests.emulator import emulated_gpu, unavailable_reason
 
 settings.register_profile(
@@ -32,9 +33,14 @@ def emulator(needs_emulator):
         yield device
 
 
-@pytest.fixture(params=["numpy", "emulated", "gpu"])
+@pytest.fixture(params=["numpy", "simd", "emulated", "gpu"])
 def backend(request):
     """Forces each backend in turn: NumPy arrays run there, and `to_device` puts arrays there."""
+    yield from _forced(request)
+
+
+@pytest.fixture(params=["numpy", "simd"])
+def host_backend(request):
     yield from _forced(request)
 
 
@@ -48,5 +54,5 @@ def _forced(request):
         request.getfixturevalue("emulator")
     elif request.param == "gpu" and (problem := cuda_problem()):
         pytest.skip(problem)
-    with cuops.use_backend("numpy" if request.param == "numpy" else "cuda"):
+    with cuops.use_backend(request.param if request.param in HOST_BACKENDS else "cuda"):
         yield request.param

@@ -19,7 +19,7 @@ def test_every_public_op_is_checked():
 def test_without_a_device_it_gives_versions_and_the_reason():
     said = python("-m", "cuops", CUDA_VISIBLE_DEVICES="")
     assert f"cuops {cuops.__version__}, " in said
-    assert f"NumPy {np.__version__}\nbackends: numpy\n" in said
+    assert f"NumPy {np.__version__}\nbackends: simd, numpy\n" in said
     assert "cuda: unavailable: " in said
 
 
@@ -37,7 +37,7 @@ def test_help_runs_nothing():
 def test_with_a_device_every_op_agrees(cuda_backend, capsys):
     assert main() == 0
     said = capsys.readouterr().out
-    assert "backends: cuda, numpy" in said
+    assert "backends: cuda, simd, numpy" in said
     assert "CuPy 14" in said
     assert said.count(" ok\n") == len(selfcheck.CHECKS)
 

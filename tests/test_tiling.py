@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import cuops
 from cuops.backends.programs import CACHE
 from tests.allocations import with_peak
+from tests.backends import HOST_BACKENDS
 from tests.emulator import host_view
 from tests.patch_reference import call_of, calls, sources
 from tests.samples import BFLOAT16, NUMBERS, any_bits, assert_same_bits, noise
@@ -114,7 +115,7 @@ def test_the_sum_is_the_transpose_of_weighted_extraction(backend, call, kind):
 
 @given(calls(), st.sampled_from([None, "hann", "gaussian", "array"]), st.data())
 def test_a_mean_restores_every_covered_element(backend, call, kind, data):
-    dtype = data.draw(st.sampled_from(NUMBERS if backend == "numpy" else ["u1"]))
+    dtype = data.draw(st.sampled_from(NUMBERS if backend in HOST_BACKENDS else ["u1"]))
     x = noise(call.shape, dtype)
     if x.dtype.kind in "iu" and x.itemsize == 8:
         x >>= 20  # sums run in float64

@@ -7,19 +7,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from cuops.backends import host
+from cuops.backends import host, simd
 from cuops.backends import numpy as numpy_kernels
 from cuops.backends.protocol import Backend, Device
+from cuops.backends.simd import library
 
 HOST: Device = host
 NUMPY = Backend("numpy", HOST, (numpy_kernels,))
+_SIMD = Backend("simd", HOST, (simd, numpy_kernels))
 
-_NAMES = ("auto", "numpy", "cuda")
+_NAMES = ("auto", "simd", "numpy", "cuda")
 _forced: ContextVar[str | None] = ContextVar("cuops_backend", default=None)
 
 
 class BackendUnavailable(RuntimeError):
-    """The CUDA backend was asked for and cannot run. The message says why, and what to install.
+    """A backend was asked for and cannot run. The message says why, and what to install.
 
     Example:
         >>> try:
@@ -27,9 +29,19 @@ class BackendUnavailable(RuntimeError):
         ...         name = "cuda"
         ... except BackendUnavailable:
         ...     name = "numpy"
-        >>> name == available_backends()[0]
+        >>> name in available_backends()
         True
     """
+
+
+@functools.cache
+def simd_problem() -> str | None:
+    """Why the SIMD backend cannot run, or None if it can."""
+    try:
+        library.load()
+    except OSError as error:
+        return str(error)
+    return None
 
 
 @functools.cache
@@ -65,13 +77,14 @@ def forget_cuda() -> None:
 
 
 def available_backends() -> tuple[str, ...]:
-    """The backends that work here, best first: ``("cuda", "numpy")`` or ``("numpy",)``.
+    """Those of ``("cuda", "simd", "numpy")`` that work here, best first.
 
     Example:
         >>> "numpy" in available_backends()
         True
     """
-    return ("numpy",) if cuda_problem() else ("cuda", "numpy")
+    problems = {"cuda": cuda_problem(), "simd": simd_problem(), "numpy": None}
+    return tuple(name for name, problem in problems.items() if not problem)
 
 
 @contextmanager
@@ -82,10 +95,12 @@ def use_backend(name: str) -> Iterator[None]:
     kind of array. The environment variable ``CUOPS_BACKEND`` sets the default.
 
     Args:
-        name: ``"numpy"``, ``"cuda"``, or ``"auto"`` to follow each array.
+        name: ``"cuda"``, ``"simd"``, ``"numpy"``, or ``"auto"`` to follow each array. ``"simd"``
+            runs a compiled kernel where one fits, and ``"numpy"`` runs no compiled code of ours.
+            Both use the host's arrays, so moving between them copies nothing.
 
     Raises:
-        BackendUnavailable: If `name` is ``"cuda"`` and it cannot run.
+        BackendUnavailable: If that backend cannot run.
 
     Example:
         >>> import cuops
@@ -110,15 +125,19 @@ def named(name: str) -> Backend | None:
     """None stands for "auto", which follows the array."""
     if name == "auto":
         return None
-    return NUMPY if name == "numpy" else cuda()
+    if name == "simd" and (problem := simd_problem()):
+        raise BackendUnavailable(f"the SIMD backend is unavailable: {problem}")
+    return cuda() if name == "cuda" else _SIMD if name == "simd" else NUMPY
 
 
 def backend_for(home: Device, forced: str) -> Backend:
     """The backend that runs an op on arrays of the device `home`."""
-    return named(forced) or (NUMPY if home is HOST else cuda())
+    if forced == "auto" and home is HOST:
+        return NUMPY if simd_problem() else _SIMD
+    return named(forced) or cuda()
 
 
 def _checked(argument: str, name: str) -> str:
     if name not in _NAMES:
-        raise ValueError(f"{argument} must be 'auto', 'numpy' or 'cuda', got {name!r}")
+        raise ValueError(f"{argument} must be 'auto', 'simd', 'numpy' or 'cuda', got {name!r}")
     return name

@@ -8,6 +8,7 @@ from cuops.plans.conventions.pillow import Resize
 from cuops.plans.filters import METHOD_ALIASES
 from cuops.plans.resample import Resample
 from cuops.run import run
+from tests.backends import HOST_BACKENDS
 from tests.pillow_reference import FILTERS, noise_for_pillow, pillow_resize, ramps
 from tests.samples import assert_same_bits, noise
 
@@ -27,7 +28,7 @@ def test_sums_are_clamped_between_the_passes(backend):
 @pytest.mark.parametrize("method", FILTERS)
 def test_every_byte(backend, method):
     rng = np.random.default_rng(FILTERS.index(method))
-    for seed in range(40 if backend == "numpy" else 4):
+    for seed in range(40 if backend in HOST_BACKENDS else 4):
         height, width, *size = rng.integers(1, 60, 4).tolist()
         x = noise((height, width, 3), "u1", seed)
         assert_same_bits(like_pillow(x, size, method), pillow_resize(x, size, method))
@@ -75,7 +76,7 @@ def test_floats_agree_within_rounding(backend):
 @pytest.mark.parametrize("method", FILTERS[1:])
 def test_wide_integers_fall_on_pillows_side_of_a_tie(backend, method, dtype):
     sizes = [(10, 12), (30, 36), (90, 108), (120, 144), (6, 45), (50, 7), (60, 12), (1, 1)]
-    for seed, size in enumerate(sizes if backend == "numpy" else sizes[:3]):
+    for seed, size in enumerate(sizes if backend in HOST_BACKENDS else sizes[:3]):
         for x in noise_for_pillow((60, 72, 1 + seed % 5), dtype, seed), ramps((60, 72, 2), dtype):
             assert_same_bits(like_pillow(x, size, method), pillow_resize(x, size, method))
 
@@ -154,7 +155,7 @@ def random_box(rng, source):
 @pytest.mark.parametrize("method", FILTERS)
 def test_boxes(backend, method):
     rng = np.random.default_rng(FILTERS.index(method))
-    for seed in range(120 if backend == "numpy" else 3):
+    for seed in range(120 if backend in HOST_BACKENDS else 3):
         source = tuple(rng.integers(1, 50, 2).tolist())
         x = noise_for_pillow((*source, 3), ("u1", "u2", "i4")[seed % 3], seed)
         box, size = random_box(rng, source)

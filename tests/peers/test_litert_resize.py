@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cuops.compat import tflite
+from tests.backends import HOST_BACKENDS
 from tests.peers import litert
 from tests.samples import assert_same_bits, noise
 
@@ -20,7 +21,7 @@ long_axes = pytest.mark.parametrize(
 @long_axes
 def test_long_axes(backend, source, size, dtype, variant):
     x = noise((1, *source, 3), dtype)
-    for flags in FLAGS if backend == "numpy" else FLAGS[-1:]:
+    for flags in FLAGS if backend in HOST_BACKENDS else FLAGS[-1:]:
         expected = litert.resize("linear", x, size, *flags, variant)
         actual = tflite.resize_bilinear(x, size, *flags, variant=variant)
         if dtype == "float32":

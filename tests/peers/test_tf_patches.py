@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import cuops
 from cuops.compat.tf import extract_patches
+from tests.backends import HOST_BACKENDS
 from tests.samples import noise
 
 
@@ -34,7 +35,7 @@ def test_refusals_and_empty_grids_are_tensorflows():
 
 
 def test_folding_is_tensorflows_gradient(backend):
-    for seed in range(100 if backend == "numpy" else 20):
+    for seed in range(100 if backend in HOST_BACKENDS else 20):
         shape, (sizes, strides, rates, _) = seeded_call(seed)
         images = tf.Variable(noise(shape))
         with tf.GradientTape() as tape:

@@ -5,13 +5,14 @@ import pytest
 import tensorflow as tf
 
 from cuops import max_pool_with_argmax, max_unpool
+from tests.backends import HOST_BACKENDS
 from tests.samples import assert_same_bits
 
 
 @pytest.mark.parametrize("padding", ["VALID", "SAME"])
 @pytest.mark.parametrize("index", ["sample", "flat"])
 def test_summed_unpooling_is_the_gradient(backend, index, padding):
-    for seed in range(150 if backend == "numpy" else 15):
+    for seed in range(150 if backend in HOST_BACKENDS else 15):
         rng = np.random.default_rng(seed)
         window, stride = rng.integers(1, 5, (2, 2)).tolist()
         size = (rng.integers(0, 20, 2) + (window if padding == "VALID" else 1)).tolist()

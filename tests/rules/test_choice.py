@@ -9,6 +9,7 @@ import pytest
 
 import cuops
 from cuops import backends, to_device, to_numpy, use_backend
+from tests.backends import HOST_BACKENDS
 from tests.processes import python
 from tests.rules.ops import assert_close_results, assert_same_results, every_op, parts
 from tests.samples import DTYPES, any_bits, assert_same_bits
@@ -56,7 +57,7 @@ def test_emulated_auto_follows_the_array(op, emulator):
 
 
 def test_emulated_blocks_nest_and_unwind_after_an_error(ran_on):
-    assert cuops.available_backends() == ("cuda", "numpy")
+    assert cuops.available_backends() == ("cuda", "simd", "numpy")
     with use_backend("cuda"):
         for inner in ("numpy", "auto"):
             with use_backend(inner):
@@ -119,8 +120,8 @@ def test_forced_cuda_never_falls_back(op, no_cupy, monkeypatch):
             op(*op.inputs(before=(batch,)))
 
 
-def test_without_cupy_there_is_only_numpy(no_cupy):
-    assert cuops.available_backends() == ("numpy",)
+def test_without_cupy_there_is_only_the_host(no_cupy):
+    assert cuops.available_backends() == ("simd", "numpy")
     assert type(to_device([1])) is np.ndarray
     with pytest.raises(RuntimeError, match="CuPy cannot be imported"), use_backend("cuda"):
         pass
@@ -129,6 +130,7 @@ def test_without_cupy_there_is_only_numpy(no_cupy):
 def test_a_machine_without_a_device_says_why():
     program = """
 import cuops
+from tests.backends import HOST_BACKENDS
 try:
     cuops.to_device([1])
 except cuops.BackendUnavailable as error:
@@ -142,7 +144,7 @@ except cuops.BackendUnavailable as error:
 def test_a_round_trip_keeps_every_bit(dtype, backend):
     x = any_bits((3, 5), dtype)
     there = to_device(x[::-1].T)
-    assert type(there).__module__ == ("numpy" if backend == "numpy" else "cupy")
+    assert type(there).__module__ == ("numpy" if backend in HOST_BACKENDS else "cupy")
     assert_same_bits(to_numpy(there), x[::-1].T)
     assert_same_results(to_device(there), there)
 

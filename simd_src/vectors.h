@@ -1,0 +1,106 @@
+// Portable vectors. Only this file names an instruction set, and only where Clang does not find
+// the instruction by itself. A vector wider than the processor's becomes several registers.
+#pragma once
+#include <stdint.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+using i8 = int8_t;
+using u8 = uint8_t;
+using i16 = int16_t;
+using u16 = uint16_t;
+using i32 = int32_t;
+using u32 = uint32_t;
+using i64 = int64_t;
+using u64 = uint64_t;
+
+#define INLINE inline __attribute__((always_inline))
+#define INLINE_LAMBDA __attribute__((always_inline))
+
+template <class T, int N> using Vec = T __attribute__((ext_vector_type(N)));
+
+constexpr int LANES = 8;
+template <class T> using Lanes = Vec<T, LANES>;
+
+template <class A, class B> constexpr bool same_type = __is_same(A, B);
+
+template <class T> INLINE T min(T a, T b) { return b < a ? b : a; }
+template <class T> INLINE T max(T a, T b) { return a < b ? b : a; }
+template <class T> INLINE T clamp(T x, T low, T high) { return min(max(x, low), high); }
+INLINE i64 magnitude(i64 x) { return x < 0 ? -x : x; }
+INLINE i64 ceil_div(i64 dividend, i64 divisor) { return (dividend + divisor - 1) / divisor; }
+INLINE i64 round_up(i64 x, i64 multiple) { return ceil_div(x, multiple) * multiple; }
+
+template <class To, class From> INLINE To bit_cast(From x) { return __builtin_bit_cast(To, x); }
+
+// Converts each lane as a C cast would.
+template <class To, class From, int N> INLINE Vec<To, N> cast(Vec<From, N> x) {
+    return __builtin_convertvector(x, Vec<To, N>);
+}
+
+// Arrays may lie at any address, so every access goes through these two.
+template <class V> INLINE V load(const void* at) {
+    V x;
+    __builtin_memcpy(&x, at, sizeof x);
+    return x;
+}
+
+template <class V> INLINE void store(void* at, V x) { __builtin_memcpy(at, &x, sizeof x); }
+
+// Applies `f`, which takes vectors of PART lanes, to every such part of `x`.
+template <int PART, class To, class From, int N, class F>
+INLINE Vec<To, N> by_parts(Vec<From, N> x, F f) {
+    static_assert(N % PART == 0);
+    Vec<To, N> result;
+#pragma unroll
+    for (int i = 0; i < N; i += PART)
+        store((To*)&result + i, f(load<Vec<From, PART>>((const From*)&x + i)));
+    return result;
+}
+
+// a * b + c. Only float32 is fused, so that sums in float64 have the same bits on every processor.
+template <class T, int N> INLINE Vec<T, N> multiply_add(Vec<T, N> a, Vec<T, N> b, Vec<T, N> c) {
+#if defined(__FMA__) || defined(__aarch64__)
+    if constexpr (same_type<T, float>) return __builtin_elementwise_fma(a, b, c);
+#endif
+    return a * b + c;
+}
+
+// To the nearest integer, with ties to even. The values must fit.
+template <int N> INLINE Vec<i32, N> nearest_integers(Vec<float, N> x) {
+#if defined(__AVX2__)
+    return by_parts<8, i32>(x, [](__m256 part) { return _mm256_cvtps_epi32(part); });
+#elif defined(__x86_64__)
+    return by_parts<4, i32>(x, [](__m128 part) { return _mm_cvtps_epi32(part); });
+#else
+    return by_parts<4, i32>(x, [](float32x4_t part) { return vcvtnq_s32_f32(part); });
+#endif
+}
+
+template <int N> INLINE Vec<i32, N> nearest_integers(Vec<double, N> x) {
+    return cast<i32>(x + 0x1.8p52 - 0x1.8p52);  // at this size a float64 has no fraction
+}
+
+#if defined(__F16C__) || defined(__aarch64__)
+constexpr bool CONVERTS_FLOAT16 = true;
+#else
+constexpr bool CONVERTS_FLOAT16 = false;
+#endif
+
+// Rounds to nearest and keeps subnormal numbers while it lives. Some libraries turn that off in
+// their threads, and no bit may depend on the thread that runs a tile.
+struct DefaultRounding {
+#ifdef __x86_64__
+    u32 saved = _mm_getcsr();
+    DefaultRounding() { _mm_setcsr(0x1F80); }
+    ~DefaultRounding() { _mm_setcsr(saved); }
+#else
+    u64 saved = __builtin_arm_rsr64("fpcr");
+    DefaultRounding() { __builtin_arm_wsr64("fpcr", 0); }
+    ~DefaultRounding() { __builtin_arm_wsr64("fpcr", saved); }
+#endif
+};
