@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.backends.programs import CACHE
 from tests.patch_reference import call_of, calls, extracted, folded, sources
 from tests.samples import BFLOAT16, DTYPES, NUMBERS, any_bits, assert_same_bits, noise
+from tests.tiles import numpy_in_tiles_of
 
 REDUCTIONS = st.sampled_from(["sum", "mean"])
 
@@ -48,17 +48,11 @@ def test_many_bands_and_huge_steps(backend, call, reduce):
 
 
 @given(calls(), REDUCTIONS, st.sampled_from([200, 3000]))
-def test_numpy_bands_may_be_cut_anywhere(monkeypatch, call, reduce, band_bytes):
-    for module in ("extract", "fold"):
-        monkeypatch.setattr(f"cuops.backends.numpy.patches.{module}._BAND_BYTES", band_bytes)
-    monkeypatch.setattr("cuops.backends.numpy.patches.fold._LEAST_SUMS", 5)
-    monkeypatch.setattr("cuops.backends.numpy.patches.pieces._KEPT_PIECES", 9)
-    CACHE.clear()
+def test_numpy_tiles_may_be_cut_anywhere(call, reduce, tile_bytes):
     x = noise(call.shape)
-    with cuops.use_backend("numpy"):
+    with numpy_in_tiles_of(tile_bytes):
         assert_same_bits(cuops.extract_patches(x, call.patch, **call.options), extracted(x, call))
         check_float32(call, reduce)
-    CACHE.clear()
 
 
 @given(calls())

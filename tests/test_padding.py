@@ -1,7 +1,6 @@
 """`pad_mode` and `padding="cover"`, against numpy.pad and plain loops."""
 
 import itertools
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.backends.numpy.patches import slabs
 from cuops.plans.padding import padded_axis
 from cuops.plans.windows import slide
 from tests.patch_reference import call_of, calls
 from tests.samples import DTYPES, any_bits, assert_same_bits, noise
+from tests.tiles import numpy_in_tiles_of
 
 MODES = ("edge", "reflect", "symmetric")
 ANY_MODE = st.sampled_from(MODES)
@@ -103,10 +102,10 @@ def test_huge_padding_is_never_built(backend, mode, expected):
 
 @settings(max_examples=150)
 @given(calls(), ANY_MODE, st.sampled_from([40, 200, 900]))
-def test_slabs_of_a_strided_input_hold_what_they_mirror(call, mode, slab_bytes):
+def test_tiles_of_a_strided_input_hold_what_they_mirror(call, mode, tile_bytes):
     x = noise(call.shape)
     strided = np.repeat(x, 2, -1).astype(">f4")[..., ::2]
-    with mock.patch.object(slabs, "_SLAB_BYTES", max(slab_bytes, x.nbytes // 20)):
+    with numpy_in_tiles_of(max(tile_bytes, x.nbytes // 2)):
         patches = cuops.extract_patches(strided, call.patch, pad_mode=mode, **call.options)
     assert_same_bits(patches, by_loop(x, call, mode))
 

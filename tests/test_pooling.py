@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 
 import cuops
 from cuops import max_pool_with_argmax, to_device, to_numpy
-from cuops.backends.numpy.pooling import bands, large
-from cuops.backends.programs import CACHE
 from tests.emulator import host_view
 from tests.pooling_reference import CONVENTIONS, Setup, interleaved_setup, pool, random_setup
 from tests.samples import COMPLEX, DTYPES, FLOATS, any_bits, assert_same_bits, noise
+from tests.tiles import numpy_in_tiles_of
 
 ORDERED = [dtype for dtype in DTYPES if dtype not in COMPLEX]
 
@@ -37,14 +36,12 @@ def assert_pools_as_loops(x, setup):
 
 
 @settings(max_examples=300)
-@given(st.integers(0), st.sampled_from(ORDERED), st.sampled_from([2, 7, 60, 1 << 18]))
-def test_numpy_matches_loops_for_any_dtype_and_band(monkeypatch, seed, dtype, band):
-    monkeypatch.setattr(bands, "BAND_ELEMENTS", band)
-    monkeypatch.setattr(large, "PIECE_ELEMENTS", 2 if band == 2 else 1 << 17)
-    CACHE.clear()
+@given(st.integers(0), st.sampled_from(ORDERED), st.sampled_from([64, 250, 2000, None]))
+def test_numpy_matches_loops_for_any_dtype_and_tile(seed, dtype, tile_bytes):
     rng = np.random.default_rng(seed)
     setup = random_setup(rng)
-    assert_pools_as_loops(awkward(setup.shape, dtype, rng), setup)
+    with numpy_in_tiles_of(tile_bytes):
+        assert_pools_as_loops(awkward(setup.shape, dtype, rng), setup)
 
 
 @settings(max_examples=60)

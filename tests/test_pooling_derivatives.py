@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from cuops import to_device, to_numpy
-from cuops.backends.numpy.pooling import bands as pool_bands
-from cuops.backends.programs import CACHE
 from cuops.plans.pooling import COLUMN_MAJOR, CellUnpool, MaxPool, MaxUnpool
 from cuops.plans.windows import Window, slide
 from cuops.run import run
@@ -15,6 +13,7 @@ from tests.emulator import host_view
 from tests.indexed import derivative, run_plan
 from tests.pooling_reference import Setup, pool, random_setup, unpool
 from tests.samples import COMPLEX, FLOATS, INTEGERS, any_bits, assert_same_bits, noise
+from tests.tiles import tiles_of
 
 OVERLAPPING = Setup((2, 9, 8, 3), (1, 2), (3, 3), (2, 1), (1, 1), ((1, 1), (1, 1)), "window")
 
@@ -67,15 +66,13 @@ def setups(seed, count, *, blind):
             yield setup, rng
 
 
-@pytest.fixture(params=[None, 24], ids=["one band", "many bands"])
-def bands(request, monkeypatch):
-    CACHE.clear()
-    monkeypatch.setattr(pool_bands, "BAND_ELEMENTS", request.param or pool_bands.BAND_ELEMENTS)
-    yield
-    CACHE.clear()
+@pytest.fixture(params=[None, 200], ids=["one tile", "many tiles"])
+def tiles(request):
+    with tiles_of(request.param):
+        yield
 
 
-def test_pooling_moves_a_tangent_as_it_moves_the_maxima(backend, bands):
+def test_pooling_moves_a_tangent_as_it_moves_the_maxima(backend, tiles):
     for setup, _ in setups(0, 25, blind=False):
         request, x = pooling(setup), any_bits(setup.shape, "f4")
         values, indices = pool(x, setup)
@@ -87,7 +84,7 @@ def test_pooling_moves_a_tangent_as_it_moves_the_maxima(backend, bands):
 
 
 @pytest.mark.parametrize("reduce", ["last", "sum"])
-def test_unpooling_and_its_transpose_agree_with_loops_and_are_adjoint(backend, bands, reduce):
+def test_unpooling_and_its_transpose_agree_with_loops_and_are_adjoint(backend, tiles, reduce):
     for setup, rng in setups(1, 30, blind=True):
         request, indices = unpooling(setup, reduce), random_indices(setup, rng)
         u, v = whole_numbers(setup.grid), whole_numbers(setup.shape, seed=1)
@@ -164,7 +161,7 @@ def test_column_major_indices(backend, size, stride, leading):
         ((2, 3), (2, 11), 2),
     ],
 )
-def test_cells_with_float_indices(backend, bands, kernel, strides, after, dtype):
+def test_cells_with_float_indices(backend, tiles, kernel, strides, after, dtype):
     shape = (2, *[3] * len(kernel), 2)
     cells = tuple(Window(3 * step - 2 * after, step, step, 1, after, 3) for step in strides)
     request = CellUnpool(tuple(range(1, len(kernel) + 1)), cells, np.dtype(dtype).name, kernel)

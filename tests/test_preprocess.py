@@ -1,6 +1,5 @@
 """`preprocess` against exact resampling, Pillow, and its steps taken one at a time."""
 
-import importlib
 import math
 from fractions import Fraction
 
@@ -20,6 +19,7 @@ from tests.allocations import with_peak
 from tests.pillow_reference import FILTERS, pillow_resize, ramps
 from tests.rules import layouts
 from tests.samples import BFLOAT16, DTYPES, NUMBERS, any_bits, assert_same_bits, noise, noise_images
+from tests.tiles import tiles_of
 
 SIZES = [(37, 50), (61, 23), (9, 9), (16, 20), (1, 7)]
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -147,13 +147,13 @@ def test_boxes_of_wide_integers_equal_pillows_at_ties(method, dtype, backend):
         assert_same_bits(got, pillow_resize(x, (10, 12), method, box))
 
 
-@pytest.mark.parametrize("large_bytes", [0, 12_000_000], ids=["in turn", "on threads"])
+@pytest.mark.parametrize("tile_bytes", [200_000, None], ids=["small", "usual"])
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i4"])
-def test_photos_of_many_chunks_equal_pillows(dtype, large_bytes, monkeypatch):
-    module = importlib.import_module("cuops.backends.numpy.preprocess")
-    monkeypatch.setattr(module, "_LARGE_BYTES", large_bytes)
+def test_photos_of_many_tiles_equal_pillows(dtype, tile_bytes, host_backend):
     images = [x >> 2 for x in photos(dtype, sizes=[(375, 500), (900, 301), (375, 500), (40, 90)])]
-    for got, x in zip(preprocess(images, (224, 200), like="pillow"), images, strict=True):
+    with tiles_of(tile_bytes):
+        results = preprocess(images, (224, 200), like="pillow")
+    for got, x in zip(results, images, strict=True):
         assert_same_bits(got, pillow_resize(x, (224, 200), "bicubic"))
 
 

@@ -1,20 +1,17 @@
 """The tangent of unpooling by free indices and its transpose, against loops and each other."""
 
-import importlib
 import math
 
 import numpy as np
 import pytest
 
 from cuops import to_device, to_numpy
-from cuops.backends.programs import CACHE
 from cuops.plans.scatter import Scatter
 from cuops.run import run
 from tests.emulator import host_view
 from tests.indexed import derivative, run_plan
 from tests.samples import COMPLEX, FLOATS, INTEGERS, any_bits, assert_same_bits, noise
-
-NUMPY_SCATTER = importlib.import_module("cuops.backends.numpy.scatter")  # a function hides it
+from tests.tiles import tiles_of
 
 
 def both_ways(request, u, v, indices):
@@ -38,19 +35,15 @@ def check(request, indices, change=lambda x: x):
     assert_same_bits(result, backward)
 
 
-@pytest.mark.parametrize("band", [None, 7, 40])
-def test_random_shapes_agree_with_loops(backend, band, monkeypatch):
-    if band:
-        monkeypatch.setattr(NUMPY_SCATTER, "BAND_ELEMENTS", band)
-        monkeypatch.setattr(NUMPY_SCATTER, "CLAIM_BYTES", band)
-    CACHE.clear()
+@pytest.mark.parametrize("tile_bytes", [None, 7, 40, 1300])
+def test_random_shapes_agree_with_loops(backend, tile_bytes):
     rng = np.random.default_rng(0)
-    for _ in range(40):
-        kept, count = int(rng.integers(3)), int(rng.integers(1, 4))
-        plane = tuple(rng.integers(1, 6, count).tolist())
-        indices = rng.integers(-2, math.prod(plane) + 2, rng.integers(1, 5, kept + count))
-        check(Scatter(kept, plane, "float32"), indices)
-    CACHE.clear()
+    with tiles_of(tile_bytes):
+        for _ in range(40):
+            kept, count = int(rng.integers(3)), int(rng.integers(1, 4))
+            plane = tuple(rng.integers(1, 6, count).tolist())
+            indices = rng.integers(-2, math.prod(plane) + 2, rng.integers(1, 5, kept + count))
+            check(Scatter(kept, plane, "float32"), indices)
 
 
 @pytest.mark.parametrize("dtype", FLOATS + COMPLEX, ids=str)

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.backends.programs import CACHE
 from tests.allocations import with_peak
 from tests.backends import HOST_BACKENDS
 from tests.emulator import host_view
 from tests.patch_reference import call_of, calls, sources
 from tests.samples import BFLOAT16, NUMBERS, any_bits, assert_same_bits, noise
 from tests.test_patches_large import untouched
+from tests.tiles import numpy_in_tiles_of
 
 KINDS = st.sampled_from(["hann", "gaussian", "array", "sparse"])
 REDUCTIONS = st.sampled_from(["sum", "mean"])
@@ -93,15 +93,10 @@ def test_long_runs_huge_steps_and_no_patches(backend, call, kind):
 
 
 @given(calls(), KINDS, REDUCTIONS)
-def test_numpy_bands_and_slabs_may_be_cut_anywhere(monkeypatch, call, kind, reduce):
-    limits = {"fold._BAND_BYTES": 900, "fold._LEAST_SUMS": 9, "weights._KEPT_SUMS": 5}
-    for name, value in {**limits, "slabs._SLAB_BYTES": 3000}.items():
-        monkeypatch.setattr(f"cuops.backends.numpy.patches.{name}", value)
-    CACHE.clear()
-    with cuops.use_backend("numpy"):
+def test_numpy_tiles_may_be_cut_anywhere(call, kind, reduce):
+    with numpy_in_tiles_of(400):
         check(call, kind, reduce)
         check(call, kind, reduce, np.asfortranarray)
-    CACHE.clear()
 
 
 @given(calls(), KINDS)

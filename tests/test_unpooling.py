@@ -9,11 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cuops import max_pool_with_argmax, max_unpool, to_device, to_numpy
-from cuops.backends.numpy.pooling import bands, large
-from cuops.backends.programs import CACHE
 from tests.emulator import host_view
 from tests.pooling_reference import CONVENTIONS, Setup, interleaved_setup, random_setup, unpool
 from tests.samples import DTYPES, INTEGERS, any_bits, assert_same_bits, noise
+from tests.tiles import numpy_in_tiles_of
 
 
 def some_indices(setup, rng, bad_share):
@@ -43,15 +42,13 @@ def assert_unpools_as_loops(setup, rng, dtype, index_dtype, reduce):
     st.sampled_from(DTYPES),
     st.sampled_from(INTEGERS),
     st.sampled_from(["last", "sum"]),
-    st.sampled_from([2, 7, 60, 1 << 18]),
+    st.sampled_from([64, 250, 2000, None]),
 )
-def test_numpy_matches_loops_for_any_dtype_and_band(monkeypatch, seed, dtype, index, reduce, band):
-    monkeypatch.setattr(bands, "BAND_ELEMENTS", band)
-    monkeypatch.setattr(large, "PIECE_ELEMENTS", 2 if band == 2 else 1 << 17)
-    CACHE.clear()
+def test_numpy_matches_loops_for_any_dtype_and_tile(seed, dtype, index, reduce, tile_bytes):
     rng = np.random.default_rng(seed)
     reduce = "last" if dtype.kind == "b" else reduce
-    assert_unpools_as_loops(random_setup(rng), rng, dtype, index, reduce)
+    with numpy_in_tiles_of(tile_bytes):
+        assert_unpools_as_loops(random_setup(rng), rng, dtype, index, reduce)
 
 
 @settings(max_examples=60)

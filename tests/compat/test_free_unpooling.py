@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuops import to_device, to_numpy
-from cuops.backends.numpy.scatter import BAND_ELEMENTS
+from cuops.backends.numpy.tiles import TILE_BYTES
 from cuops.compat import onnx, torch
 from tests.emulator import host_view
 from tests.samples import DTYPES, any_bits, assert_same_bits, noise
@@ -36,8 +36,8 @@ def test_the_last_value_wins_with_every_bit(backend, planes, length, kernel, ste
 
 
 @pytest.mark.parametrize("order", ["<", ">"])
-def test_a_plane_longer_than_a_band(order):
-    values = np.arange(2 * (BAND_ELEMENTS + 8), dtype=f"{order}i4").reshape(2, -1)
+def test_a_plane_longer_than_a_tile(order):
+    values = np.arange(2 * (TILE_BYTES // 16 + 8), dtype=f"{order}i4").reshape(2, -1)
     result = torch.max_unpool1d(values, (values % 4).astype(f"{order}i8"), 1)
     np.testing.assert_array_equal(result[:, :4], values[:, -4:])
     assert not result[:, 4:].any()

@@ -2,16 +2,14 @@
 
 from cuops.backends.numpy.clip import clip_to_range
 from cuops.backends.numpy.corners import blend_corners
+from cuops.backends.numpy.extract import extract_patches
+from cuops.backends.numpy.fold import fold_patches
 from cuops.backends.numpy.gather import gather
-from cuops.backends.numpy.nearest.repeat import repeat
-from cuops.backends.numpy.nearest.take import take
-from cuops.backends.numpy.patches.extract import extract_patches
-from cuops.backends.numpy.patches.fold import fold_patches
-from cuops.backends.numpy.pooling.pick import pick
-from cuops.backends.numpy.pooling.pool import max_pool
-from cuops.backends.numpy.pooling.unpool import max_unpool
+from cuops.backends.numpy.pool import max_pool
 from cuops.backends.numpy.preprocess import preprocess
 from cuops.backends.numpy.scatter import scatter, unscatter
+from cuops.backends.numpy.take import repeat, take
+from cuops.backends.numpy.unpool import max_unpool, pick
 
 __all__ = [
     "blend_corners",

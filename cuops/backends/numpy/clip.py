@@ -1,16 +1,13 @@
-"""Clamp a result to the range of its input."""
-
-from collections.abc import Iterator
+"""Clamp each image of a result to the range of its input."""
 
 import numpy as np
 
 from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.tiles import tiles_of, whole
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.clip import Clip
 from cuops.plans.elements import sum_element
-
-_RUN = 1 << 16  # bfloat16 values that are widened at once
 
 
 def clip_to_range(plan: Clip, source: Layout, target: Layout) -> Program:
@@ -22,36 +19,32 @@ def clip_to_range(plan: Clip, source: Layout, target: Layout) -> Program:
             least, greatest = _ranges(out, target.element, plan.batch_axes)
             held = np.where((least <= cval) & (cval <= greatest), cval, np.nan)
             bounds = np.stack([np.fmin(bounds[0], held), np.fmax(bounds[1], held)])
-        _clamp(out.reshape(bounds.shape[1], -1), target.element, bounds)
+        ends = np.empty(bounds.shape, out.dtype)
+        narrow(bounds, ends, target.element)
+        low, high = _numbers(ends, target.element)
+        for tile in tiles_of(whole(out.shape), 8):
+            images = tile[: plan.batch_axes]
+            clamped = _numbers(out[tile], target.element).clip(low[images], high[images])
+            if target.element == "bfloat16":
+                narrow(clamped, out[tile], target.element)
+            else:
+                out[tile] = clamped
 
     return Program(run)
 
 
 def _ranges(x: HostArray, element: str, batch_axes: int) -> HostArray:
-    """The least value of each image, and below them the greatest, in float64."""
-    if element == "bfloat16":
-        images = (x[index] for index in np.ndindex(x.shape[:batch_axes]))
-        return np.stack([_bfloat16_range(image) for image in images], axis=1)
+    """The least value of each image and the greatest, in float64. Each broadcasts to `x`."""
     axes = tuple(range(batch_axes, x.ndim))
-    return np.array([np.fmin.reduce(x, axes), np.fmax.reduce(x, axes)], np.float64).reshape(2, -1)
+    ranges = np.full((2, *x.shape[:batch_axes], *[1] * len(axes)), np.nan)
+    for tile in tiles_of(whole(x.shape), 8):
+        values = _numbers(x[tile], element)
+        for ends, extreme in zip(ranges, (np.fmin, np.fmax), strict=True):
+            own = ends[tile[:batch_axes]]
+            extreme(own, extreme.reduce(values, axes, keepdims=True), out=own)
+    return ranges
 
 
-def _bfloat16_range(image: HostArray) -> HostArray:
-    ends = [_ranges(widen(bits, "bfloat16", "float32"), "float32", 0) for bits in _runs(image)]
-    return _ranges(np.array(ends), "float64", 0)[:, 0]
-
-
-def _runs(x: HostArray) -> Iterator[HostArray]:
-    yield from np.nditer(x, ["external_loop", "buffered"], buffersize=_RUN)
-
-
-def _clamp(images: HostArray, element: str, bounds: HostArray) -> None:
-    if element != "bfloat16":
-        ends = np.empty(bounds.shape, images.dtype)
-        narrow(bounds, ends, element)
-        images.clip(ends[0, :, None], ends[1, :, None], out=images)
-        return
-    for image, (low, high) in zip(images, bounds.T, strict=True):
-        for first in range(0, len(image), _RUN):
-            bits = image[first : first + _RUN]
-            narrow(widen(bits, element, "float32").clip(low, high), bits, element)
+def _numbers(x: HostArray, element: str) -> HostArray:
+    """`x` in a dtype that NumPy can compare."""
+    return widen(x, element, "float32") if element == "bfloat16" else x

@@ -5,9 +5,6 @@ import numpy as np
 from cuops.backends.host import HostArray
 from cuops.plans.elements import INTEGERS, STORAGE
 
-_MANY_HALVES = 1 << 12
-_SUBNORMAL = np.uint32(1).view(np.float32)
-
 
 def widen(x: HostArray, element: str, sums: str) -> HostArray:
     """`x` as a packed array of the element `sums`. It is `x` itself if nothing has to change."""
@@ -15,32 +12,6 @@ def widen(x: HostArray, element: str, sums: str) -> HostArray:
         x = np.left_shift(x, 16, dtype=np.uint32).view(np.float32)
     x = np.asarray(x, STORAGE[sums], order="C")
     return x if x.flags.aligned else x.copy()
-
-
-def widen_into(out: HostArray, x: HostArray, element: str) -> HostArray:
-    if element == "float16" and out.itemsize == 4 and _shifts_exactly(x):
-        # NumPy converts one value at a time. Here the bits move into place, and a product mends the
-        # exponent's bias.
-        bits = out.view(np.int32)
-        np.copyto(bits, x.view(np.int16))
-        bits <<= 13
-        bits &= ~0x70000000  # copies of the sign
-        out *= 2.0**112
-    else:
-        np.copyto(out, widen(x, element, "float32") if element == "bfloat16" else x)
-    return out
-
-
-def keeps_subnormals() -> bool:
-    """False if a library has told this thread's processor to flush them to zero."""
-    return bool(_SUBNORMAL * 2)
-
-
-def _shifts_exactly(x: HostArray) -> bool:
-    """Whether the float16 `x` is finite, and its subnormal numbers survive."""
-    if x.size < _MANY_HALVES or not x.dtype.isnative or not keeps_subnormals():
-        return False
-    return bool(x.view(np.int16).max() < 0x7C00 and x.view(np.uint16).max() < 0xFC00)
 
 
 def narrow(values: HostArray, out: HostArray, element: str, *, ties_away: bool = False) -> None:
@@ -51,16 +22,6 @@ def narrow(values: HostArray, out: HostArray, element: str, *, ties_away: bool =
         np.copyto(out, _bfloat16_bits(values), casting="unsafe")
     else:
         np.copyto(out, values, casting="same_kind")
-
-
-def round_in_place(values: HostArray, element: str, *, ties_away: bool) -> None:
-    """Give finite `values` what a store in the integer `element` would leave of them."""
-    limits = np.iinfo(element)
-    if ties_away:
-        np.trunc(_nudged(values, element), out=values)
-    else:
-        np.rint(values, out=values)
-    values.clip(limits.min, limits.max, out=values)
 
 
 def _nudged(values: HostArray, element: str) -> HostArray:

@@ -1,125 +1,141 @@
-"""Unpooling by free indices, and its transpose: a few planes at a time."""
+"""Move values to the places that their indices name, and back.
 
+`scatter` and `unscatter` take indices that point anywhere in a plane. Unpooling runs the same
+loops, and only reads its indices in another way.
+"""
+
+import functools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from cuops.backends.host import HostArray, packed
+from cuops.backends.host import HostArray
+from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, tiles_of, whole
 from cuops.backends.protocol import Layout, Program
 from cuops.backends.threads import for_each
-from cuops.plans.elements import STORAGE
+from cuops.plans.base import Shape, packed_strides
 from cuops.plans.scatter import Scatter, Unscatter
 
-BAND_ELEMENTS = 1 << 17
-CLAIM_BYTES = 4 << 20  # that one thread may hold, or an eighth of the tangent's if that is more
+#: The temporaries of reading one index.
+INDEX_BYTES = 32
 
 
-class _Band(NamedTuple):
-    """Several planes or one, as row-major positions. Of one, it may hold only some targets."""
+class Naming(NamedTuple):
+    """How indices name the elements of an image."""
 
-    sources: range
-    targets: range
-    planes: int
-    least_index: int
+    #: For a tile of the indices: row-major places in the image, and which of them are valid. There
+    #: are several such pairs if an index can name several elements.
+    places: Callable[[HostArray, Tile], Iterable[tuple[HostArray, HostArray]]]
+    #: The indices that may name an element of a tile of the image.
+    near: Callable[[Tile], Tile]
+    #: Indices that differ along the first `apart` axes never name the same element.
+    apart: int
 
 
 def scatter(plan: Scatter, source: Layout, index: Layout, target: Layout) -> Program:
-    target_plane = math.prod(plan.plane)
+    naming = _in_planes(plan, index.shape)
 
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
-        if plan.check:
-            _check(plan, indices, target_plane)
-
-        def fill(band: _Band) -> None:
-            part = out.reshape(-1)[band.targets.start : band.targets.stop]
-            part[...] = 0
-            for run in _runs(band.sources):
-                places, inside = _located(band, _read(indices, run))
-                part[places] = _read(values, run)[inside]
-
-        bands = _bands(plan, index, out.size)
-        for_each(fill, bands, input_bytes=values.nbytes, thread_bytes=40 * BAND_ELEMENTS)
+        if plan.check and (bad := first_invalid(naming, indices)) is not None:
+            raise plan.bad_index(int(indices.flat[bad]), bad, indices.shape)
+        put(naming, values, indices, out)
 
     return Program(run)
 
 
 def unscatter(plan: Unscatter, source: Layout, index: Layout, target: Layout) -> Program:
-    claim = np.min_scalar_type(math.prod(index.shape))
-    claim_bytes = max(CLAIM_BYTES, math.prod(source.shape) * STORAGE[source.element].itemsize // 8)
-
-    def run(tangent: HostArray, indices: HostArray, out: HostArray) -> None:
-        out[...] = 0
-
-        def fill(band: _Band) -> None:
-            claims, runs = np.empty(len(band.targets), claim), []
-            for run in _runs(band.sources):
-                places, inside = _located(band, _read(indices, run))
-                if places.size:
-                    claims[places] = np.arange(run.start, run.stop, dtype=claim)[inside]
-                    runs.append(run)
-            for run in runs:
-                places, inside = _located(band, _read(indices, run))
-                taken = _flat(tangent)[places + band.targets.start]
-                taken[claims[places] != np.arange(run.start, run.stop, dtype=claim)[inside]] = 0
-                out.reshape(-1)[run.start : run.stop][inside] = taken
-
-        bands = _bands(plan, index, claim_bytes // claim.itemsize)
-        thread_bytes = 64 * BAND_ELEMENTS + claim.itemsize * len(bands[0].targets) if bands else 1
-        for_each(fill, bands, input_bytes=tangent.nbytes, thread_bytes=thread_bytes)
-
-    return Program(run)
+    return Program(functools.partial(take_for_last, _in_planes(plan, index.shape)))
 
 
-def _bands(plan: Scatter | Unscatter, index: Layout, most_targets: int) -> list[_Band]:
-    """Several planes are one run of sources. One long plane is several runs, which go in order."""
-    planes = math.prod(index.shape[: plan.kept])
-    source_plane, target_plane = math.prod(index.shape[plan.kept :]), math.prod(plan.plane)
-    together = max(min(BAND_ELEMENTS, most_targets) // max(source_plane, target_plane, 1), 1)
-    bands = []
-    for first in range(0, planes, together):
-        last = min(first + together, planes)
-        sources = range(first * source_plane, last * source_plane)
-        targets = range(first * target_plane, last * target_plane)
-        for least in range(0, len(targets), most_targets):
-            bands.append(_Band(sources, targets[least : least + most_targets], last - first, least))
-    return bands
+def _in_planes(plan: Scatter | Unscatter, shape: Shape) -> Naming:
+    kept, size = plan.kept, math.prod(plan.plane)
+
+    def places(indices: HostArray, tile: Tile) -> Iterator[tuple[HostArray, HostArray]]:
+        named = indices[tile].astype(np.int64)
+        first = _first_place(tile[:kept], shape[:kept])
+        planes = first + np.arange(math.prod(named.shape[:kept]))
+        starts = size * planes.reshape(named.shape[:kept] + (1,) * (named.ndim - kept))
+        yield starts + named, named.view(np.uint64) < size  # a negative index is then too large
+
+    return Naming(places, lambda tile: tile[:kept] + whole(shape[kept:]), kept)
 
 
-def _located(band: _Band, named: HostArray) -> tuple[HostArray, HostArray | slice]:
-    """The places among the band's targets that a run names, and which of its indices do so."""
-    width = len(band.targets) // band.planes
-    places = _unsigned(named) - np.uint64(band.least_index)
-    inside = slice(None) if places.max() < width else places < width
-    if band.planes > 1:
-        by_plane = places.reshape(band.planes, -1)
-        by_plane += np.arange(0, len(band.targets), width, dtype=np.uint64)[:, None]
-    return places[inside].view(np.int64), inside
+def first_invalid(naming: Naming, indices: HostArray) -> int | None:
+    """The row-major position of the first index that names no element."""
+    bad = []
+
+    def check(tile: Tile) -> None:
+        good = functools.reduce(np.logical_or, [valid for _, valid in naming.places(indices, tile)])
+        if not good.all():
+            bad.append(_first_place(tile, indices.shape) + int(good.argmin()))
+
+    for_each_tile(check, tiles_of(whole(indices.shape), INDEX_BYTES), indices.nbytes)
+    return min(bad, default=None)
 
 
-def _runs(positions: range) -> Iterator[range]:
-    return (positions[at : at + BAND_ELEMENTS] for at in range(0, len(positions), BAND_ELEMENTS))
+def put(naming: Naming, values: HostArray, indices: HostArray, out: HostArray) -> None:
+    """``out[place] = value`` in row-major order, so that the last wins. Other elements are zero."""
+    apart, rest = indices.shape[: naming.apart], indices.shape[naming.apart :]
+
+    def fill(leading: Tile) -> None:
+        for tile in tiles_of(leading + whole(rest), INDEX_BYTES):
+            for places, valid in naming.places(indices, tile):
+                chosen = ... if valid.all() else valid
+                out.reshape(-1)[places[chosen].ravel()] = values[tile][chosen].ravel()
+
+    out[...] = 0
+    for_each_tile(fill, tiles_of(whole(apart), math.prod(rest) * INDEX_BYTES), values.nbytes)
 
 
-def _flat(x: HostArray) -> Any:
-    """The elements in row-major order, with no copy of the whole."""
-    return x.reshape(-1) if x.flags.c_contiguous else x.flat
+def take_for_last(naming: Naming, image: HostArray, indices: HostArray, out: HostArray) -> None:
+    """The transpose of `put`: the last index that names an element takes it, the others zero."""
+    number = np.min_scalar_type(indices.size)
+
+    def fill(part: Tile) -> None:
+        winners = np.empty(math.prod(shape_of(part)), number)
+        for tile, inside, places in hits(naming, indices, part, image.shape):
+            winners[places] = _numbers(tile, indices.shape)[inside]
+        for tile, inside, places in hits(naming, indices, part, image.shape):
+            numbers = _numbers(tile, indices.shape)[inside]
+            won = winners[places] == numbers
+            out.reshape(-1)[numbers[won]] = read(image[part], places[won])
+
+    out[...] = 0
+    for_each_part(fill, image.shape, number.itemsize, image.nbytes)
 
 
-def _read(x: HostArray, run: range) -> HostArray:
-    return packed(_flat(x)[run.start : run.stop])
+def for_each_part(
+    work: Callable[[Tile], None], shape: Shape, itemsize: int, input_bytes: int
+) -> None:
+    """On large tiles of an image, since each of them may have to read all the indices."""
+    parts = tiles_of(whole(shape), itemsize, input_bytes // 8)
+    held = math.prod(shape_of(parts[0])) * itemsize if parts else 1
+    for_each(work, parts, input_bytes=input_bytes, thread_bytes=4 * held)
 
 
-def _unsigned(named: HostArray) -> HostArray:
-    """The indices as uint64, so that a negative one is too large."""
-    return named.view(np.uint64) if named.itemsize == 8 else named.astype(np.uint64)
+def hits(
+    naming: Naming, indices: HostArray, part: Tile, shape: Shape
+) -> Iterator[tuple[Tile, HostArray, HostArray]]:
+    """In order: a tile of the indices, which of them name an element of `part`, and where."""
+    first, size = _first_place(part, shape), math.prod(shape_of(part))
+    for tile in tiles_of(naming.near(part), INDEX_BYTES):
+        for places, valid in naming.places(indices, tile):
+            inside = valid & (places >= first) & (places < first + size)
+            yield tile, inside, places[inside] - first
 
 
-def _check(plan: Scatter, indices: HostArray, limit: int) -> None:
-    for run in _runs(range(indices.size)):
-        named = _read(indices, run)
-        bits = _unsigned(named)
-        if bits.max() >= limit:
-            first = int((bits >= limit).argmax())
-            raise plan.bad_index(int(named[first]), run.start + first, indices.shape)
+def read(image: HostArray, places: HostArray) -> HostArray:
+    """The elements at row-major `places`, with no copy of a strided `image`."""
+    return np.asarray(image.reshape(-1)[places] if image.flags.c_contiguous else image.flat[places])
+
+
+def _first_place(tile: Tile, shape: Shape) -> int:
+    return sum(part.start * step for part, step in zip(tile, packed_strides(shape), strict=True))
+
+
+def _numbers(tile: Tile, shape: Shape) -> HostArray:
+    """The row-major position of each element of `tile`."""
+    steps = zip(tile, packed_strides(shape), strict=True)
+    return functools.reduce(np.add.outer, [np.arange(p.start, p.stop) * step for p, step in steps])

@@ -1,6 +1,4 @@
-"""The NumPy backend packs a large strided input a slab at a time."""
-
-from unittest import mock
+"""Patches of a strided input, which is read a tile at a time."""
 
 import numpy as np
 import pytest
@@ -8,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cuops
-from cuops.backends.numpy.patches import slabs
 from cuops.plans.patches import ExtractPatches, FoldPatches
 from cuops.plans.windows import exchanged, slide
 from cuops.run import run
 from tests.allocations import with_peak
+from tests.tiles import numpy_in_tiles_of
 
 SMALL = st.integers(1, 4)
 WINDOWS = st.builds(
@@ -26,7 +24,7 @@ def strided(x):
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(WINDOWS, WINDOWS, st.sampled_from([(0, 1), (1, 2), (0, 2), (2, 3)]), st.data())
-def test_slabs_give_the_bits_of_a_packed_input(down, across, axes, data):
+def test_small_tiles_give_the_bits_of_a_packed_input(down, across, axes, data):
     taps_first, mean = data.draw(st.booleans()), data.draw(st.booleans())
     windows = tuple(map(exchanged, (down, across))) if taps_first else (down, across)
     shape = [2, 3, 2, 3]
@@ -36,9 +34,11 @@ def test_slabs_give_the_bits_of_a_packed_input(down, across, axes, data):
     extract = ExtractPatches(axes, windows, "float32", b"\x01")
     fold = FoldPatches(axes, windows, "float32", mean)
     patches = rng.random(run(extract, image).shape, np.float32)
-    with mock.patch.object(slabs, "_SLAB_BYTES", data.draw(st.sampled_from([40, 200, 900]))):
-        for request, x in ((extract, image), (fold, patches)):
-            assert run(request, strided(x)).tobytes() == run(request, x).tobytes()
+    with cuops.use_backend("numpy"):
+        packed = run(extract, image), run(fold, patches)
+    with numpy_in_tiles_of(data.draw(st.sampled_from([80, 400, 1800]))):
+        assert run(extract, strided(image)).tobytes() == packed[0].tobytes()
+        assert run(fold, strided(patches)).tobytes() == packed[1].tobytes()
 
 
 @pytest.mark.parametrize("folds", [False, True])

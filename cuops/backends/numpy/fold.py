@@ -1,0 +1,122 @@
+"""Fold patches: ``out[o * stride - before + t * dilation] += weights[t] * patches[o, t]``.
+
+A tile of the image adds its terms in steps. Each is a range of windows by a range of taps that
+names no element twice, and each element gets its terms in ascending order of taps.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cuops.backends.host import HostArray
+from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.tiles import Tile, for_each_tile, replaced, tiles_of, whole
+from cuops.backends.numpy.windows import landing, patches_view, touching
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.base import with_sizes
+from cuops.plans.blending import outer_product
+from cuops.plans.patches import FoldPatches
+from cuops.plans.windows import Window
+
+
+class _Step(NamedTuple):
+    """Along one axis."""
+
+    windows: slice
+    taps: slice
+    placed: Window  # the same, over the tile
+
+
+def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
+    sums, cut = plan.sums(source.element, target.element), plan.axes[-1] + 1
+    channel_axes = [1] * (len(target.shape) - cut)
+    table = outer_product(plan.weights.arrays()).astype(sums) if plan.weights else None
+    has_zeros = bool(plan.weights and (plan.mean or plan.weights.has_zeros()))
+
+    def steps(x: HostArray, tile: Tile) -> Iterator[tuple[dict[int, Window], HostArray, HostArray]]:
+        """The windows over the tile, the patches and the weights of each step."""
+        along_axes = [_steps(w, tile[a]) for a, w in zip(plan.axes, plan.windows, strict=True)]
+        for step in itertools.product(*along_axes):
+            windows, taps, placed = zip(*step, strict=True)
+            grid = replaced(tile, dict(zip(plan.axes, windows, strict=True)))
+            weights = np.ones((), sums) if table is None else table[taps]
+            yield (
+                dict(zip(plan.axes, placed, strict=True)),
+                x[(*grid[:cut], *taps, *grid[cut:])],
+                weights.reshape((*weights.shape, *channel_axes)),
+            )
+
+    def place(x: HostArray, tile: Tile, out: HostArray) -> None:
+        out[...] = 0
+        for placed, patches, _ in steps(x, tile):
+            patches_view(out, placed)[...] = patches
+
+    def add(x: HostArray, tile: Tile, out: HostArray) -> None:
+        total = np.zeros(out.shape, sums)
+        if plan.mean:
+            spatial = with_sizes((1,) * out.ndim, plan.axes, [out.shape[a] for a in plan.axes])
+            received = np.zeros(spatial, sums)
+            for placed, _, weights in steps(x, tile):
+                _add_to(patches_view(received, placed), weights)
+            received[received == 0] = 1
+        for placed, terms, weights in steps(x, tile):
+            if source.element != sums:
+                terms = widen(terms, source.element, sums)
+            if plan.weights:
+                if plan.mean:  # weights that add up to 1 keep the sum within the float's range
+                    weights = weights / patches_view(received, placed)
+                terms = terms * weights
+                if has_zeros and not weights.all():  # or a NaN would pass through a zero weight
+                    np.copyto(terms, 0, where=weights == 0)
+            _add_to(patches_view(total, placed), terms)
+        if plan.mean and not plan.weights:
+            total /= received
+        narrow(total, out, target.element)
+
+    fill = place if plan.only_moves(source.element, target.element) else add
+
+    def run(x: HostArray, out: HostArray) -> None:
+        work = tiles_of(
+            whole(out.shape), out.itemsize if fill is place else 3 * np.dtype(sums).itemsize
+        )
+        for_each_tile(lambda tile: fill(x, tile, out[tile]), work, x.nbytes)
+
+    return Program(run, sum(held.nbytes for held in (table, plan.weights) if held is not None))
+
+
+def _add_to(total: HostArray, terms: HostArray) -> None:
+    total += terms
+
+
+def _steps(window: Window, image: slice) -> list[_Step]:
+    """One for each window or for each group of taps within a stride, whichever are fewer."""
+    _, taps, stride, dilation, before, grid = window
+    steps = []
+
+    def add(windows: range, group: range) -> None:
+        """Of the `group`, only the taps that are inside the image in the first of `windows`."""
+        start = windows.start * stride - before + group.start * dilation
+        inside = landing(start, dilation, len(group), image.start, image.stop)
+        if windows and inside:
+            first = start + inside.start * dilation - image.start
+            placed = window._replace(taps=len(inside), before=-first, grid=len(windows))
+            some = slice(group.start + inside.start, group.start + inside.stop)
+            steps.append(_Step(slice(windows.start, windows.stop), some, placed))
+
+    together, near = max(stride // dilation, 1), touching(window, image)
+    if len(near) * together <= taps:
+        for index in reversed(near):
+            add(range(index, index + 1), range(taps))
+        return steps
+    for tap in range(0, taps, together):
+        group = range(tap, min(tap + together, taps))
+        end = image.stop - (len(group) - 1) * dilation
+        inside = landing(tap * dilation - before, stride, grid, image.start, end)
+        add(inside, group)
+        # A group is no wider than a stride, so each end of the image cuts it in at most one window.
+        for index in (inside.start - 1, inside.stop):
+            if 0 <= index < grid:
+                add(range(index, index + 1), group)
+    return steps

@@ -1,0 +1,129 @@
+"""Weighted sums along one axis after another:
+
+    out[i] = sum over t of weights[i, t] * x[starts[i] + t]
+
+A tile of the result goes through all the passes, so the arrays between them stay small.
+"""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from cuops.backends.host import HostArray
+from cuops.backends.numpy import tiles
+from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.tiles import Tile, replaced, tiles_of, whole
+from cuops.backends.protocol import Layout, Program
+from cuops.plans.bands import Band
+from cuops.plans.base import Shape, ceil_div, with_sizes
+from cuops.plans.elements import STORAGE
+from cuops.plans.gather import Arithmetic, Gather
+
+
+def gather(plan: Gather, source: Layout, target: Layout) -> Program:
+    sums = plan.sums(source.element, target.element)
+    bands, stored = plan.bands(sums), plan.arithmetic.stored_passes
+    if not stored:
+        growths = {axis: band.output_size / band.input_size for axis, band in bands.items()}
+        bands = {axis: bands[axis] for axis in tiles.pass_order(growths)}
+    *earlier, last = bands
+    between = target.element if stored else sums
+    extents = _extents(bands, target.shape, STORAGE[between].itemsize)
+
+    def fill(tile: Tile, x: HostArray, out: HostArray) -> None:
+        reach = {axis: _reach(band.starts[tile[axis]], band.taps) for axis, band in bands.items()}
+        parts = {a: bands[a].part(tile[a], some.start, some.stop) for a, some in reach.items()}
+        x, element = x[replaced(tile, reach)], source.element
+        for axis in earlier:
+            shape = with_sizes(x.shape, [axis], [parts[axis].output_size])
+            middle = np.empty(shape, STORAGE[between])
+            _pass(parts[axis], axis, plan.arithmetic, x, element, middle, between)
+            x, element = middle, between
+        _pass(parts[last], last, plan.arithmetic, x, element, out[tile], target.element)
+
+    def run(x: HostArray, out: HostArray) -> None:
+        work = tiles.cut(whole(out.shape), extents)
+        tiles.for_each_tile(lambda tile: fill(tile, x, out), work, x.nbytes)
+
+    return Program(run, sum(b.weights.nbytes + 3 * b.starts.nbytes for b in bands.values()))
+
+
+def _reach(starts: HostArray, taps: int) -> slice:
+    return slice(int(starts.min()), int(starts.max()) + taps)
+
+
+def _extents(bands: dict[int, Band], shape: Shape, itemsize: int) -> Shape:
+    """The shape of a tile: halved, outer axes first, until the results of its passes fit."""
+
+    def held_bytes(extents: Shape) -> int:
+        sizes = [math.prod(extents)]
+        for axis in list(bands)[:0:-1]:
+            low, high = bands[axis].windows(extents[axis])
+            sizes.append(sizes[-1] // extents[axis] * int((high - low).max()))
+        return sum(sizes) * itemsize
+
+    held = held_bytes(shape)
+    for axis in range(len(shape)):
+        while held > tiles.TILE_BYTES:
+            halved = with_sizes(shape, [axis], [ceil_div(shape[axis], 2)])
+            # Neighbours overlap by a span, so a cut that saves little only repeats work.
+            if (less := held_bytes(halved)) > 0.75 * held:
+                break
+            shape, held = halved, less
+    return shape
+
+
+def _pass(
+    band: Band,
+    axis: int,
+    arithmetic: Arithmetic,
+    x: HostArray,
+    element: str,
+    out: HostArray,
+    result: str,
+) -> None:
+    """One axis, from `x` of `element` to `out` of `result`."""
+    before, after = range(axis), range(axis + 1, x.ndim)
+    is_short = math.prod(x.shape[axis + 1 :]) <= tiles.SHORT_LOOP
+    order = (axis, *after, *before) if is_short else (axis, *before, *after)
+    itemsize = band.weights.itemsize
+    for tile in tiles_of(whole(out.shape), (band.taps + 1) * itemsize):
+        lines = x[replaced(tile, {axis: slice(None)})].transpose(order)
+        starts, weights = band.starts[tile[axis]], band.weights[tile[axis]]
+        sums = None
+        for (taps,) in tiles_of(whole((band.taps,)), 2 * itemsize):  # one, but for huge spans
+            terms = _inputs(lines[taps.start :], element, starts, weights[:, taps])
+            sums = _added(terms, weights[:, taps], sums, arithmetic.ordered)
+        assert sums is not None
+        if band.biases is not None:
+            sums += band.biases[tile[axis], None]
+        sums = sums.reshape(-1, *lines.shape[1:]).transpose(np.argsort(order))
+        narrow(sums, out[tile], result, ties_away=arithmetic.ties_away)
+
+
+def _inputs(x: HostArray, element: str, starts: HostArray, weights: HostArray) -> HostArray:
+    """What each weight multiplies along the first axis of `x`, as ``[output, tap, line]``."""
+    taps, sums = weights.shape[1], weights.dtype.name
+    reach = _reach(starts, taps)
+    x = x[reach]
+    if len(x) <= weights.size:  # spans share inputs, which are then converted only once
+        x, element = widen(x, element, sums), sums
+    spans = as_strided(x, (len(x) - taps + 1, taps, *x.shape[1:]), (x.strides[0], *x.strides))
+    inputs = widen(spans[starts - reach.start], element, sums).reshape(*weights.shape, -1)
+    inputs[weights == 0] = 0  # or a NaN would pass through a zero weight
+    return inputs
+
+
+def _added(
+    inputs: HostArray, weights: HostArray, sums: HostArray | None, ordered: bool
+) -> HostArray:
+    """The `sums` of earlier taps plus these products, as ``[output, line]``."""
+    if not ordered:
+        total: HostArray = np.matmul(weights[:, None], inputs)[:, 0]
+        return total if sums is None else sums + total
+    inputs *= weights[..., None]
+    inputs[:, 0] += 0 if sums is None else sums
+    # `sum` adds in order, except along the axis that is fastest in memory.
+    total = inputs.sum(axis=1) if inputs.shape[2] > 1 else inputs.cumsum(axis=1)[:, -1]
+    return total

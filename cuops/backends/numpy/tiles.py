@@ -1,0 +1,60 @@
+"""Cut an array into tiles, which keep temporaries small and give the threads their tasks."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+
+from cuops.backends.threads import for_each
+from cuops.plans.base import Shape, ceil_div, packed_strides
+
+#: About what the main temporaries of one tile take. Threads wait for the GIL in smaller ones.
+TILE_BYTES = 2 << 20
+#: NumPy is slow when its innermost loop is no longer than this, as over the channels of a pixel.
+SHORT_LOOP = 4
+
+#: A slice of each axis, with both bounds.
+Tile = tuple[slice, ...]
+
+
+def whole(shape: Shape) -> Tile:
+    return tuple(slice(0, size) for size in shape)
+
+
+def shape_of(tile: Tile) -> Shape:
+    return tuple(part.stop - part.start for part in tile)
+
+
+def replaced(tile: Tile, parts: Mapping[int, slice]) -> Tile:
+    return tuple(parts.get(axis, part) for axis, part in enumerate(tile))
+
+
+def cut(region: Tile, extents: Shape) -> list[Tile]:
+    """Tiles of the shape `extents`, or less at an end, in row-major order."""
+    along_axes = [
+        [slice(at, min(at + extent, part.stop)) for at in range(part.start, part.stop, extent)]
+        for part, extent in zip(region, extents, strict=True)
+    ]
+    return list(itertools.product(*along_axes))
+
+
+def tiles_of(region: Tile, element_bytes: int, least_bytes: int = 0) -> list[Tile]:
+    """Runs of row-major elements, for work that holds `element_bytes` of temporaries for each."""
+    shape, most = shape_of(region), max(TILE_BYTES, least_bytes) // max(element_bytes, 1)
+    if 0 in shape:
+        return []
+    counts = map(ceil_div, shape, [max(most // step, 1) for step in packed_strides(shape)])
+    return cut(region, tuple(map(ceil_div, shape, counts)))
+
+
+def for_each_tile(work: Callable[[Tile], None], tiles: list[Tile], input_bytes: int) -> None:
+    """In any order, on as many threads as the bound on memory allows."""
+    for_each(work, tiles, input_bytes=input_bytes, thread_bytes=3 * TILE_BYTES)
+
+
+def pass_order(growths: Mapping[int, float]) -> list[int]:
+    """The axes in the order that keeps the array small, from the factor by which each grows.
+
+    Passes along outer axes are the fastest, so those get the larger array in a close call.
+    """
+    inner_first = sorted(growths, reverse=True)
+    return sorted(growths, key=lambda a: math.log(growths[a]) * (1 + inner_first.index(a)))
