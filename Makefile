@@ -14,39 +14,76 @@ endif
 PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: simd demo notebooks notebook-outputs hero test test-peers test-large agreement api lint bench kernels
+# The tests that reach the SIMD kernels: their own, and every other on that backend.
+SIMD_TESTS := tests -k "simd and not test_library"
+WHEELS := linux-x86_64 linux-aarch64 darwin-arm64 windows-amd64
+BUILD := .venv/bin/python simd_src/build.py
+QEMU ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
+
+.PHONY: simd wheels demo notebooks notebook-outputs hero agreement api lint bench kernels
+.PHONY: test test-peers test-large test-baseline test-sanitized test-neon test-install
 .NOTPARALLEL:
 .SECONDARY:
 
 simd: .venv/installed-simd
-	@.venv/bin/python simd_src/build.py
+	@$(BUILD)
+
+# setuptools would pack whatever an earlier build left in its folder.
+wheels: .venv/installed-test
+	rm -rf build/lib.*
+	for name in $(WHEELS); do \
+		CUOPS_PLATFORM=$$name .venv/bin/python -m build --wheel --no-isolation --quiet || exit; \
+	done
 
 # The shell reads IMAGE from the environment, so any file name survives.
 override IMAGE := $(value IMAGE)
 export IMAGE
-demo: $(addprefix .venv/installed-,demo $(GPU_PINS))
+demo: simd $(addprefix .venv/installed-,demo $(GPU_PINS))
 	@.venv/bin/python -m examples.demo $${IMAGE:+-- "$$IMAGE"}
 
 # LAB holds options for JupyterLab. Its root is the checkout, so that links to docs/ work.
-notebooks: $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
+notebooks: simd $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
 	PYTHONPATH="$$PWD" .venv-peers/bin/jupyter-lab --LabApp.default_url=/lab/tree/notebooks $(LAB)
 
-notebook-outputs: $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
+notebook-outputs: simd $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
 	.venv-peers/bin/python -m tests.peers.jupyter
 
-hero: .venv-peers/installed-peers
+hero: simd .venv-peers/installed-peers
 	.venv-peers/bin/python -m examples.hero
 
 test: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST)
 
-test-peers: $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
+test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md
 
-test-large: .venv/installed-test
+test-large: simd .venv/installed-test
 	.venv/bin/python -m pytest tests/large
 
-agreement: $(addprefix .venv-peers/installed-,peers pillow-12)
+# These three need x86-64 Linux with AVX2.
+test-baseline: simd .venv/installed-test
+	CUOPS_SIMD=baseline .venv/bin/python $(PYTEST) $(SIMD_TESTS)
+
+# Pytest must not capture the sanitizer's message, since it ends the process.
+test-sanitized: export CUOPS_SIMD := $(CURDIR)/build/simd/sanitized/avx2.so
+test-sanitized: simd .venv/installed-test
+	$(BUILD) avx2 --sanitize --output build/simd/sanitized
+	.venv/bin/python -m pytest tests/simd/test_planted_faults.py -k sanitizer
+	.venv/bin/python $(PYTEST) --capture=sys $(SIMD_TESTS)
+
+test-neon: export CUOPS_SIMD := avx2
+test-neon: export CUOPS_REPLAY := $(QEMU) build/simd/replay build/simd/linux-aarch64/neon.so
+test-neon: simd .venv/installed-test
+	$(BUILD) --platform linux-aarch64
+	.venv/bin/python -m ziglang cc -target aarch64-linux-gnu -std=c++20 -O2 -fno-exceptions \
+		-Wall -Wextra -Werror tests/simd/replay.cpp -ldl -o build/simd/replay
+	.venv/bin/python -m pytest tests/simd/test_planted_faults.py -k replay
+	.venv/bin/python $(PYTEST) tests/simd -k "not test_library"
+
+test-install: .venv/installed-test
+	.venv/bin/python -m pytest tests/test_install.py
+
+agreement: simd $(addprefix .venv-peers/installed-,peers pillow-12)
 	.venv-peers/bin/python -m tests.agreement
 
 api: .venv/installed-test
@@ -56,8 +93,10 @@ lint: .venv/installed-lint
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/clang-format --dry-run --Werror simd_src/*.cpp simd_src/*.h tests/simd/*.cpp
+	$(BUILD) --check
 
-bench: $(addprefix .venv-peers/installed-,peers $(GPU_PINS))
+bench: simd $(addprefix .venv-peers/installed-,peers $(GPU_PINS))
 	.venv-peers/bin/python -m benchmarks
 
 kernels: $(addprefix .venv/installed-,test emulator)

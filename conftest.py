@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
-#: These need deep-learning frameworks, and several gigabytes of memory.
+#: These need deep-learning frameworks, several gigabytes of memory, or other builds.
 APART = [
     Path(__file__).parent / name
-    for name in ("tests/peers", "tests/large", "docs/libraries.md", "docs/migrating.md")
+    for name in (
+        *("tests/peers", "tests/large", "docs/libraries.md", "docs/migrating.md"),
+        *("tests/test_install.py", "tests/simd/test_planted_faults.py"),
+    )
 ]
 
 

@@ -2,12 +2,18 @@
 
 import configparser
 import shutil
+import tarfile
+import tomllib
 import zipfile
 
 import pytest
 
 import cuops
+from simd_src import build
 from tests.processes import ROOT, python
+
+HERE = build.PLATFORMS[build.this_platform()]
+LIBRARIES = "cuops/backends/simd/lib"
 
 
 def relative_files(folder, pattern):
@@ -15,15 +21,34 @@ def relative_files(folder, pattern):
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """Built from an sdist, which is built from a copy of the checkout."""
+def sdist(tmp_path_factory):
+    """Built from a copy of the checkout."""
     source = tmp_path_factory.mktemp("build") / "source"
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "dist", "*.egg-info")
     )
-    python("-m", "build", "--no-isolation", cwd=source)
-    (path,) = (source / "dist").glob("*.whl")
-    with zipfile.ZipFile(path) as archive:
+    python("-m", "build", "--no-isolation", "--sdist", cwd=source)
+    return next((source / "dist").glob("*.tar.gz"))
+
+
+def unpacked(sdist, folder):
+    with tarfile.open(sdist) as archive:
+        archive.extractall(folder, filter="data")
+    (source,) = folder.iterdir()
+    assert not (source / LIBRARIES).exists()
+    return source
+
+
+@pytest.fixture(scope="module")
+def wheel(sdist, tmp_path_factory):
+    """With the libraries at hand, which the build keeps if the sdist has all their sources.
+
+    tests/test_install.py compiles them.
+    """
+    source = unpacked(sdist, tmp_path_factory.mktemp("wheel"))
+    shutil.copytree(ROOT / LIBRARIES, source / LIBRARIES)
+    python("-m", "build", "--no-isolation", "--wheel", cwd=source)
+    with zipfile.ZipFile(next((source / "dist").glob("*.whl"))) as archive:
         yield archive
 
 
@@ -40,7 +65,11 @@ def test_the_wheel_holds_the_package_and_its_kernels_and_nothing_else(wheel):
     metadata = f"cuops-{cuops.__version__}.dist-info/"
     files = {name for name in wheel.namelist() if not name.startswith(metadata)}
     kernels = {f"cuops/{file}" for file in relative_files("cuda_src", "*")}
-    assert files == relative_files("cuops", "*.py") | kernels | {"cuops/py.typed"}
+    libraries = {f"{LIBRARIES}/{name}{HERE.suffix}" for name in HERE.builds}
+    assert all(wheel.read(name) == (ROOT / name).read_bytes() for name in libraries)
+    assert wheel.filename.endswith(f"-py3-none-{HERE.tag}.whl")
+    assert b"Root-Is-Purelib: false" in wheel.read(f"{metadata}WHEEL")
+    assert files - libraries == relative_files("cuops", "*.py") | kernels | {"cuops/py.typed"}
     assert wheel.read(f"{metadata}top_level.txt").split() == [b"cuops"]
 
 
@@ -49,7 +78,8 @@ def test_the_wheel_runs_outside_the_checkout(wheel, tmp_path):
     program = """
 import runpy, cuops
 print(cuops.__file__)
-print(cuops.resize([0.0, 4.0], 4).tolist())
+with cuops.use_backend("simd"):
+    print(cuops.resize([0.0, 4.0], 4).tolist())
 sources = runpy.run_path(cuops.__path__[0] + "/backends/cuda/sources.py")  # needs no CuPy
 print(sources["FOLDER"])
 print("copy_strided" in sources["text"]("copy.cu"))
@@ -60,6 +90,27 @@ print("copy_strided" in sources["text"]("copy.cu"))
         str(tmp_path / "cuops" / "cuda_src"),
         "True",
     ]
+
+
+def test_a_platform_without_a_build_gets_numpy_alone_and_the_reason(sdist, tmp_path):
+    source = unpacked(sdist, tmp_path)
+    program = """
+import platform, setuptools.build_meta
+platform.machine = lambda: "sparc64"
+setuptools.build_meta.build_wheel("dist")
+"""
+    python("-c", program, cwd=source)
+    with zipfile.ZipFile(source / f"dist/cuops-{cuops.__version__}-py3-none-any.whl") as archive:
+        archive.extractall(tmp_path / "installed")
+    said = python("-m", "cuops", cwd=tmp_path / "installed", CUDA_VISIBLE_DEVICES="")
+    assert "backends: numpy\n" in said
+    assert "simd: unavailable: this installation has no kernels for " in said
+
+
+def test_pip_and_make_use_one_compiler():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    pin = (ROOT / "requirements/simd.txt").read_text("utf-8").strip()
+    assert pin in project["build-system"]["requires"]
 
 
 def test_importing_and_resizing_on_the_host_load_no_library_but_numpy():

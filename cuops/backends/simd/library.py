@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,21 +25,36 @@ def load() -> Library:
         path = builds.get(wanted, Path(wanted).absolute())
         if not path.is_file():
             raise OSError(f"CUOPS_SIMD must be one of {sorted(builds)} or a file, got {wanted!r}")
-        return _opened(path)
+        library = _opened(path)
+        if library.name == "avx2" and not library.functions.cuops_runs_avx2():
+            raise OSError("CUOPS_SIMD asks for avx2, which this processor cannot run")
+        return library
     if "neon" in builds:
         return _opened(builds["neon"])
     if "baseline" not in builds:
-        raise OSError(
-            "the kernels are not built; run `pip install .`, or `make simd` in a checkout"
-        )
+        raise OSError(_why_missing())
     baseline = _opened(builds["baseline"])
-    return _opened(builds["avx2"]) if baseline.functions.cuops_runs_avx2() else baseline
+    if "avx2" in builds and baseline.functions.cuops_runs_avx2():
+        return _opened(builds["avx2"])
+    return baseline
 
 
 def _opened(path: Path) -> Library:
     functions = ctypes.CDLL(str(path))
+    if not hasattr(functions, "cuops_digest"):
+        raise OSError(f"{path} is not a build of the kernels")
     functions.cuops_digest.restype = ctypes.c_char_p
     # A library from other sources would misread its jobs.
-    if sources.FOLDER.is_dir() and functions.cuops_digest().decode() != sources.digest():
+    digest: str = functions.cuops_digest().decode()
+    if sources.FOLDER.is_dir() and not digest.startswith(sources.digest()):
         raise OSError("the kernels were built from other sources; run `make simd`")
     return Library(path.stem, functions)
+
+
+def _why_missing() -> str:
+    if sources.FOLDER.is_dir():
+        return "the kernels are not built; run `make simd`, or `pip install .`"
+    return (
+        f"this installation has no kernels for {sysconfig.get_platform()}; they are built for "
+        "Linux and macOS on x86-64 and 64-bit Arm, and for Windows on x86-64"
+    )
