@@ -1,4 +1,4 @@
-"""Print the versions and the backends and, on a GPU, check every op against NumPy."""
+"""Print the versions and the backends and check every op on each against NumPy."""
 
 import argparse
 import os
@@ -9,7 +9,8 @@ import numpy as np
 
 import cuops
 from cuops import selfcheck
-from cuops.backends.choice import cuda_problem
+from cuops.backends.choice import cuda_problem, simd_problem
+from cuops.backends.simd import library
 from cuops.backends.threads import thread_count
 
 
@@ -18,21 +19,24 @@ def main() -> int:
     print(f"backends: {', '.join(cuops.available_backends())}")
     if default := os.environ.get("CUOPS_BACKEND"):
         print(f"CUOPS_BACKEND: {default}")
-    print(f"numpy: threads: {thread_count()}")
+    print(f"threads: {thread_count()}")
+    problem = simd_problem()
+    print(f"simd: unavailable: {problem}" if problem else f"simd: {library.load().name} build")
     if problem := cuda_problem():
         print(f"cuda: unavailable: {problem}")
-        return 0
-    from cuops.backends.cuda import driver
+    else:
+        from cuops.backends.cuda import driver
 
-    print(f"cuda: {driver.description()}")
-    return 0 if _check_every_op() else 1
+        print(f"cuda: {driver.description()}")
+    agree = [_check_every_op(name) for name in cuops.available_backends() if name != "numpy"]
+    return 0 if all(agree) else 1
 
 
-def _check_every_op() -> bool:
-    print("\nThe CUDA backend against the NumPy backend:")
+def _check_every_op(backend: str) -> bool:
+    print(f"\nThe {backend.upper()} backend against the NumPy backend:")
     failures = 0
     for check in selfcheck.CHECKS:
-        fault = selfcheck.fault(check)
+        fault = selfcheck.fault(check, backend)
         failures += fault is not None
         print(f"  {check.name:<36} {f'FAILED: {fault}' if fault else 'ok'}", flush=True)
     print(f"{len(selfcheck.CHECKS) - failures} of {len(selfcheck.CHECKS)} ops agree")

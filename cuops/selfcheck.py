@@ -1,4 +1,4 @@
-"""One small call of every op, to compare the CUDA backend with the NumPy backend."""
+"""One small call of every op, to compare a backend with the NumPy backend."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -94,11 +94,11 @@ CHECKS = (
 )
 
 
-def fault(check: Check) -> str | None:
-    """How the op goes wrong on the CUDA backend, or None if it agrees with NumPy's."""
+def fault(check: Check, backend: str) -> str | None:
+    """How the op goes wrong on `backend`, or None if it agrees with NumPy's."""
     expected = _results(check, "numpy")
     try:
-        actual = _results(check, "cuda")
+        actual = _results(check, backend)
     except Exception as error:  # a report on all the other ops is worth more than a traceback
         return f"{type(error).__name__}: {error}"
     for got, want in zip(actual, expected, strict=True):

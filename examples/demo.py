@@ -12,6 +12,9 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 import cuops
+from cuops.backends import choice
+from cuops.backends.simd import library
+from cuops.fill import home_of
 from examples.pictures import TILE, Panel, Picture, contact_sheet, mosaic, read_rgb
 
 CREDIT = "Grace Hopper. Photograph by the U.S. Navy, public domain, from Matplotlib"
@@ -83,6 +86,14 @@ def timed(op: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any,
     return result, 1000 * min(seconds[1:])
 
 
+def kernels_of(backend: str) -> str:
+    if backend == "simd":
+        return f"compiled SIMD kernels, the {library.load().name} build"
+    if backend == "cuda":
+        return "CUDA kernels"
+    return "no compiled kernels" + (f": {problem}" if (problem := choice.simd_problem()) else "")
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m examples.demo", description=__doc__)
     parser.add_argument("image", nargs="?", type=Path, help=f"default: {CREDIT}")
@@ -94,9 +105,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         sys.exit(f"cannot read {path} as an image: {getattr(error, 'strerror', None) or error}")
 
-    backend = "numpy" if isinstance(cuops.to_device([0]), np.ndarray) else "cuda"
+    backend = choice.backend_for(home_of(cuops.to_device([0])), choice.forced_name()).name
     source = path.name if options.image else CREDIT
-    print(f"image: {source}\nbackend: {backend}\n")
+    print(f"image: {source}\nbackend: {backend} ({kernels_of(backend)})\n")
     panels = []
     for panel in tour(photo):
         panels.append(panel)

@@ -19,7 +19,7 @@ def code_cells(notebook):
 
 
 def backend_in(printed):
-    (name,) = set(re.findall(r"^backend: (numpy|cuda)\b", printed, re.MULTILINE))
+    (name,) = set(re.findall(r"^backend: (numpy|simd|cuda)\b", printed, re.MULTILINE))
     return name
 
 

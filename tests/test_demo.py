@@ -7,6 +7,7 @@ from PIL import ExifTags, Image
 import cuops
 from examples import demo
 from examples.pictures import read_rgb
+from tests.backends import name_of
 from tests.photograph import photograph
 from tests.processes import python
 
@@ -31,6 +32,7 @@ def run_demo(path):
 def test_the_default_photograph_goes_through_every_family(tmp_path):
     said = python("-m", "examples.demo", "--output", tmp_path / "demo.png")
     assert "public domain" in said
+    assert f"backend: {cuops.available_backends()[0]} (" in said
     assert {line.split()[0] for line in said.splitlines() if " ms " in line} == set(OPS)
     with Image.open(tmp_path / "demo.png") as sheet:
         assert min(sheet.size) > 1000
@@ -40,7 +42,7 @@ def test_each_backend_draws_the_same_panels(crop, backend, tmp_path, capsys, mon
     monkeypatch.setattr(demo, "WARM_CALLS", 1)
     Image.fromarray(crop).save(tmp_path / "a crop.png")
     run_demo(tmp_path / "a crop.png")
-    assert f"backend: {'numpy' if backend == 'numpy' else 'cuda'}\n" in capsys.readouterr().out
+    assert f"backend: {name_of(backend)} (" in capsys.readouterr().out
     # A size that the demo keeps, since rounding in a resize could change which maximum wins.
     photo = crop[:32, :40]
     panels = list(demo.tour(photo))

@@ -1,12 +1,17 @@
 """``python -m cuops``."""
 
+import re
+
 import numpy as np
 import pytest
 
 import cuops
 from cuops import selfcheck
 from cuops.__main__ import main
-from cuops.backends import choice
+from cuops.backends import choice, clear_caches, simd
+from cuops.backends.protocol import Program
+from cuops.backends.simd import library
+from cuops.backends.threads import thread_count
 from tests.emulator import emulated_gpu
 from tests.processes import python
 from tests.public import public_ops
@@ -21,6 +26,23 @@ def test_without_a_device_it_gives_versions_and_the_reason():
     assert f"cuops {cuops.__version__}, " in said
     assert f"NumPy {np.__version__}\nbackends: simd, numpy\n" in said
     assert "cuda: unavailable: " in said
+    assert f"threads: {thread_count()}\nsimd: {library.load().name} build\n" in said
+    assert said.partition("The SIMD backend against")[2].count(" ok\n") == len(selfcheck.CHECKS)
+
+
+def test_a_wrong_simd_kernel_fails_its_op_and_the_command(monkeypatch, capsys):
+    def wrong(plan, source, target):
+        return Program(lambda x, out: out.fill(2))
+
+    monkeypatch.setattr(simd, "extract_patches", wrong, raising=False)
+    clear_caches()
+    try:
+        assert main() == 1
+    finally:
+        clear_caches()
+    said = capsys.readouterr().out.partition("The SIMD backend against")[2]
+    assert re.search(r"^  extract_patches +FAILED: ", said, re.MULTILINE)
+    assert re.search(r"^  max_unpool +ok$", said, re.MULTILINE)
 
 
 def test_it_shows_a_default_from_the_environment():
@@ -39,7 +61,7 @@ def test_with_a_device_every_op_agrees(cuda_backend, capsys):
     said = capsys.readouterr().out
     assert "backends: cuda, simd, numpy" in said
     assert "CuPy 14" in said
-    assert said.count(" ok\n") == len(selfcheck.CHECKS)
+    assert said.count(" ok\n") == 2 * len(selfcheck.CHECKS)
 
 
 def test_emulated_kernels_that_leave_output_unwritten_fail_every_check(needs_emulator, capsys):
@@ -58,4 +80,4 @@ def test_emulated_result_with_one_wrong_value_fails(check, emulator, monkeypatch
         return result
 
     monkeypatch.setattr(choice.cuda().device, "to_numpy", damaged)
-    assert selfcheck.fault(check) is not None
+    assert selfcheck.fault(check, "cuda") is not None

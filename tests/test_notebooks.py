@@ -6,6 +6,7 @@ import re
 import matplotlib.pyplot as plt
 import pytest
 
+from tests.backends import name_of
 from tests.notebooks import FOLDER, LIGHT, NAMES, backend_in, checked_backend, code_cells, path_of
 
 
@@ -26,10 +27,11 @@ def test_a_notebook_is_stored_with_the_outputs_of_one_clean_run(name):
 
 
 @pytest.mark.parametrize("name", LIGHT)
-def test_a_light_notebook_runs_without_frameworks(name, backend, capsys):
+def test_a_light_notebook_runs_without_frameworks(name, backend, capsys, monkeypatch):
+    monkeypatch.setenv("CUOPS_BACKEND", name_of(backend))
     plt.switch_backend("agg")
     names = {}
     for cell in code_cells(json.loads(path_of(name).read_bytes())):
         exec("".join(line for line in cell["source"] if not line.startswith("%config")), names)
         plt.close("all")
-    assert backend_in(capsys.readouterr().out) == ("numpy" if backend == "numpy" else "cuda")
+    assert backend_in(capsys.readouterr().out) == name_of(backend)

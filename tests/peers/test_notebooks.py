@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.backends import HOST_BACKENDS, name_of
 from tests.notebooks import NAMES, checked_backend, path_of
 from tests.peers.jupyter import executed
 
@@ -15,6 +16,6 @@ _device = _emulation.__enter__()
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebook_runs_unchanged(name, backend, monkeypatch):
     # With a GPU nothing is forced, so that the notebook has to move its own arrays there.
-    monkeypatch.setenv("CUOPS_BACKEND", "numpy" if backend == "numpy" else "auto")
+    monkeypatch.setenv("CUOPS_BACKEND", backend if backend in HOST_BACKENDS else "auto")
     notebook = executed(path_of(name), EMULATE if backend == "emulated" else None)
-    assert checked_backend(notebook) == ("numpy" if backend == "numpy" else "cuda")
+    assert checked_backend(notebook) == name_of(backend)
