@@ -85,6 +85,49 @@ template <int N> INLINE Vec<i32, N> nearest_integers(Vec<double, N> x) {
     return cast<i32>(x + 0x1.8p52 - 0x1.8p52);  // at this size a float64 has no fraction
 }
 
+// x[2i] * y[2i] + x[2i + 1] * y[2i + 1]. The sums must fit.
+template <int N> INLINE Vec<i32, N / 2> multiply_pairs(Vec<i16, N> x, Vec<i16, N> y) {
+#ifdef __AVX2__
+    constexpr int PART = 16;
+#else
+    constexpr int PART = 8;
+#endif
+    static_assert(N % PART == 0);
+    Vec<i32, N / 2> result;
+#pragma unroll
+    for (int i = 0; i < N; i += PART) {
+        const auto a = load<Vec<i16, PART>>((const i16*)&x + i);
+        const auto b = load<Vec<i16, PART>>((const i16*)&y + i);
+#if defined(__AVX2__)
+        const auto sums = _mm256_madd_epi16(a, b);
+#elif defined(__x86_64__)
+        const auto sums = _mm_madd_epi16(a, b);
+#else
+        const auto sums = vpaddq_s32(vmull_s16(a.lo, b.lo), vmull_high_s16(a, b));
+#endif
+        store((i32*)&result + i / 2, sums);
+    }
+    return result;
+}
+
+#if defined(__SSSE3__) || defined(__aarch64__)
+constexpr bool SHUFFLES_BYTES = true;  // in one instruction
+#else
+constexpr bool SHUFFLES_BYTES = false;
+#endif
+constexpr u8 ZERO_BYTE = 0x80;
+
+// x[order[i]], or 0 where order[i] is ZERO_BYTE.
+INLINE Vec<u8, 16> shuffle_bytes(Vec<u8, 16> x, Vec<u8, 16> order) {
+#if defined(__SSSE3__)
+    return _mm_shuffle_epi8(x, order);
+#elif defined(__aarch64__)
+    return vqtbl1q_u8(x, order);
+#else
+    return order == ZERO_BYTE ? Vec<u8, 16>(0) : __builtin_shufflevector(x, order & 15);
+#endif
+}
+
 #if defined(__F16C__) || defined(__aarch64__)
 constexpr bool CONVERTS_FLOAT16 = true;
 #else

@@ -1,0 +1,74 @@
+// Copy items along any number of axes, bit for bit:
+//
+//   out[i, j, ...] = x[inputs[0][i], inputs[1][j], ...], or zero if one of those is -1
+//
+// The last axis that changes is the width, the axes after it are channels, and the one before it is
+// the height. A task owns some rows of a strip of columns, and writes each byte once.
+//
+// Python guarantees that every entry of a table is -1 or lies inside its axis.
+//
+// Bound by memory: columns.cpp picks up to 16 bytes at a time, and a row with the same input as the
+// one above is copied from that, which is still in the cache.
+#include "take.h"
+
+void Taker::fill(const char* data, i64 first, i64 stop, const Destination& destination) const {
+    const i64 bytes = columns.bytes();
+    const auto input_of = [&](i64 y) { return data && y < stop ? rows[y] : -1; };
+    for (i64 y = first, input = input_of(y); y < stop;) {
+        i64 end = y + 1, next;
+        while ((next = input_of(end)) == input && end < stop) end++;
+        char* const row = destination.first_row + (y - first) * destination.stride;
+        if (input < 0)
+            __builtin_memset(row, 0, bytes);
+        else
+            columns.pick(data + input * row_stride, row,
+                         data + (next < 0 ? input : next) * row_stride);
+        destination.finish(y++, row);
+        for (char* copy = row; y < end; y++) {
+            copy += destination.stride;
+            if (copy != row) __builtin_memcpy(copy, row, bytes);
+            destination.finish(y, copy);
+        }
+        input = next;
+    }
+}
+
+KERNEL(take) {
+    const i64 item_bytes = call.job.read(), number_bytes = call.job.read();
+    Inputs inputs[MOST_AXES];
+    int x_axis = 0;
+    for (i64 left = call.job.read(); left; left--) {
+        x_axis = int(call.job.read());
+        if (!(inputs[x_axis].factor = call.job.read()))
+            inputs[x_axis].table = call.job.table<i32>().data;
+    }
+    const Array x = call.arrays.next(), out = call.arrays.next();
+    int y_axis = x_axis - 1;
+    while (y_axis > 0 && out.shape[y_axis] == 1) y_axis--;
+    const Image image = image_of(x, y_axis, x_axis, item_bytes, number_bytes);
+    const Inputs rows = y_axis < 0 ? Inputs{} : inputs[y_axis], columns = inputs[x_axis];
+
+    Taker taker;
+    Strip made{};
+    i64 shift = 0;
+    const auto start = [&](const Strip& strip, i64 row_count) {
+        // Whole factors make the strips alike, so one's tables serve the others, further along.
+        if (!columns.table) {
+            const i64 distance = strip.first_column - made.first_column;
+            shift = distance / columns.factor * image.column_stride;
+            if (strip.columns == made.columns && strip.first_channel == made.first_channel &&
+                distance % columns.factor == 0)
+                return;
+            if (strip.columns % columns.factor == 0) row_count *= out.shape[x_axis] / strip.columns;
+        }
+        Scratch scratch = call.scratch;
+        taker = Taker(scratch, image, strip, rows, columns, row_count);
+        made = strip, shift = 0;
+    };
+    const auto fill = [&](const char* data, i64 first, i64 stop, const Destination& destination) {
+        taker.fill(data ? data + shift : nullptr, first, stop, destination);
+    };
+    for_each_strip(call, x, out, y_axis, x_axis, inputs, item_bytes, max<i64>(columns.factor, 1),
+                   start, fill);
+    return 0;
+}
