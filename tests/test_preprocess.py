@@ -350,7 +350,7 @@ def peak_beyond_result(images, size, **options):
 
 
 @pytest.mark.parametrize("size", [(300, 400), (1080, 1500), (3000, 4000)])
-def test_peak_memory_on_many_cores(size, monkeypatch):
+def test_peak_memory_on_many_cores(size, monkeypatch, host_backend):
     monkeypatch.setattr(threads, "thread_count", lambda: 64)
     x = np.ones((*size, 3), "u1")
     peak = peak_beyond_result([x] * 4, (224, 224), like="pillow", **NORMALISE)
@@ -358,5 +358,5 @@ def test_peak_memory_on_many_cores(size, monkeypatch):
 
 
 @pytest.mark.parametrize(("source", "size"), [((1, 3001), (1, 70000)), ((53700, 2), (40000, 3))])
-def test_peak_memory_of_a_long_side(source, size):
+def test_peak_memory_of_a_long_side(source, size, host_backend):
     assert peak_beyond_result([np.ones((*source, 1), "f4")], size) <= 16_000_000

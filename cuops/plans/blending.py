@@ -59,10 +59,6 @@ class Weights(NamedTuple):
     def has_zeros(self) -> bool:
         return not all(factor.all() for factor in self.arrays())
 
-    def cropped(self, taps: Sequence[slice]) -> Self:
-        keys = [(some,) for some in taps] if self.separable else [tuple(taps)]
-        return self.of([factor[key] for factor, key in zip(self.arrays(), keys, strict=True)])
-
     def fit_float32(self) -> bool:
         """Whether no weight overflows in float32, or is so small that a GPU flushes it to zero."""
         least, most = map(sum, zip(*map(_octaves, self.arrays()), strict=True))

@@ -24,12 +24,6 @@ def inputs_at(places: NDArray[np.int64], size: int, edge: Edge) -> NDArray[np.in
     return np.minimum(places % period, period - repeats_end - places % period)
 
 
-def reached(window: Window, windows: range) -> range:
-    """The positions from the start of the first of `windows` to the end of the last."""
-    first = windows.start * window.stride - window.before
-    return range(first, first + (len(windows) - 1) * window.stride + window.extent)
-
-
 def reads_padding(window: Window) -> bool:
     end = (window.grid - 1) * window.stride - window.before + window.extent
     return window.grid > 0 and (window.before > 0 or end > window.size)
@@ -40,6 +34,6 @@ def padded_axis(window: Window, edge: Edge) -> tuple[NDArray[np.int64], Window]:
 
     To take by the table and extract with those windows is to extract with the mode `edge`.
     """
-    places = reached(window, range(window.grid)) if window.grid else range(0)
-    table = inputs_at(np.arange(places.start, places.stop, dtype=np.int64), window.size, edge)
-    return table, window._replace(size=len(places), before=0)
+    reach = (window.grid - 1) * window.stride + window.extent if window.grid else 0
+    table = inputs_at(np.arange(reach, dtype=np.int64) - window.before, window.size, edge)
+    return table, window._replace(size=reach, before=0)

@@ -133,7 +133,6 @@ class Axis(NamedTuple):
     image_step: int
     grid_step: int
     tap_step: int
-    weight_step: int = 0  # between the weights of its taps
 
 
 def axes_of(sweep: Sweep) -> list[Axis]:

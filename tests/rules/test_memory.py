@@ -77,6 +77,8 @@ CALLS = {
     "corners": (IMAGE, "u1", lambda x: cuops.resize(x, (2500, 2500), like="tensorflow")),
     "take": (IMAGE, "u1", lambda x: cuops.resize(x[::-1], (3000, 5000), method="nearest")),
     "repeat": (IMAGE, "u1", lambda x: cuops.upsample_nearest(x[::-1], 2)),
+    "repeat a line": ((2**22,), "u1", lambda x: cuops.upsample_nearest(x, 3)),
+    "patches of a line": ((2**22,), "u1", lambda x: cuops.extract_patches(x, 2, stride=3)),
     "fold": (
         (1023, 1023, 3, 3, 2),
         "f2",
@@ -93,7 +95,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize(("shape", "dtype", "call"), CALLS.values(), ids=CALLS)
-def test_peak_memory(shape, dtype, call):
+def test_peak_memory(shape, dtype, call, host_backend):
     x = np.ones(shape, dtype)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(threads, "thread_count", lambda: 1)

@@ -26,6 +26,8 @@ def work():
         cuops.fold_patches(cuops.extract_patches(x, 3, stride=2), x.shape[:2], stride=2),
         cuops.max_unpool(*pooled, 2),
     ]
+    with cuops.use_backend("numpy"):  # sums that BLAS would split among threads of its own
+        results.append(cuops.resize(x.ravel()[:100_000].astype("f8"), 3))
     helpers = sum(thread.name.startswith("cuops") for thread in threading.enumerate())
     print(hashlib.sha256(b"".join(results)).hexdigest(), 1 + helpers, flush=True)
 """

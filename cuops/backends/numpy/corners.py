@@ -4,7 +4,7 @@ import numpy as np
 
 from cuops.backends.host import HostArray
 from cuops.backends.numpy.take import taken
-from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, tiles_of, whole
+from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, table_bytes, tiles_of, whole
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.corners import Corners, TapPairs
 
@@ -14,7 +14,7 @@ def blend_corners(plan: Corners, source: Layout, target: Layout) -> Program:
         def fill(tile: Tile) -> None:
             out[tile] = _blended(plan, x, tile)  # storing a float truncates it
 
-        for_each_tile(fill, tiles_of(whole(out.shape), 16), x.nbytes)
+        for_each_tile(fill, tiles_of(whole(out.shape), 20 + table_bytes(out.shape)), x.nbytes)
 
     return Program(run, 16 * (len(plan.rows.low) + len(plan.columns.low)))
 

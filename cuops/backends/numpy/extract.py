@@ -7,7 +7,7 @@ import numpy as np
 
 from cuops.backends.host import HostArray
 from cuops.backends.numpy.take import taken
-from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, tiles_of, whole
+from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, table_bytes, tiles_of, whole
 from cuops.backends.numpy.windows import patches_view, starts_of
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.elements import STORAGE
@@ -21,6 +21,7 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
     fill = np.frombuffer(plan.fill * (dtype.itemsize // len(plan.fill)), dtype).reshape(())
     if 0 in source.shape:
         return Program(lambda x, out: np.copyto(out, fill))
+    element_bytes = dtype.itemsize + table_bytes(w.grid * w.taps for w in plan.windows)
 
     def patches(x: HostArray, tile: Tile) -> HostArray:
         places, inputs, windows = {}, {}, {}
@@ -36,7 +37,7 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
         return patches_view(padded, windows)
 
     def run(x: HostArray, out: HostArray) -> None:
-        work = tiles_of(whole(out.shape), out.itemsize + 4)
+        work = tiles_of(whole(out.shape), element_bytes)
         for_each_tile(lambda tile: np.copyto(out[tile], patches(x, tile)), work, x.nbytes)
 
     return Program(run)

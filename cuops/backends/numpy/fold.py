@@ -12,7 +12,7 @@ import numpy as np
 
 from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, widen
-from cuops.backends.numpy.tiles import Tile, for_each_tile, replaced, tiles_of, whole
+from cuops.backends.numpy.tiles import SHORT_LOOP, Tile, for_each_tile, replaced, tiles_of, whole
 from cuops.backends.numpy.windows import landing, patches_view, touching
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import with_sizes
@@ -87,7 +87,11 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
 
 
 def _add_to(total: HostArray, terms: HostArray) -> None:
-    total += terms
+    if total.shape[-1] > SHORT_LOOP or total.shape != terms.shape:
+        total += terms
+        return
+    for channel in range(total.shape[-1]):
+        total[..., channel] += terms[..., channel]
 
 
 def _steps(window: Window, image: slice) -> list[_Step]:

@@ -88,13 +88,15 @@ def _pass(
     is_short = math.prod(x.shape[axis + 1 :]) <= tiles.SHORT_LOOP
     order = (axis, *after, *before) if is_short else (axis, *before, *after)
     itemsize = band.weights.itemsize
-    for tile in tiles_of(whole(out.shape), (band.taps + 1) * itemsize):
+    output_bytes = (band.taps + 1) * itemsize + tiles.table_bytes([band.output_size])
+    for tile in tiles_of(whole(out.shape), output_bytes):
         lines = x[replaced(tile, {axis: slice(None)})].transpose(order)
         starts, weights = band.starts[tile[axis]], band.weights[tile[axis]]
         sums = None
         for (taps,) in tiles_of(whole((band.taps,)), 2 * itemsize):  # one, but for huge spans
             terms = _inputs(lines[taps.start :], element, starts, weights[:, taps])
             sums = _added(terms, weights[:, taps], sums, arithmetic.ordered)
+            del terms  # before the next are made
         assert sums is not None
         if band.biases is not None:
             sums += band.biases[tile[axis], None]
@@ -120,7 +122,8 @@ def _added(
 ) -> HostArray:
     """The `sums` of earlier taps plus these products, as ``[output, line]``."""
     if not ordered:
-        total: HostArray = np.matmul(weights[:, None], inputs)[:, 0]
+        # Not `matmul`: BLAS starts threads of its own, and their number would change the bits.
+        total: HostArray = np.einsum("otl,ot->ol", inputs, weights)
         return total if sums is None else sums + total
     inputs *= weights[..., None]
     inputs[:, 0] += 0 if sums is None else sums

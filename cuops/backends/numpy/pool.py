@@ -7,7 +7,15 @@ import numpy as np
 
 from cuops.backends.host import HostArray
 from cuops.backends.numpy.take import taken
-from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, tiles_of, whole
+from cuops.backends.numpy.tiles import (
+    INDEX_BYTES,
+    Tile,
+    for_each_tile,
+    shape_of,
+    table_bytes,
+    tiles_of,
+    whole,
+)
 from cuops.backends.numpy.windows import starts_of
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div
@@ -20,12 +28,13 @@ def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> 
     windows = [axis.window for axis in plan.axes]
     # Taps count from a window's first inside the image, so huge padding costs nothing.
     taps = tuple(min(w.taps, ceil_div(w.size, w.dilation)) for w in windows)
-    tap_bytes = 2 * STORAGE[source.element].itemsize
+    lengths = [windows[axis].grid * taps[axis] for axis in plan.spatial]
+    tap_bytes = 2 * STORAGE[source.element].itemsize + table_bytes(lengths)
 
     def fill(tile: Tile, x: HostArray, maxima: HostArray, places: HostArray) -> None:
         firsts, lasts = zip(*map(_ends, windows, tile), strict=True)
         # All the taps are one stack, unless a single window is larger than a tile.
-        stacks = tiles_of(whole(taps), tap_bytes + 24)
+        stacks = tiles_of(whole(taps), tap_bytes + INDEX_BYTES)
         found = [_pooled(plan, source.element, x, tile, firsts, lasts, some) for some in stacks]
         best, offsets = found[0]
         if len(found) > 1:
@@ -37,10 +46,10 @@ def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> 
             for (w, step, tap_step), some, first in zip(plan.axes, tile, firsts, strict=True)
         ]
         maxima[tile] = best.reshape(shape_of(tile))
-        places[tile] = _outer_sum(bases) + offsets.reshape(shape_of(tile))
+        np.add(_outer_sum(bases), offsets.reshape(shape_of(tile)), places[tile], casting="unsafe")
 
     def run(x: HostArray, maxima: HostArray, places: HostArray) -> None:
-        work = tiles_of(whole(maxima.shape), math.prod(taps) * tap_bytes + 16)
+        work = tiles_of(whole(maxima.shape), math.prod(taps) * tap_bytes + 8)
         for_each_tile(lambda tile: fill(tile, x, maxima, places), work, x.nbytes)
 
     return Program(run)
@@ -92,9 +101,11 @@ def _keys(x: HostArray, element: str) -> HostArray:
     if element not in INFINITY_BITS:
         return np.asarray(x.view(np.uint8) != 0) if element == "bool" else x
     # Comparing floats would be slow for 16 bits, and wrong where a library flushes subnormals.
-    bits, nan = x.view(f"i{x.itemsize}"), INFINITY_BITS[element] + 1
-    keys: HostArray = (bits & np.iinfo(bits.dtype).max).clip(0, nan)
-    keys *= 1 - 2 * ((bits < 0) & (keys < nan)).view(np.int8)
+    bits, infinity = x.view(f"i{x.itemsize}"), INFINITY_BITS[element]
+    keys: HostArray = bits & np.iinfo(bits.dtype).max
+    is_nan = keys > infinity
+    keys *= np.sign(bits)
+    keys[is_nan] = infinity + 1
     return keys
 
 

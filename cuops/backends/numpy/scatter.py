@@ -12,14 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cuops.backends.host import HostArray
-from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, tiles_of, whole
+from cuops.backends.numpy.tiles import INDEX_BYTES, Tile, for_each_tile, shape_of, tiles_of, whole
 from cuops.backends.protocol import Layout, Program
 from cuops.backends.threads import for_each
 from cuops.plans.base import Shape, packed_strides
 from cuops.plans.scatter import Scatter, Unscatter
-
-#: The temporaries of reading one index.
-INDEX_BYTES = 32
 
 
 class Naming(NamedTuple):

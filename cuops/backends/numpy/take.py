@@ -37,7 +37,8 @@ def _by_tables(tables_of: Callable[[Tile], dict[int, HostArray]]) -> Callable[..
             for axis, table in tables.items():
                 out[tile].swapaxes(0, axis)[table < 0] = 0
 
-        tiles.for_each_tile(fill, tiles_of(whole(out.shape), out.itemsize + 4), x.nbytes)
+        work = tiles_of(whole(out.shape), 2 * out.itemsize + tiles.table_bytes(out.shape))
+        tiles.for_each_tile(fill, work, x.nbytes)
 
     return run
 

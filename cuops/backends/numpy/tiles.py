@@ -2,7 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
 
 from cuops.backends.threads import for_each
 from cuops.plans.base import Shape, ceil_div, packed_strides
@@ -11,6 +13,12 @@ from cuops.plans.base import Shape, ceil_div, packed_strides
 TILE_BYTES = 2 << 20
 #: NumPy is slow when its innermost loop is no longer than this, as over the channels of a pixel.
 SHORT_LOOP = 4
+#: The temporaries of one entry in a table of positions, or of reading one index.
+INDEX_BYTES = 32
+
+# glibc keeps up to twice the largest block that it has seen freed. With less, every tile would
+# fault its pages in again, which costs more than the work on them.
+np.empty(4 * TILE_BYTES, np.uint8)
 
 #: A slice of each axis, with both bounds.
 Tile = tuple[slice, ...]
@@ -40,10 +48,15 @@ def cut(region: Tile, extents: Shape) -> list[Tile]:
 def tiles_of(region: Tile, element_bytes: int, least_bytes: int = 0) -> list[Tile]:
     """Runs of row-major elements, for work that holds `element_bytes` of temporaries for each."""
     shape, most = shape_of(region), max(TILE_BYTES, least_bytes) // max(element_bytes, 1)
-    if 0 in shape:
-        return []
+    if math.prod(shape) <= most:
+        return [] if 0 in shape else [region]
     counts = map(ceil_div, shape, [max(most // step, 1) for step in packed_strides(shape)])
     return cut(region, tuple(map(ceil_div, shape, counts)))
+
+
+def table_bytes(lengths: Iterable[int]) -> int:
+    """What an element's share of tables of these lengths may be. Short ones do not count."""
+    return INDEX_BYTES if max(lengths) * INDEX_BYTES > TILE_BYTES else 0
 
 
 def for_each_tile(work: Callable[[Tile], None], tiles: list[Tile], input_bytes: int) -> None:

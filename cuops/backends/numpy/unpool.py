@@ -9,7 +9,6 @@ import numpy as np
 from cuops.backends.host import HostArray
 from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.numpy.scatter import (
-    INDEX_BYTES,
     Naming,
     first_invalid,
     for_each_part,
@@ -18,7 +17,7 @@ from cuops.backends.numpy.scatter import (
     read,
     take_for_last,
 )
-from cuops.backends.numpy.tiles import Tile, for_each_tile, tiles_of, whole
+from cuops.backends.numpy.tiles import INDEX_BYTES, Tile, for_each_tile, tiles_of, whole
 from cuops.backends.numpy.windows import starts_of, touching
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.base import ceil_div, packed_strides
