@@ -11,7 +11,7 @@ from unittest import mock
 
 import cuops
 from benchmarks import peers, results
-from benchmarks.cases import CASES, FIRST_CALL, SMALL_IMAGE, Case
+from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, SMALL_IMAGE, Case
 from benchmarks.devices import Cpu, Device, Gpu
 from benchmarks.measure import Bench, Timing
 
@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     on_gpu = options.device == "cuda" or (
         not options.device and "cuda" in cuops.available_backends()
     )
-    with mock.patch.dict(os.environ), cuops.use_backend("cuda" if on_gpu else "numpy"):
+    with mock.patch.dict(os.environ), cuops.use_backend((Gpu if on_gpu else Cpu).backend):
         device: Device = Gpu() if on_gpu else Cpu()
         prepare_environment(device.name)
         present = peers.installed(device.name)
@@ -74,14 +74,16 @@ def main(argv: Sequence[str] | None = None) -> None:
         bench = Bench(device, names, device.copy_bytes)
         if options.toy:
             bench = Bench(device, names, copy_bytes=1 << 16, rounds=1)
-        cases = [case for case in (FIRST_CALL, SMALL_IMAGE, *CASES) if options.only in case.name]
+        every = (FIRST_CALL, SMALL_IMAGE, *(CASES if on_gpu else CPU_CASES))
+        cases = [case for case in every if options.only in case.name]
         timings = measure(bench, cases, options.toy)
     print(f"cuops {cuops.__version__} on {device.hardware()}\n{results.table(timings)}")
+    count = sum(case in (FIRST_CALL, SMALL_IMAGE) for case in cases)
+    print(results.summary(timings[count:]))
     if absent := [name for name in peers.PEERS[device.name] if name not in present]:
         print(f"not installed: {', '.join(absent)}")
     is_full = not (options.only or options.toy) and options.peers is None
     if path := options.output or (is_full and results.FOLDER / f"{device.result_name()}.json"):
-        count = sum(case in (FIRST_CALL, SMALL_IMAGE) for case in cases)
         results.save(path, describe(device, names), timings[count:], timings[:count])
         print(f"wrote {path}")
 

@@ -1,8 +1,6 @@
-"""How the NumPy backend's time and memory change with layout, load and size.
+"""How time and memory on a CPU change with layout, load and size."""
 
-Run ``python -m benchmarks.behaviour``.
-"""
-
+import argparse
 import math
 import multiprocessing
 import statistics
@@ -17,6 +15,7 @@ from benchmarks import ours
 from benchmarks.cases import CASES, FULL_HD, HALF_HD, MODEL, PHOTOS
 from benchmarks.jobs import Job, outputs_of
 from benchmarks.results import aligned
+from cuops.backends.choice import forced_name
 
 CALLS = 30
 SHRINK = Job("resize", PHOTOS, "float32", MODEL, "cubic")
@@ -39,12 +38,12 @@ def _median(job: Job) -> float:
 def _peak_bytes(job: Job) -> tuple[int, int, int]:
     """The peak, the result and the input, in a new process: it has no plan or temporaries yet."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(_first_call_bytes, (job,))
+        return pool.apply(_first_call_bytes, (job, forced_name()))
 
 
-def _first_call_bytes(job: Job) -> tuple[int, int, int]:
+def _first_call_bytes(job: Job, backend: str) -> tuple[int, int, int]:
     inputs = job.inputs()
-    with cuops.use_backend("numpy"):
+    with cuops.use_backend(backend):
         call = ours.way(job, inputs).call
         tracemalloc.start()
         result = call()
@@ -116,9 +115,14 @@ def growth() -> Rows:
 
 
 def main() -> None:
-    with cuops.use_backend("numpy"):
-        for section in (memory, layouts, busy_core, growth):
-            print(aligned(list(section())), end="\n\n", flush=True)
+    parser = argparse.ArgumentParser("python -m benchmarks.behaviour", description=__doc__)
+    parser.add_argument("--backend", choices=["simd", "numpy"], help="default: both")
+    chosen = parser.parse_args().backend
+    for backend in [chosen] if chosen else ["simd", "numpy"]:
+        print(f"backend: {backend}\n")
+        with cuops.use_backend(backend):
+            for section in (memory, layouts, busy_core, growth):
+                print(aligned(list(section())), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,8 +23,7 @@ METHODS = ("linear", "cubic", "lanczos3")
 class Case(NamedTuple):
     name: str
     job: Job
-    floor: float | None = None  # the least speed on a CPU, as a multiple of the fastest peer's
-    floor_peer: str | None = None  # or of this one's
+    also: str | None = None  # a peer whose time the page shows even if another is faster
 
     def on(self, device: str) -> Job:
         """On a GPU the batch grows until the image on its larger side outgrows any L2 cache."""
@@ -36,12 +35,10 @@ class Case(NamedTuple):
 
 
 def _shrinks(dtype: str, label: str, size: tuple[int, int]) -> list[Case]:
-    floors = dict.fromkeys(METHODS, 1.0) if dtype == "float32" else {"cubic": 0.2}
     return [
         Case(
             f"{method} 1080p RGB {dtype} to {label}",
             Job("resize", PHOTOS, dtype, size, method),
-            floors.get(method),
         )
         for method in METHODS
     ]
@@ -53,7 +50,7 @@ def _nearest(image: tuple[int, ...], dtype: str) -> Job:
 
 def _windows(name: str, image: tuple[int, ...], window: int, stride: int) -> list[Case]:
     return [
-        Case(f"{kind} {name}", Job(kind, image, "float32", window=window, stride=stride), 1.5)
+        Case(f"{kind} {name}", Job(kind, image, "float32", window=window, stride=stride))
         for kind in ("patches", "fold")
     ]
 
@@ -70,7 +67,7 @@ def _model_input() -> list[Case]:
     }
     return [
         *(
-            Case(f"preprocess 64 photos for {name}", job, 1.5, "transformers")
+            Case(f"preprocess 64 photos for {name}", job, "transformers")
             for name, job in models.items()
         ),
         Case("preprocess 64 photos, linear", photos),
@@ -82,9 +79,9 @@ def _model_input() -> list[Case]:
 def _tiling() -> list[Case]:
     tiles = Job("tile", VOLUME, "float32", window=64, stride=32)
     return [
-        Case("cut a 256³ volume into 64³ tiles", tiles, 1.0),
+        Case("cut a 256³ volume into 64³ tiles", tiles),
         *(
-            Case(f"blend 64³ tiles, {name}", replace(tiles, kind="blend", method=name.lower()), 1.0)
+            Case(f"blend 64³ tiles, {name}", replace(tiles, kind="blend", method=name.lower()))
             for name in ("Gaussian", "Hann")
         ),
     ]
@@ -99,16 +96,14 @@ CASES = (
         Case(
             f"like Pillow, cubic 1080p RGB to {label}",
             Job("resize", PHOTOS, "uint8", size, "cubic", "pillow"),
-            1.0,
         )
         for label, size in (("224", MODEL), ("half", HALF_HD))
     ),
-    Case("linear x2 RGB float32", Job("resize", HALF_PHOTO, "float32", FULL_HD, "linear"), 0.4),
+    Case("linear x2 RGB float32", Job("resize", HALF_PHOTO, "float32", FULL_HD, "linear")),
     Case("linear x2 RGB uint8", Job("resize", HALF_PHOTO, "uint8", FULL_HD, "linear")),
     Case(
         "cubic 1080p channels-first float32 to 224",
         Job("resize", PHOTOS, "float32", MODEL, "cubic", channels_first=True),
-        1.0,
     ),
     Case(
         "linear 64-channel float16 to half",
@@ -121,42 +116,58 @@ CASES = (
     Case(
         "linear 256³ float32 volume to half",
         Job("resize", VOLUME, "float32", (128,) * 3, "linear"),
-        1.0,
     ),
-    Case(
-        "gradient of cubic 1080p RGB to 224", Job("gradient", PHOTO, "float32", MODEL, "cubic"), 3.0
-    ),
+    Case("gradient of cubic 1080p RGB to 224", Job("gradient", PHOTO, "float32", MODEL, "cubic")),
     Case(
         "gradient of linear 1080p RGB to half",
         Job("gradient", PHOTO, "float32", HALF_HD, "linear"),
-        3.0,
     ),
     *_windows("16x16 RGB float32", (64, *MODEL, 3), 16, 16),
     *_windows("3x3 overlapping RGB float32", (16, *MODEL, 3), 3, 1),
     Case(
         "patches 16x16 RGB uint8",
         Job("patches", (256, *MODEL, 3), "uint8", window=16, stride=16),
-        1.5,
     ),
-    Case("pool 2x2 64-channel float32", Job("pool", FEATURES, "float32", window=2, stride=2), 0.4),
-    Case(
-        "unpool 2x2 64-channel float32", Job("unpool", FEATURES, "float32", window=2, stride=2), 0.8
-    ),
+    Case("pool 2x2 64-channel float32", Job("pool", FEATURES, "float32", window=2, stride=2)),
+    Case("unpool 2x2 64-channel float32", Job("unpool", FEATURES, "float32", window=2, stride=2)),
     Case(
         "unpool 2x2 64-channel float32, unchecked",
         Job("unpool", FEATURES, "float32", window=2, stride=2, check=False),
-        0.8,
     ),
-    Case("nearest x2 RGB float32", _nearest(HALF_PHOTO, "float32"), 0.8),
-    Case("nearest x2 RGB uint8", _nearest(HALF_PHOTO, "uint8"), 0.8),
-    Case("nearest x2 64-channel float32", _nearest((1, 128, 128, 64), "float32"), 0.8),
+    Case("nearest x2 RGB float32", _nearest(HALF_PHOTO, "float32")),
+    Case("nearest x2 RGB uint8", _nearest(HALF_PHOTO, "uint8")),
+    Case("nearest x2 64-channel float32", _nearest((1, 128, 128, 64), "float32")),
     *_model_input(),
     *_tiling(),
+)
+
+_BYTES = Job("resize", PHOTOS, "uint8", MODEL, "cubic")
+_ODD = Job("resize", (4, 1067, 1601, 3), "uint8", (333, 499), "cubic")
+_LOADED = replace(_BYTES, image=(32, 500, 500, 3), method="linear", new_shapes=True, in_worker=True)
+
+#: With the calls that only a CPU gets, or that only there have a peer.
+CPU_CASES = (
+    *CASES,
+    *(
+        Case(
+            f"like OpenCV, {method} 1080p RGB to {label}",
+            replace(_BYTES, size=size, method=method, like="opencv"),
+        )
+        for method in ("linear", "cubic")
+        for label, size in (("224", MODEL), ("640x360", (360, 640)))
+    ),
+    Case("cubic 1601x1067 RGB uint8 to 499x333", _ODD),
+    Case("cubic 1601x1067 RGB float32 to 499x333", replace(_ODD, dtype="float32")),
+    Case("cubic 1601x1067 cropped view to 499x333", replace(_ODD, margin=37)),
+    Case("one worker: cubic 1080p RGB uint8 to 224", replace(_BYTES, in_worker=True)),
+    Case("one worker: 32 new shapes, linear", _LOADED),
+    Case("one worker: 32 new shapes, like Pillow", replace(_LOADED, like="pillow")),
 )
 
 SMALL_IMAGE = Case(
     "warm call, 32x32 RGB float32 to 16x16",
     Job("resize", (1, 32, 32, 3), "float32", (16, 16), "linear"),
+    "torch",
 )
 FIRST_CALL = Case(
     "first call, 1080p RGB float32 to 224",

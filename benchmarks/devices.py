@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from benchmarks.jobs import Way
+from cuops.backends.simd import library
 from cuops.backends.threads import for_each, thread_count
 
 
@@ -29,17 +30,19 @@ class Device(Protocol):
 
 
 class Cpu:
-    name, backend, copy_bytes = "cpu", "numpy", 128 << 20
+    name, backend, copy_bytes = "cpu", "simd", 128 << 20
 
     def hardware(self) -> str:
         info = Path("/proc/cpuinfo")
         model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-        return f"{model[1] if model else platform.processor()}, {thread_count()} threads"
+        processor = model[1] if model else platform.processor()
+        return f"{processor}, {thread_count()} threads, the {library.load().name} build"
 
     def result_name(self) -> str:
         return "cpu"
 
     def milliseconds(self, way: Way, calls: int) -> float:
+        way.prepare(calls)
         start = time.perf_counter()
         for _ in range(calls):
             way.call()

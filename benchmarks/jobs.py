@@ -14,6 +14,8 @@ Kind: TypeAlias = Literal[
     "resize", "gradient", "nearest", "patches", "fold", "pool", "unpool", "tile", "blend", "photos"
 ]
 
+SHORTEST_SHARE = 0.6  # of the sides of an image, where each has a new shape
+
 
 @dataclass(frozen=True)
 class Job:
@@ -23,12 +25,15 @@ class Job:
     image: Shape  # the input of the forward op
     dtype: str
     size: Shape = ()  # of a resized image
-    method: str = ""  # always antialiased; or the weights of a blend
+    method: str = ""  # antialiased, except like OpenCV; or the weights of a blend
     like: str | None = None
     window: int = 0  # or the factor of nearest
     stride: int = 0
     check: bool = True
     channels_first: bool = False
+    margin: int = 0  # cuops gets a view, cropped by this much on every side
+    new_shapes: bool = False  # each image of each call is cut to its own
+    in_worker: bool = False  # on one thread of a forked process
 
     @property
     def spatial(self) -> Shape:
@@ -50,6 +55,8 @@ class Job:
     @property
     def tolerance(self) -> float:
         """The largest difference from a peer that is still the same result."""
+        if (self.like, self.method) == ("opencv", "cubic"):
+            return 1  # its wheels hand this filter to Intel's IPP, which rounds in another way
         if self.like or self.kind in ("nearest", "patches", "tile", "pool", "unpool"):
             return 0
         # Peers round bytes between their passes, and keep coordinates in float32.
@@ -67,7 +74,8 @@ class Job:
 
     def input_bytes(self) -> float:
         layouts = self.input_layouts()
-        return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
+        share = ((1 + SHORTEST_SHARE) / 2) ** 2 if self.new_shapes else 1
+        return share * sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
 
     def inputs(self) -> list[Array]:
         """Noise. Bytes keep to the middle of their range, where no peer clamps between passes."""
@@ -95,14 +103,15 @@ class Job:
         return toy
 
 
-def _nothing_to_wait_for(result: Any) -> None:
+def _nothing(_: Any) -> None:
     pass
 
 
 class Way(NamedTuple):
     call: Callable[[], Any]  # what is timed; its inputs are in the library's own form already
     read: Callable[[Any], Array] = np.asarray  # its result, in the job's layout
-    wait: Callable[[Any], None] = _nothing_to_wait_for  # for work outside the default stream
+    wait: Callable[[Any], None] = _nothing  # for work outside the default stream
+    prepare: Callable[[int], None] = _nothing  # makes the inputs of that many calls, untimed
 
 
 def outputs_of(result: Any) -> tuple[Any, ...]:

@@ -1,19 +1,21 @@
 """Check every peer's result against ours, then time them all in turns."""
 
 import contextlib
+import itertools
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import ours, peers
+from benchmarks import loading, ours, peers
 from benchmarks.devices import Device
 from benchmarks.jobs import Array, Job, Way, outputs_of
 
 ROUNDS = 15
+_LEAST_ROUNDS, _CASE_SECONDS = 5, 4  # a slow case stops once it has had both
 _SAMPLE_MS = 3  # a faster call is repeated, so that the clock and a GPU's queue see enough of it
 _MOST_CALLS = 200
 _OUT_OF_THE_RACE = 4  # times the best peer; such a way gets one round
@@ -26,6 +28,7 @@ class Timing(NamedTuple):
     peers_ms: dict[str, float]
     share_of_copy: float | None
     notes: list[str]  # on the peers that failed, or that differ
+    inexact_ms: dict[str, float] | None = None  # the peers that do not give Pillow's bytes
 
 
 @dataclass
@@ -53,6 +56,11 @@ class Bench:
         return Timing(name, own_ms, times, None, notes)
 
     def warm_calls(self, name: str, job: Job) -> Timing:
+        if job.in_worker:
+            return loading.in_worker(lambda: self._warm_calls(name, job), "torch" in self.peers)
+        return self._warm_calls(name, job)
+
+    def _warm_calls(self, name: str, job: Job) -> Timing:
         inputs, notes = job.inputs(), list[str]()
         own = ours.way(job, inputs)
         result = own.call()
@@ -60,11 +68,24 @@ class Bench:
         moved = job.input_bytes() + sum(array.nbytes for array in outputs)
         expected = own.read(result)
         rivals = [e for e in self._peers(job, inputs, notes) if _agrees(e, job, expected, notes)]
+        inexact = self._inexact_peers(job, inputs, expected, notes)
         del result, outputs, expected
         copy = _Entry("copy", self.device.copy(self.copy_bytes))
-        times = self._race([_Entry("cuops", own), copy], rivals)
+        times = self._race([_Entry("cuops", own), copy], rivals, inexact)
         own_ms, copy_ms = times.pop("cuops"), times.pop("copy")
-        return Timing(name, own_ms, times, moved / own_ms / (2 * self.copy_bytes / copy_ms), notes)
+        inexact_ms = {peer: times.pop(peer) for peer in sorted({e.library for e in inexact})}
+        share = moved / own_ms / (2 * self.copy_bytes / copy_ms)
+        return Timing(name, own_ms, times, share, notes, inexact_ms or None)
+
+    def _inexact_peers(
+        self, job: Job, inputs: Sequence[Array], expected: Array, notes: list[str]
+    ) -> list[_Entry]:
+        """Those that a user could take who needs Pillow's filter, and not its very bytes."""
+        if job.like != "pillow" or self.device.name != "cpu":
+            return []
+        others = replace(self, peers=[p for p in self.peers if p not in peers.EXACT[job.like]])
+        job = replace(job, like=None)
+        return [e for e in others._peers(job, inputs, notes) if _agrees(e, job, expected, notes)]
 
     def _peers(self, job: Job, inputs: Sequence[Array], notes: list[str]) -> list[_Entry]:
         entries = []
@@ -75,22 +96,25 @@ class Bench:
                 ]
         return entries
 
-    def _race(self, own: list[_Entry], rivals: list[_Entry]) -> dict[str, float]:
+    def _race(self, own: list[_Entry], *classes: list[_Entry]) -> dict[str, float]:
         """Each library's best median. Taking turns spreads the machine's other load evenly."""
-        guesses = [self.device.milliseconds(entry.way, 1) for entry in own + rivals]
-        best_rival = min(guesses[len(own) :], default=0)
         racing = []
-        for entry, guess in zip(own + rivals, guesses, strict=True):
-            if entry in rivals and guess > max(_OUT_OF_THE_RACE * best_rival, _SAMPLE_MS):
-                entry.samples.append(guess)
-            else:
-                racing.append((entry, self._calls_in_a_sample(entry.way, guess)))
-        for _ in range(self.rounds):
+        for entries in (own, *classes):
+            guesses = [self.device.milliseconds(entry.way, 1) for entry in entries]
+            for entry, guess in zip(entries, guesses, strict=True):
+                if entries is not own and guess > max(_OUT_OF_THE_RACE * min(guesses), _SAMPLE_MS):
+                    entry.samples.append(guess)
+                else:
+                    racing.append((entry, self._calls_in_a_sample(entry.way, guess)))
+        deadline = time.perf_counter() + _CASE_SECONDS
+        for done in range(self.rounds):
+            if done >= _LEAST_ROUNDS and time.perf_counter() > deadline:
+                break
             for entry, calls in racing:
                 time.sleep(_SETTLE_SECONDS * (self.device.name == "cpu"))
                 entry.samples.append(self.device.milliseconds(entry.way, calls))
         times: dict[str, float] = {}
-        for entry in own + rivals:
+        for entry in itertools.chain(own, *classes):
             times[entry.library] = min(
                 statistics.median(entry.samples), times.get(entry.library, np.inf)
             )

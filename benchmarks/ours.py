@@ -7,17 +7,24 @@ from typing import Any
 import numpy as np
 
 import cuops
+from benchmarks import loading
 from benchmarks.jobs import Array, Job, Way
 from benchmarks.photos import RESCALE, Photos
 
 
 def way(job: Job, inputs: Sequence[Array]) -> Way:
+    if job.new_shapes:
+        return loading.with_new_shapes(lambda *one: [way(*one)], job, inputs[0])[0]
+
     def read(result: Any) -> Array:
         array = cuops.to_numpy(result[0] if job.kind == "pool" else result)
         return np.moveaxis(array, 1, -1) if job.channels_first or job.kind == "photos" else array
 
     laid_out = [np.moveaxis(x, -1, 1) if job.channels_first else x for x in inputs]
-    return Way(call(job, [cuops.to_device(np.ascontiguousarray(x)) for x in laid_out]), read)
+    arrays = [cuops.to_device(np.ascontiguousarray(x)) for x in laid_out]
+    if m := job.margin:
+        arrays = [np.pad(x, [(0, 0), (m, m), (m, m), (0, 0)])[:, m:-m, m:-m] for x in arrays]
+    return Way(call(job, arrays), read)
 
 
 def call(job: Job, arrays: Sequence[Any]) -> Callable[[], Any]:

@@ -3,6 +3,7 @@
 Run ``python -m benchmarks.page``.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,48 +11,39 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks import results
-from benchmarks.cases import CASES, Case
+from benchmarks.cases import CPU_CASES, SMALL_IMAGE
 from benchmarks.measure import Timing
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-BY_NAME = {case.name: case for case in CASES}
-FLOORS = {case.name: case.floor for case in CASES if not case.floor_peer}
+ALSO = {case.name: case.also for case in (*CPU_CASES, SMALL_IMAGE) if case.also}
 AHEAD, BEHIND = "#2b7bba", "#c8553d"
 
 
-def floor_cell(timing: Timing, case: Case | None, ratio: float) -> str:
-    if not case or not case.floor:
-        return ""
-    text = str(case.floor)
-    if peer := case.floor_peer:
-        if peer not in timing.peers_ms:
-            return f"{text} over {peer}: not measured"
-        ratio = timing.peers_ms[peer] / timing.cuops_ms
-        text += f" over {peer}: {ratio:.2f}"
-    return text + " **missed**" * (ratio < case.floor)
-
-
-def row(timing: Timing, case: Case | None) -> str:
-    cells = [timing.name, results.figure(timing.cuops_ms), "none", "", ""]
+def row(timing: Timing) -> str:
+    cells = [timing.name, results.figure(timing.cuops_ms), "none", ""]
     if ratio := results.speed_up(timing):
-        peer = min(timing.peers_ms, key=timing.peers_ms.__getitem__)
-        fastest = f"{peer} {results.figure(timing.peers_ms[peer])}"
-        cells[2:] = [fastest, f"{ratio:.2f}", floor_cell(timing, case, ratio)]
+        cells[2:] = [results.fastest(timing.peers_ms), f"{ratio:.2f}"]
+    others = []
+    if (peer := ALSO.get(timing.name, "")) in timing.peers_ms:
+        others.append(f"{peer} {results.figure(timing.peers_ms[peer])}")
+    if timing.inexact_ms:
+        others.append(f"inexact: {results.fastest(timing.inexact_ms)}")
     share = f"{timing.share_of_copy:.0%}" if timing.share_of_copy else ""
-    return f"| {' | '.join(cells)} | {share} |"
+    return f"| {' | '.join([*cells, share, '; '.join(others)])} |"
 
 
 def section(path: Path) -> str:
     machine, cases, latency = results.load(path)
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    with_floors = BY_NAME if path.stem == "cpu" else {}
     return "\n".join(
         [
             f"{machine['hardware']}; {versions}.",
             "",
-            "| Case | cuops, ms | Fastest peer, ms | Speed-up | Floor | Of copy |",
-            "|---|--:|---|--:|---|--:|",
-            *(row(timing, with_floors.get(timing.name)) for timing in (*cases, *latency)),
+            results.summary(cases),
+            "",
+            "| Case | cuops, ms | Fastest peer, ms | Speed-up | Of copy | Also, ms |",
+            "|---|--:|---|--:|--:|---|",
+            *map(row, (*cases, *latency)),
         ]
     )
 
@@ -62,16 +54,14 @@ def chart(cases: Sequence[Timing], path: Path) -> None:
     axes = figure.subplots()
     colours = [AHEAD if ratio >= 1 else BEHIND for ratio in ratios.values()]
     axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
-    floors = {name: floor for name in ratios if (floor := FLOORS.get(name))}
-    axes.plot(list(floors.values()), list(floors), "k|", markersize=11, label="floor")
-    ticks = [1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16]
+    least, most = (math.log2(end(1, *ratios.values())) for end in (min, max))
+    ticks = [2.0**power for power in range(math.floor(least), math.ceil(most) + 1)]
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
-    axes.set_xlabel("NumPy backend: speed over the fastest peer's")
+    axes.set_xlabel("SIMD backend: speed over the fastest peer's")
     axes.tick_params(labelsize=8)
     axes.margins(y=0.01)
-    axes.legend(loc="upper right")
     figure.savefig(path, dpi=100)
 
 

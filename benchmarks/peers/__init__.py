@@ -3,7 +3,9 @@
 import importlib
 import importlib.util
 from collections.abc import Sequence
+from functools import partial
 
+from benchmarks import loading
 from benchmarks.jobs import Array, Job, Way
 
 #: For each device: the peer's name, which is its module here, and the module that it imports.
@@ -29,6 +31,8 @@ PEERS = {
         "kornia": "kornia_rs",
     },
 }
+#: For each value of `like`, the only peers that give its bytes.
+EXACT = {"pillow": ("pillow", "transformers"), "opencv": ("opencv",)}
 
 
 def installed(device: str) -> list[str]:
@@ -36,8 +40,12 @@ def installed(device: str) -> list[str]:
 
 
 def ways(peer: str, job: Job, inputs: Sequence[Array], device: str) -> list[Way]:
-    # No other library gives Pillow's bytes. Whoever prepares photos on a GPU does without them.
+    # Whoever prepares photos on a GPU does without Pillow's bytes.
     makes_do = job.kind == "photos" and device == "cuda"
-    if job.like and peer not in ("pillow", "transformers") and not makes_do:
+    if job.like and peer not in EXACT[job.like] and not makes_do:
         return []
+    if job.in_worker and peer not in loading.FORK_SAFE:
+        return []
+    if job.new_shapes:
+        return loading.with_new_shapes(partial(ways, peer, device=device), job, inputs[0])
     return list(importlib.import_module(f"{__name__}.{peer}").ways(job, inputs, device))

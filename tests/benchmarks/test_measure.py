@@ -1,11 +1,20 @@
 """The benchmark's own logic, with fake peers on a device whose clock is scripted."""
 
+import itertools
+import os
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from benchmarks import ours, peers, results
+import cuops
+from benchmarks import loading, ours, page, peers, results
+from benchmarks.cases import CPU_CASES, SMALL_IMAGE
 from benchmarks.devices import Cpu
 from benchmarks.jobs import Job, Way
-from benchmarks.measure import Bench
+from benchmarks.measure import Bench, Timing
+from cuops.backends import programs
+from cuops.backends.threads import thread_count
 
 JOB = Job("resize", (1, 32, 32, 3), "float32", (16, 16), "linear")
 OWN_MS = 2
@@ -100,3 +109,55 @@ def test_a_peer_that_raises_is_noted(bench, measurement, error, in_call):
 def test_an_interrupt_ends_the_run(bench):
     with pytest.raises(KeyboardInterrupt):
         bench(peer=[raising(KeyboardInterrupt())]).warm_calls("case", JOB)
+
+
+def test_a_peer_without_pillows_bytes_is_shown_and_does_not_count(bench, monkeypatch):
+    built = bench(pillow=[taking(20)], near=[taking(1)], far=[taking(0.5, lambda y: y + 9)])
+    ways = peers.ways
+    monkeypatch.setattr(
+        peers,
+        "ways",
+        lambda p, job, *rest: [] if job.like and p != "pillow" else ways(p, job, *rest),
+    )
+    timing = built.warm_calls("case", replace(JOB, dtype="uint8", like="pillow"))
+    assert (timing.peers_ms, timing.inexact_ms) == ({"pillow": 20}, {"near": 1})
+    assert results.speed_up(timing) == 10
+    assert "near 1" in results.table([timing])
+    assert page.row(timing).endswith("| inexact: near 1 |")
+
+
+def test_the_page_shows_torch_for_the_small_image():
+    timing = Timing(SMALL_IMAGE.name, 2, {"torch": 3, "cykooz": 1}, None, [])
+    assert page.row(timing).endswith("| 2 | cykooz 1 | 0.50 |  | torch 3 |")
+
+
+def test_the_summary_has_the_geometric_mean_of_the_cases_with_a_peer():
+    timings = [Timing("", 2, peers, None, []) for peers in ({"a": 1}, {"a": 36, "b": 99}, {})]
+    assert "speed-ups: 3.00. cuops is the fastest in 1 of 2 cases" in results.summary(timings)
+
+
+def test_new_shapes_outlast_the_cache_and_are_the_same_for_every_library(monkeypatch):
+    job = next(case.job for case in CPU_CASES if case.job.new_shapes and case.job.like)
+    count = 2 * programs.CACHE_BYTES // programs._ENTRY_BYTES
+    assert len(set(map(tuple, itertools.islice(loading.shapes(job), count)))) == count
+
+    job, seen, resize = replace(job, image=(3, 40, 40, 3), size=(9, 9)), [], cuops.resize
+    monkeypatch.setattr(cuops, "resize", lambda x, **o: seen.append(x.shape) or resize(x, **o))
+    inputs = job.inputs()
+    own, (pillow,) = ours.way(job, inputs), peers.ways("pillow", job, inputs, "cpu")
+    own.prepare(2)
+    for _ in range(3):
+        np.testing.assert_array_equal(own.read(own.call()), pillow.read(pillow.call()))
+    assert len(set(seen)) == 9
+
+
+def test_a_margin_gives_cuops_a_view_of_the_same_pixels(monkeypatch):
+    monkeypatch.setattr(cuops, "resize", lambda x, **_: x)
+    inputs = JOB.inputs()
+    view = ours.way(replace(JOB, margin=3), inputs).call()
+    assert not view.flags.c_contiguous
+    np.testing.assert_array_equal(view, inputs[0])
+
+
+def test_a_worker_is_a_child_with_one_thread():
+    assert loading.in_worker(lambda: (os.getppid(), thread_count()), False) == (os.getpid(), 1)

@@ -7,10 +7,10 @@ from unittest import mock
 import pytest
 
 from benchmarks.__main__ import main
-from benchmarks.cases import CASES, FIRST_CALL, SMALL_IMAGE
+from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, SMALL_IMAGE
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["numpy", "emulated"])
+@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["simd", "emulated"])
 def test_a_run_saves_every_case(request, tmp_path, capsys, device):
     emulator = request.getfixturevalue("emulator") if device == "cuda" else None
     environment, path = dict(os.environ), tmp_path / "results.json"
@@ -19,7 +19,8 @@ def test_a_run_saves_every_case(request, tmp_path, capsys, device):
 
     saved, table = json.loads(path.read_text()), capsys.readouterr().out
     assert list(saved) == ["machine", "cases", "latency"]
-    assert [case["name"] for case in saved["cases"]] == [case.name for case in CASES]
+    cases = CASES if emulator else CPU_CASES
+    assert [case["name"] for case in saved["cases"]] == [case.name for case in cases]
     assert [case["name"] for case in saved["latency"]] == [FIRST_CALL.name, SMALL_IMAGE.name]
     for case in saved["cases"]:
         assert case["name"] in table
