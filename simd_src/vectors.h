@@ -147,3 +147,18 @@ struct DefaultRounding {
     ~DefaultRounding() { __builtin_arm_wsr64("fpcr", saved); }
 #endif
 };
+
+// Whether a float result has overflowed or underflowed since the last call. The compiler keeps only
+// arithmetic that is loaded and stored on its own side of a call.
+INLINE bool left_float_range() {
+    asm volatile("" ::: "memory");
+#ifdef __x86_64__
+    const u32 status = _mm_getcsr(), raised = status & 0x18;
+    if (raised) _mm_setcsr(status ^ raised);
+#else
+    const u64 status = __builtin_arm_rsr64("fpsr"), raised = status & 0xC;
+    if (raised) __builtin_arm_wsr64("fpsr", status ^ raised);
+#endif
+    asm volatile("" ::: "memory");
+    return raised;
+}
