@@ -107,6 +107,8 @@ def test_a_mean_survives_products_out_of_range(value, weights, kernels_run):
 def test_a_view_blends_to_the_bits_of_its_copy(seed, kernels_run):
     rng = np.random.default_rng(seed)
     shape, window, options = random_windows(rng)
+    window[-1], options["stride"][-1], options["dilation"][-1] = 3, 2, 1  # so that they overlap
+    options["padding"] = 2
     patches, size = random_patches(rng, shape, window, options, "f4")
     patches *= one_of(rng, (1, 1e-37))
     options |= {"reduce": "mean", "weights": one_of(rng, ("hann", rng.random(window)))}
