@@ -6,9 +6,10 @@
 // chosen byte to the highest, and nothing is written past the row.
 //
 // Narrow pixels are cut greedily into groups. A group is up to 16 adjacent bytes of the result, and
-// takes one 16-byte load, one byte shuffle and one store; planar channels and distant taps take a
-// load each. The shuffle also reverses flipped rows and swapped bytes and makes zeros, for free.
-// Wide pixels are copied whole, and what is left goes item by item.
+// takes one 16-byte load, one byte shuffle and one store. Planar channels and distant taps take a
+// load and a shuffle each, and a strong shrink fills the vector with two or four short loads. The
+// shuffle also reverses flipped rows and swapped bytes and makes zeros, for free. Wide pixels are
+// copied whole, and what is left goes item by item.
 #include "columns.h"
 
 namespace {
@@ -16,7 +17,6 @@ namespace {
 using Bytes = Vec<u8, 16>;
 
 constexpr i64 ZEROS = INT64_MIN;  // as an offset
-constexpr int MOST_LOADS_EACH = 4;
 constexpr i64 MOST_LOADS = 8192;
 constexpr i64 LEAST_GROUPED_ROWS = 12;
 constexpr i64 MOST_GROUPED_PIXEL = 8;  // bytes
@@ -62,6 +62,13 @@ template <int BYTES> INLINE void move(char* to, const char* from) {
     __builtin_memcpy(to, from, BYTES);
 }
 
+template <int BYTES> auto unsigned_of() {
+    if constexpr (BYTES == 4)
+        return u32();
+    else
+        return u64();
+}
+
 }  // namespace
 
 Columns::Columns(Scratch& scratch, const Image& image, const Strip& strip, const Inputs* inputs,
@@ -82,7 +89,7 @@ Columns::Columns(Scratch& scratch, const Image& image, const Strip& strip, const
     const bool whole_pixels =
         swapped_bytes == 1 &&
         (channels == 1 || (taps == 1 && merged && channel_stride == item_bytes));
-    is_run = whole_pixels && offsets[0] != ZEROS;
+    bool is_run = whole_pixels && offsets[0] != ZEROS;
     for (i64 i = 1; is_run && i < count * taps; i++) is_run = offsets[i] == offsets[0] + i * pixel;
     picker = by_run;
     if (is_run) return;
@@ -93,17 +100,12 @@ Columns::Columns(Scratch& scratch, const Image& image, const Strip& strip, const
             channel_offsets[c] =
                 merged ? c * channel_stride : channel_offset(image, strip.first_channel + c) - base;
 
-        const bool planar = channels > 1 && channels <= MOST_LOADS_EACH &&
-                            magnitude(channel_offsets[1]) > MOST_GROUPED_PIXEL;
-        const bool distant = magnitude(image.column_stride) > MOST_GROUPED_PIXEL;
+        // Groups must take fewer loads than the other ways would.
         const i64 moves = count * taps * (whole_pixels && !(pixel & (pixel - 1)) ? 1 : channels);
-        if (SHUFFLES_BYTES && rows >= LEAST_GROUPED_ROWS &&
-            make_groups(scratch,
-                        int(planar    ? channels
-                            : distant ? taps
-                                      : 1),
-                        min(moves * 3 / 4, MOST_LOADS)))
-            return;
+        if constexpr (SHUFFLES_BYTES)
+            if (rows >= LEAST_GROUPED_ROWS &&
+                choose_groups(scratch, image.column_stride, min(moves + 4, MOST_LOADS)))
+                return;
     }
 
     if (whole_pixels) {
@@ -117,96 +119,122 @@ Columns::Columns(Scratch& scratch, const Image& image, const Strip& strip, const
     }
 }
 
-// Gives up if that takes more than `most_loads`.
-bool Columns::make_groups(Scratch& scratch, int loads_each, i64 most_loads) {
+bool Columns::choose_groups(Scratch& scratch, i64 column_stride, i64 most_loads) {
     i64 lowest = INT64_MAX, highest = INT64_MIN, least = 0, most = 0;
     for (i64 i = 0; i < count * taps; i++)
-        if (offsets[i] != ZEROS)
-            lowest = min(lowest, offsets[i]), highest = max(highest, offsets[i]);
+        if (offsets[i] != ZEROS) lowest = min(lowest, offsets[i]), highest = max(highest, offsets[i]);
     if (lowest > highest) return false;
     for (i64 c = 0; c < channels; c++)
         least = min(least, channel_offsets[c]), most = max(most, channel_offsets[c]);
+    // An output pixel reads about `reach` bytes, and the next one reads `step` further on.
+    const i64 reach = most - least + item_bytes + (taps - 1) * magnitude(column_stride);
+    const i64 step = (highest - lowest) / count;
     lowest += least, highest += most + item_bytes;
     if (highest - lowest < 16 || lowest < INT32_MIN || highest > INT32_MAX) return false;
 
-    loads = scratch.take<Load>(most_loads);
-    orders = scratch.take<Bytes>(most_loads);
-    groups = whole_groups = 0;
+    const bool planar = channels > 1 && magnitude(channel_offsets[1]) > MOST_GROUPED_PIXEL;
+    const bool distant = taps == 2 && magnitude(column_stride) > MOST_GROUPED_PIXEL;
+    const auto make = planar && channels == 4               ? &Columns::make_groups<4, 16>
+                      : planar && channels == 3             ? &Columns::make_groups<3, 16>
+                      : planar || distant                   ? &Columns::make_groups<2, 16>
+                      : reach <= 4 && 2 * step + reach > 16 ? &Columns::make_groups<4, 4>
+                      : reach <= 8 && step + reach > 16     ? &Columns::make_groups<2, 8>
+                                                            : &Columns::make_groups<1, 16>;
+    return (this->*make)(scratch, lowest, highest, most_loads);
+}
 
-    // The items of the open group, and the range that each of its loads must cover.
+// Each group has LOADS loads of WIDTH bytes, from `lowest` up to `highest`. Gives up if that takes
+// more than `most_loads` in all.
+template <int LOADS, int WIDTH>
+bool Columns::make_groups(Scratch& scratch, i64 lowest, i64 highest, i64 most_loads) {
+    constexpr int SHUFFLES = LOADS * WIDTH / 16;
+    Load* next_load = loads = scratch.take<Load>(most_loads);
+    Bytes* next_order = orders = scratch.take<Bytes>(most_loads);
+    const Columns self = *this;  // which no store of a byte can change
     const i64 size = item_bytes, total = bytes(), flip = swapped_bytes - 1;
-    i64 sources[16], lows[MOST_LOADS_EACH], highs[MOST_LOADS_EACH], done = 0;
-    int owners[16], items = 0, used = 0;
+
+    // The open group's bytes, the load that has each, and the range that each load must cover.
+    i64 sources[16], lows[LOADS], highs[LOADS], done = 0, made = 0, whole = 0;
+    int owners[16], filled = 0, used = 0;
 
     const auto close = [&]() INLINE_LAMBDA {
-        const i64 first = groups++ * loads_each;
-        if (first + loads_each > most_loads) return false;
-        for (int k = 0; k < loads_each; k++) {
-            loads[first + k] = {i32(k < used ? min(lows[k], highest - 16) : lowest), i32(done)};
-            orders[first + k] = ZERO_BYTE;
+        if (++made * LOADS > most_loads) return false;
+        for (int k = 0; k < LOADS; k++) {
+            lows[k] = k < used ? min(lows[k], highest - WIDTH) : lowest;
+            *next_load++ = {i32(lows[k]), i32(done)};
         }
-        for (int i = 0; i < items; i++) {
-            if (sources[i] == ZEROS) continue;
-            const i64 owner = first + owners[i], start = sources[i] - loads[owner].from;
-            u8* order = (u8*)(orders + owner) + i * size;
-            if (size == 1)
-                *order = u8(start);
-            else
+        for (int k = 0; k < SHUFFLES; k++) next_order[k] = ZERO_BYTE;
 #pragma nounroll
-                for (i64 byte = 0; byte < size; byte++) order[byte] = u8(start + (byte ^ flip));
+        for (int i = 0; i < filled; i++) {
+            if (sources[i] == ZEROS) continue;
+            const int k = LOADS == 1 ? 0 : owners[i];
+            ((u8*)next_order)[k * WIDTH / 16 * 16 + i] = u8(sources[i] - lows[k] + k * WIDTH % 16);
         }
-        whole_groups += done + 16 <= total;
-        done += items * size, items = used = 0;
+        next_order += SHUFFLES;
+        whole += done + 16 <= total;
+        done += filled, filled = used = 0;
         return true;
     };
     const auto add = [&](i64 source) INLINE_LAMBDA {
-        if (items * size == 16) return false;
+        if (filled == 16) return false;
         int k = 0;
         if (source != ZEROS) {
-            while (k < used && max(highs[k], source + size) - min(lows[k], source) > 16) k++;
-            if (k == loads_each) return false;
+            while (k < used && max(highs[k], source + size) - min(lows[k], source) > WIDTH) k++;
+            if (k == LOADS) return false;
             if (k == used) lows[k] = highs[k] = source, used++;
             lows[k] = min(lows[k], source), highs[k] = max(highs[k], source + size);
         }
-        sources[items] = source, owners[items++] = k;
+#pragma clang loop unroll(disable) vectorize(disable)
+        for (i64 byte = 0; byte < size; byte++, filled++)
+            sources[filled] = source == ZEROS ? ZEROS : source + (byte ^ flip), owners[filled] = k;
         return true;
     };
 
-    for (i64 x = 0; x < count; x++)
-        for (i64 c = 0; c < channels; c++)
-            for (i64 tap = 0; tap < taps; tap++) {
-                const i64 offset = offsets[x * taps + tap];
-                while (!add(offset == ZEROS ? ZEROS : offset + channel_offsets[c]))
+    for (i64 x = 0; x < self.count; x++)
+        for (i64 c = 0; c < self.channels; c++)
+            for (i64 tap = 0; tap < self.taps; tap++) {
+                const i64 offset = self.offsets[x * self.taps + tap];
+                while (!add(offset == ZEROS ? ZEROS : offset + self.channel_offsets[c]))
                     if (!close()) return false;
             }
     if (!close()) return false;
-    constexpr decltype(picker) BY_LOADS[] = {by_groups<1>, by_groups<2>, by_groups<3>,
-                                             by_groups<4>};
-    picker = BY_LOADS[loads_each - 1];
+    groups = made, whole_groups = whole, picker = by_groups<LOADS, WIDTH>;
     return true;
 }
 
-template <int LOADS>
+template <int LOADS, int WIDTH>
 void Columns::by_groups(const Columns& self, const char* row, char* out, const char* ahead) {
-    const Load* const loads = self.loads;
-    const Bytes* const orders = self.orders;
-    const auto group = [&](i64 first) INLINE_LAMBDA {
+    constexpr int SHUFFLES = LOADS * WIDTH / 16, RUN = 4 / LOADS;  // for each prefetch
+    const Load* loads = self.loads;
+    const Bytes* orders = self.orders;
+    const auto next_group = [&](char* to, i64 skipped) INLINE_LAMBDA {
         Bytes result = 0;
+        if constexpr (WIDTH == 16) {
 #pragma unroll
-        for (i64 k = first; k < first + LOADS; k++) {
-            const i64 from = loads[k].from;
-            __builtin_prefetch(ahead + from);
-            result |= shuffle_bytes(load<Bytes>(row + from), orders[k]);
+            for (int k = 0; k < LOADS; k++)
+                result |= shuffle_bytes(load<Bytes>(row + loads[k].from), orders[k]);
+        } else {
+            using Part = decltype(unsigned_of<WIDTH>());
+            Vec<Part, LOADS> parts;
+#pragma unroll
+            for (int k = 0; k < LOADS; k++) parts[k] = load<Part>(row + loads[k].from);
+            result = shuffle_bytes(bit_cast<Bytes>(parts), *orders);
         }
-        return result;
+        store(to + (loads->to - skipped), result);
+        loads += LOADS, orders += SHUFFLES;
     };
-    const i64 whole = self.whole_groups * LOADS, all = self.groups * LOADS;
-#pragma unroll 4
-    for (i64 i = 0; i < whole; i += LOADS) store(out + loads[i].to, group(i));
-    if (whole == all) return;
+
+    i64 left = self.whole_groups;
+    for (; left >= RUN; left -= RUN) {
+        __builtin_prefetch(ahead + loads->from);
+#pragma unroll
+        for (int i = 0; i < RUN; i++) next_group(out, 0);
+    }
+    for (; left; left--) next_group(out, 0);
+    if (!(left = self.groups - self.whole_groups)) return;
     char tail[32];
-    const i64 start = loads[whole].to;
-    for (i64 i = whole; i < all; i += LOADS) store(tail + (loads[i].to - start), group(i));
+    const i64 start = loads->to;
+    for (; left; left--) next_group(tail, start);
     __builtin_memcpy(out + start, tail, self.bytes() - start);
 }
 
@@ -261,5 +289,5 @@ void Columns::by_items(const Columns& self, const char* row, char* out, const ch
 }
 
 void Columns::by_run(const Columns& self, const char* row, char* out, const char*) {
-    __builtin_memcpy(out, self.in_place(row), self.bytes());
+    __builtin_memcpy(out, row + self.offsets[0], self.bytes());
 }

@@ -16,9 +16,6 @@ public:
         picker(*this, row, out, ahead);
     }
 
-    // The picked row where it lies in `row`, if that is so; else null.
-    const char* in_place(const char* row) const { return is_run ? row + offsets[0] : nullptr; }
-
     i64 bytes() const { return count * taps * channels * item_bytes; }
 
 private:
@@ -26,8 +23,10 @@ private:
         i32 from, to;  // in the source row, and its group's place in the picked row
     };
 
-    bool make_groups(Scratch& scratch, int loads_each, i64 most_loads);
-    template <int LOADS> static void by_groups(const Columns&, const char*, char*, const char*);
+    bool choose_groups(Scratch& scratch, i64 column_stride, i64 most_loads);
+    template <int LOADS, int WIDTH>
+    bool make_groups(Scratch& scratch, i64 lowest, i64 highest, i64 most_loads);
+    template <int LOADS, int WIDTH> static void by_groups(const Columns&, const char*, char*, const char*);
     template <int BYTES> static void by_pixels(const Columns&, const char*, char*, const char*);
     template <int BYTES> static void by_items(const Columns&, const char*, char*, const char*);
     static void by_run(const Columns&, const char*, char*, const char*);
@@ -36,9 +35,8 @@ private:
     i64 count, taps, channels, item_bytes, swapped_bytes;
     i64* offsets;          // [count, taps], to the strip's first channel
     i64* channel_offsets;  // from there
-    bool is_run;
 
     Load* loads;
-    Vec<u8, 16>* orders;       // for each load
+    Vec<u8, 16>* orders;       // for each shuffle
     i64 groups, whole_groups;  // those after the whole ones cannot store 16 bytes
 };

@@ -10,7 +10,7 @@
 //
 // columns.cpp puts each value's two columns side by side, so the arithmetic runs on flat rows and
 // knows nothing of channels or strides. The last two rows are kept, so enlarging does the work
-// along x once for each input row, and shrinking never reads the rows that it skips.
+// along x once for each input row, and shrinking never reads the rows that it skips. Halving packed pixels needs no tables.
 #include "corners.h"
 
 namespace {
@@ -26,6 +26,16 @@ struct Row {
         return load<Vec<T, N>>((const T*)weights + tap * count + i);
     }
 };
+
+INLINE Vec<u8, 32> bytes_of(Vec<i16, 32> x) {
+    const Vec<i16, 32> low = 0, high = 255;
+    return cast<u8>(__builtin_elementwise_min(__builtin_elementwise_max(x, low), high));
+}
+
+INLINE Vec<u16, 16> add_pairs(Vec<u8, 32> x) {
+    const auto pairs = bit_cast<Vec<u16, 16>>(x);
+    return (pairs & 255) + (pairs >> 8);
+}
 
 struct Truncated {
     static constexpr int N = 32;
@@ -54,32 +64,38 @@ struct Truncated {
         };
         return bytes_of((term(top, y0) + term(bottom, y1) + 2) >> 2);
     }
-
-    static INLINE Vec<u8, N> bytes_of(Vec<i16, N> x) {
-        const Vec<i16, N> low = 0, high = 255;
-        return cast<u8>(__builtin_elementwise_min(__builtin_elementwise_max(x, low), high));
-    }
 };
 
-// The exact formulas on uint8 with ties up, when the whole sum fits in 16 bits, as in halving.
-struct Short {
-    static constexpr int N = 32, MOST_BITS = 4;
-    static constexpr bool PAIRED_WEIGHTS = false, SUMS_ACROSS = false;
-    using Item = u8;
-    using Weight = u16;
-    using Sum = u16;
+// The mean of 2 x 2 packed pixels of uint8 with ties up, which needs no table. `down` gets the
+// input rows themselves.
+template <int CHANNELS> struct Halves {
+    static constexpr int N = CHANNELS == 3 ? 24 : 32, LANE = N / 4;  // values for each 16-byte load
 
-    u16 shift, half;
-    explicit Short(const Corners& plan) : shift(u16(2 * plan.weight_bits)), half(1 << shift >> 1) {}
+    // The sums of two loads' pairs, which start at value `first` of the N at `row`.
+    static INLINE Vec<u16, 16> sums(const char* row, int first) {
+        Vec<u8, 32> bytes, pairs = 0;
+        const int second = min(2 * (first + LANE), 2 * N - 16);
+        bytes.lo = load<Vec<u8, 16>>(row + 2 * first), bytes.hi = load<Vec<u8, 16>>(row + second);
+#pragma unroll
+        for (int i = 0; i < 2 * LANE; i++) {
+            const int place = i / 2 + (i / 2 / CHANNELS + i % 2) * CHANNELS;
+            pairs[i] = bytes[place], pairs[16 + i] = bytes[16 + 2 * (first + LANE) - second + place];
+        }
+        return add_pairs(pairs);
+    }
 
-    INLINE Vec<u8, N> down(const Row& row, const char* top, const char* bottom, i32 y0, i32 y1,
-                           i64 i) const {
-        const auto ab = load<Vec<u16, N>>(top + 2 * i), cd = load<Vec<u16, N>>(bottom + 2 * i);
-        const auto left = (ab & 255) * u16(y0) + (cd & 255) * u16(y1);
-        const auto right = (ab >> 8) * u16(y0) + (cd >> 8) * u16(y1);
-        const auto total =
-            left * row.tap_weights<u16, N>(0, i) + right * row.tap_weights<u16, N>(1, i) + half;
-        return Truncated::bytes_of(bit_cast<Vec<i16, N>>(total >> shift));
+    static INLINE void down(const char* top, const char* bottom, char* out) {
+        Vec<u16, 32> total;
+        total.lo = sums(top, 0) + sums(bottom, 0);
+        total.hi = sums(top, N / 2) + sums(bottom, N / 2);
+        const auto means = bytes_of(bit_cast<Vec<i16, 32>>((total + 2) >> 2));
+        Vec<u8, 32> result = 0;
+#pragma unroll
+        for (int i = 0; i < N; i++) result[i] = means[i / LANE * 8 + i % LANE];
+        if constexpr (N == 32)
+            store(out, result);
+        else
+            store(out, result.lo), store(out + 16, result.hi.lo);
     }
 };
 
@@ -152,6 +168,22 @@ template <int N, class F> INLINE void for_each_vector(i64 count, F f) {
     f(count - N);
 }
 
+// Whether `Halves` serves the strip's columns. The rows' weights are then 1 and 1, or 2 and 0.
+bool halves(const Image& image, const Strip& strip, const Corners& plan) {
+    const i64 channels = strip.channels;
+    if (plan.dtype != Dtype::uint8 || plan.formula != Formula::exact_half_up ||
+        plan.weight_bits != 1 || strip.values() < 32 || channels == 2 || channels > 4 ||
+        image.column_stride != channels || strip.first_channel ||
+        (channels > 1 && (image.channel_rank != 1 || image.channel_strides[0] != 1)))
+        return false;
+    const TapPairs& taps = plan.columns;
+    for (i64 first = strip.first_column, x = first; x < first + strip.columns; x++)
+        if (taps.low[x] != taps.low[first] + 2 * (x - first) || taps.high[x] - taps.low[x] != 1 ||
+            taps.low_weight[x] != 1)
+            return false;
+    return true;
+}
+
 TapPairs read_taps(Job& job) {
     return {job.table<i32>().data, job.table<i32>().data, job.table<i32>().data,
             job.table<i32>().data};
@@ -166,6 +198,11 @@ Corners read_corners(Job& job) {
 CornerBlender::CornerBlender(Scratch& scratch, const Image& image, const Strip& strip,
                              const Corners& plan, i64 row_count)
     : plan(plan), row_stride(image.row_stride), count(strip.values()) {
+    if (halves(image, strip, plan)) {
+        first_byte = plan.columns.low[strip.first_column] * strip.channels;
+        filler = strip.channels == 1 ? halve<1> : strip.channels == 3 ? halve<3> : halve<4>;
+        return;
+    }
     const Inputs taps[] = {{plan.columns.low}, {plan.columns.high}};
     columns = Columns(scratch, image, strip, taps, 2, 2 * row_count);
     if (plan.formula == Formula::truncated_rows)
@@ -178,8 +215,6 @@ CornerBlender::CornerBlender(Scratch& scratch, const Image& image, const Strip& 
         prepare<Exact<u16, u32, u32, u64>>(scratch, strip);
     else if (plan.formula == Formula::wide_half_up)
         prepare<Exact<u8, u16, u32, u64>>(scratch, strip);
-    else if (plan.dtype == Dtype::uint8 && plan.weight_bits <= Short::MOST_BITS)
-        prepare<Short>(scratch, strip);
     else
         prepare<Exact<u8, u16, i16, u32>>(scratch, strip);
 }
@@ -200,7 +235,7 @@ template <class Blend> void CornerBlender::prepare(Scratch& scratch, const Strip
     weights = (char*)table;
     pairs = (char*)scratch.take<typename Blend::Item>(2 * padded);
     for (Kept& row : kept)
-        row = {nullptr, nullptr, (char*)scratch.take<typename Blend::Sum>(padded)};
+        row = {nullptr, (char*)scratch.take<typename Blend::Sum>(padded)};
     filler = fill_by<Blend>;
 }
 
@@ -216,24 +251,19 @@ template <class Blend> void CornerBlender::fill_by(CornerBlender& self, const ch
     // The row at `source`, made if need be in the place that `other` does not hold.
     const auto kept_row = [&](const char* source, const char* other, const char* ahead) {
         for (const Kept& kept : self.kept)
-            if (kept.source == source) return kept.values;
+            if (kept.source == source) return kept.room;
         Kept& kept = self.kept[self.kept[0].source == other];
         kept.source = source;
-        const char* pairs = count >= N ? self.columns.in_place(source) : nullptr;
-        if (!pairs) {
-            char* const room = Blend::SUMS_ACROSS ? self.pairs : kept.room;
-            self.columns.pick(source, room, ahead);
-            pairs = room;
-        }
+        char* const pairs = Blend::SUMS_ACROSS ? self.pairs : kept.room;
+        self.columns.pick(source, pairs, ahead);
         if constexpr (Blend::SUMS_ACROSS) {
             const Row local = row;
             char* const sums = kept.room;
             for_each_vector<N>(local.count, [&, blend](i64 i) INLINE_LAMBDA {
                 blend.across(local, pairs, i, sums);
             });
-            return kept.values = sums;
-        }
-        return kept.values = pairs;
+                    }
+        return kept.room;
     };
 
     for (i64 y = first; y < stop; y++) {
@@ -251,6 +281,23 @@ template <class Blend> void CornerBlender::fill_by(CornerBlender& self, const ch
             store(to + i * ITEM, blend.down(local, top, bottom, y0, y1, i));
         });
         if (count < N) __builtin_memcpy(out, short_row, count * ITEM);
+        destination.finish(y, out);
+    }
+}
+
+template <int CHANNELS>
+void CornerBlender::halve(CornerBlender& self, const char* data, i64 first, i64 stop,
+                          const Destination& destination) {
+    const TapPairs taps = self.plan.rows;
+    for (i64 y = first; y < stop; y++) {
+        const i64 low = taps.low_weight[y] ? taps.low[y] : taps.high[y];
+        const i64 high = taps.high_weight[y] ? taps.high[y] : low;
+        const char* const top = data + (low * self.row_stride + self.first_byte);
+        const char* const bottom = data + (high * self.row_stride + self.first_byte);
+        char* const out = destination.first_row + (y - first) * destination.stride;
+        for_each_vector<Halves<CHANNELS>::N>(self.count, [=](i64 i) INLINE_LAMBDA {
+            Halves<CHANNELS>::down(top + 2 * i, bottom + 2 * i, out + i);
+        });
         destination.finish(y, out);
     }
 }

@@ -36,7 +36,8 @@ public:
     CornerBlender(Scratch& scratch, const Image& image, const Strip& strip, const Corners& plan,
                   i64 row_count);
 
-    // Makes the rows from `first` up to `stop` out of the image at `data`.
+    // Makes the rows from `first` up to `stop` out of the image at `data`. Rows are remembered
+    // by their address, so no image may change while the blender is in use.
     void fill(const char* data, i64 first, i64 stop, const Destination& destination) {
         filler(*this, data, first, stop, destination);
     }
@@ -45,18 +46,20 @@ private:
     // An input row after the work along x.
     struct Kept {
         const char* source;
-        const char* values;
         char* room;
     };
 
     template <class Blend> void prepare(Scratch& scratch, const Strip& strip);
     template <class Blend>
     static void fill_by(CornerBlender&, const char*, i64, i64, const Destination&);
+    template <int CHANNELS>
+    static void halve(CornerBlender&, const char*, i64, i64, const Destination&);
 
     void (*filler)(CornerBlender&, const char*, i64, i64, const Destination&);
     Corners plan;
     Columns columns;
     i64 row_stride, count;
+    i64 first_byte;  // of the strip in an input row, when halving
     char *pairs, *weights;
     Kept kept[2];
 };

@@ -12,7 +12,7 @@ BLENDS = [
     ("truncated_rows", "u1", 11),
     ("pixel_first", "u1", 0),
     ("weights_first", "u1", 0),
-    *[("exact_half_up", "u1", bits) for bits in (1, 4, 5, 11)],
+    *[("exact_half_up", "u1", bits) for bits in (1, 8, 11)],
     ("exact_half_up", "i1", 1),
     ("exact_half_up", "i1", 11),
     ("exact_half_up", "u2", 16),
@@ -47,7 +47,7 @@ def blended(plan, x):
 
 
 def random_taps(rng, size, formula, bits):
-    outputs, kind = rng.integers(1, 2 * size + 2), rng.integers(5)
+    outputs, kind = rng.integers(1, size // rng.choice([0.5, 0.5, 5]) + 2), rng.integers(5)
     low = np.arange(0, size - (size > 1), 2) if kind == 0 else np.arange(outputs) * size // outputs
     high = np.minimum(low + 1, size - 1)
     if kind == 1:
@@ -63,7 +63,10 @@ def random_taps(rng, size, formula, bits):
 
 def check(rng, x, axes, formula, bits):
     taps = [random_taps(rng, x.shape[axis], formula, bits) for axis in axes]
-    plan = Corners(axes, *taps, formula, bits)
+    check_plan(Corners(axes, *taps, formula, bits), x)
+
+
+def check_plan(plan, x):
     expected = blended(plan, x).astype(x.dtype.name)
     out = np.ones(expected.shape, expected.dtype)
     layouts = [Layout(each.shape, x.dtype.name, 1) for each in (x, out)]
@@ -103,3 +106,13 @@ def test_many_strips_and_tasks(shape):
     rng = np.random.default_rng(1)
     for formula, dtype, bits in BLENDS[::5]:
         check(rng, random_view(rng, shape, dtype), (0, 1), formula, bits)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
+def test_halving(channels):
+    rng = np.random.default_rng(channels)
+    for width in [*range(4, 140, 3), 33_000]:
+        low = np.arange(rng.integers(3), width - 1, 2, np.int32)
+        columns = TapPairs(low, low + 1, np.ones_like(low), np.ones_like(low))
+        plan = Corners((0, 1), random_taps(rng, 4, "exact_half_up", 1), columns, "exact_half_up", 1)
+        check_plan(plan, random_view(rng, (4, width, channels), "u1"))

@@ -32,7 +32,7 @@ def check_both(rng, x, axes):
 
 
 def random_table(rng, size):
-    outputs = rng.integers(1, 2 * size + 2)
+    outputs = rng.integers(1, size // rng.choice([0.5, 0.5, 5]) + 2)
     kind = rng.integers(4)
     if kind == 0:
         return rng.integers(-1, size, outputs, np.int32)
@@ -77,3 +77,13 @@ def test_an_empty_axis_gives_zeros():
     tables = np.full(20, -1, np.int32), np.arange(40, dtype=np.int32)
     check(simd.take, Take((0, 1), tables), np.empty((0, 40), "u1"), tables)
     check(simd.take, Take((0, 1), tables[::-1]), np.empty((40, 0), "u1"), tables[::-1])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "c8"])
+def test_strong_shrinks(dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        x = random_view(rng, (12, rng.integers(100, 400), rng.integers(1, 5)), dtype)
+        table = np.arange(0, x.shape[1], rng.uniform(2, 20)).astype(np.int32)
+        table[: rng.integers(3)] = -1
+        check(simd.take, Take((1,), (table,)), x, [table])
