@@ -122,7 +122,8 @@ Columns::Columns(Scratch& scratch, const Image& image, const Strip& strip, const
 bool Columns::choose_groups(Scratch& scratch, i64 column_stride, i64 most_loads) {
     i64 lowest = INT64_MAX, highest = INT64_MIN, least = 0, most = 0;
     for (i64 i = 0; i < count * taps; i++)
-        if (offsets[i] != ZEROS) lowest = min(lowest, offsets[i]), highest = max(highest, offsets[i]);
+        if (offsets[i] != ZEROS)
+            lowest = min(lowest, offsets[i]), highest = max(highest, offsets[i]);
     if (lowest > highest) return false;
     for (i64 c = 0; c < channels; c++)
         least = min(least, channel_offsets[c]), most = max(most, channel_offsets[c]);

@@ -26,7 +26,8 @@ private:
     bool choose_groups(Scratch& scratch, i64 column_stride, i64 most_loads);
     template <int LOADS, int WIDTH>
     bool make_groups(Scratch& scratch, i64 lowest, i64 highest, i64 most_loads);
-    template <int LOADS, int WIDTH> static void by_groups(const Columns&, const char*, char*, const char*);
+    template <int LOADS, int WIDTH>
+    static void by_groups(const Columns&, const char*, char*, const char*);
     template <int BYTES> static void by_pixels(const Columns&, const char*, char*, const char*);
     template <int BYTES> static void by_items(const Columns&, const char*, char*, const char*);
     static void by_run(const Columns&, const char*, char*, const char*);

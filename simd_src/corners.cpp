@@ -10,7 +10,8 @@
 //
 // columns.cpp puts each value's two columns side by side, so the arithmetic runs on flat rows and
 // knows nothing of channels or strides. The last two rows are kept, so enlarging does the work
-// along x once for each input row, and shrinking never reads the rows that it skips. Halving packed pixels needs no tables.
+// along x once for each input row, and shrinking never reads the rows that it skips. Halving packed
+// pixels needs no tables.
 #include "corners.h"
 
 namespace {
@@ -79,7 +80,8 @@ template <int CHANNELS> struct Halves {
 #pragma unroll
         for (int i = 0; i < 2 * LANE; i++) {
             const int place = i / 2 + (i / 2 / CHANNELS + i % 2) * CHANNELS;
-            pairs[i] = bytes[place], pairs[16 + i] = bytes[16 + 2 * (first + LANE) - second + place];
+            pairs[i] = bytes[place],
+            pairs[16 + i] = bytes[16 + 2 * (first + LANE) - second + place];
         }
         return add_pairs(pairs);
     }
@@ -234,8 +236,7 @@ template <class Blend> void CornerBlender::prepare(Scratch& scratch, const Strip
     }
     weights = (char*)table;
     pairs = (char*)scratch.take<typename Blend::Item>(2 * padded);
-    for (Kept& row : kept)
-        row = {nullptr, (char*)scratch.take<typename Blend::Sum>(padded)};
+    for (Kept& row : kept) row = {nullptr, (char*)scratch.take<typename Blend::Sum>(padded)};
     filler = fill_by<Blend>;
 }
 
@@ -262,7 +263,7 @@ template <class Blend> void CornerBlender::fill_by(CornerBlender& self, const ch
             for_each_vector<N>(local.count, [&, blend](i64 i) INLINE_LAMBDA {
                 blend.across(local, pairs, i, sums);
             });
-                    }
+        }
         return kept.room;
     };
 
@@ -285,9 +286,8 @@ template <class Blend> void CornerBlender::fill_by(CornerBlender& self, const ch
     }
 }
 
-template <int CHANNELS>
-void CornerBlender::halve(CornerBlender& self, const char* data, i64 first, i64 stop,
-                          const Destination& destination) {
+template <int CHANNELS> void CornerBlender::halve(CornerBlender& self, const char* data, i64 first,
+                                                  i64 stop, const Destination& destination) {
     const TapPairs taps = self.plan.rows;
     for (i64 y = first; y < stop; y++) {
         const i64 low = taps.low_weight[y] ? taps.low[y] : taps.high[y];

@@ -8,7 +8,7 @@ import numpy as np
 from cuops.plans.base import Plan, Shape, with_sizes
 from cuops.plans.gather import OWN_ARITHMETIC, Arithmetic, Gather
 from cuops.plans.primitives import Chain, Take
-from cuops.plans.spans import Spans, identity_spans
+from cuops.plans.spans import Spans, identity_spans, picked_inputs
 
 
 class Rule(ABC):
@@ -97,14 +97,12 @@ def spans_plan(
 ) -> Plan:
     """A take, which keeps every bit, if the spans only pick inputs; else a gather."""
     fills = arithmetic.fill and not all(axis.weights.all() for axis in spans)
-    if element == result and all(map(_only_picks, spans)) and not fills:
-        return Take(axes, tuple(np.where(s.weights[:, 0], s.starts, np.int32(-1)) for s in spans))
+    if element == result and not fills:
+        tables = [table for table in map(picked_inputs, spans) if table is not None]
+        if len(tables) == len(spans):
+            return Take(axes, tuple(tables))
     changing = [index for index, axis in enumerate(spans) if not _is_identity(axis)] or [0]
     return Gather(tuple(axes[i] for i in changing), tuple(spans[i] for i in changing), arithmetic)
-
-
-def _only_picks(spans: Spans) -> bool:
-    return spans.span_size == 1 and bool(((spans.weights == 1) | (spans.weights == 0)).all())
 
 
 def _is_identity(spans: Spans) -> bool:

@@ -156,8 +156,20 @@ def shifted_rows(table: NDArray[Any], shifts: NDArray[Any], width: int) -> NDArr
 
 def picking_spans(inputs: NDArray[Any], input_size: int) -> Spans:
     """Spans in which output o copies ``inputs[o]``, or is 0 if that is outside the axis."""
-    inside = (inputs >= 0) & (inputs < input_size)
-    return unchecked_spans(np.clip(inputs, 0, input_size - 1), inside[:, None], input_size)
+    starts = np.minimum(np.maximum(inputs, 0), input_size - 1)
+    return unchecked_spans(starts, (starts == inputs)[:, None], input_size)
+
+
+def picked_inputs(spans: Spans) -> NDArray[np.int32] | None:
+    """The input that each output copies, or -1 if it is 0. None if the spans do more than that."""
+    if spans.span_size > 1:
+        return None
+    ones = spans._weights[:, 0] == 1
+    count = np.count_nonzero(ones)
+    if count == len(ones):
+        return spans._starts
+    only_picks = count == np.count_nonzero(spans._weights)
+    return np.where(ones, spans._starts, np.int32(-1)) if only_picks else None
 
 
 def identity_spans(size: int) -> Spans:

@@ -166,10 +166,10 @@ def _exact_plan(axes: tuple[int, ...], grid: tuple[Axis, ...], element: str) -> 
 
 
 def _byte_plan(axes: tuple[int, ...], grid: tuple[Axis, ...], method: str) -> Plan:
-    rows, columns = map(_TAPS[method], grid)
     if method in ("linear", "enlarging-area"):
-        pairs = rows.pairs(_BYTE_BITS), columns.held_at_ends().pairs(_BYTE_BITS)
-        return Corners(axes, *pairs, "truncated_rows", _BYTE_BITS)
-    spans = tuple([t.rounded(_BYTE_BITS).spans() for t in (rows, columns)])
+        rows = taps.byte_pairs(_TAPS[method], grid[0], _BYTE_BITS, is_width=False)
+        columns = taps.byte_pairs(_TAPS[method], grid[1], _BYTE_BITS, is_width=True)
+        return Corners(axes, rows, columns, "truncated_rows", _BYTE_BITS)
+    spans = tuple([_TAPS[method](axis).rounded(_BYTE_BITS).spans() for axis in grid])
     arithmetic = Arithmetic(ties_away=True, weight_bits=_BYTE_BITS)
     return spans_plan(axes, spans, "uint8", "uint8", arithmetic)

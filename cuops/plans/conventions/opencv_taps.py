@@ -1,6 +1,8 @@
 """Where OpenCV samples along one axis, and with which weights."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +11,12 @@ from numpy.typing import NDArray
 from cuops.plans.conventions.taps import clamped_spans, merged_spans
 from cuops.plans.corners import TapPairs
 from cuops.plans.filters import Floats
-from cuops.plans.spans import Spans, check_table, picking_spans
+from cuops.plans.spans import Spans, check_table, unchecked_spans
 
 _LEAST_OVERLAP = 1e-3
 _LANCZOS_CENTRE = 1e-6  # a sample this near a pixel copies it
+_BOTH_TAPS = np.array([[0], [1]])
+_MOST_KEPT_OUTPUTS = 512  # so that the kept pairs take at most 8 MiB
 
 
 class Axis(NamedTuple):
@@ -31,11 +35,12 @@ class Axis(NamedTuple):
         return np.arange(self.outputs)
 
     def centres(self, taps: int) -> Floats:
-        return (self.indices(taps) + 0.5) * self.step - 0.5
+        check_table(self.outputs, taps)
+        return np.arange(0.5, self.outputs) * self.step - 0.5
 
 
 class Taps(NamedTuple):
-    """Adjacent taps from `first` on. Those outside the axis read its ends."""
+    """Adjacent taps from `first` on, which ascends. Those outside the axis read its ends."""
 
     first: NDArray[Any]
     weights: Floats  # [output, tap]
@@ -49,14 +54,37 @@ class Taps(NamedTuple):
         return clamped_spans(self.first, self.weights.astype(np.float64), self.inputs)
 
     def pairs(self, bits: int) -> TapPairs:
-        low, high = ((self.first + tap).clip(0, self.inputs - 1) for tap in (0, 1))
-        weights = self.rounded(bits).weights.T * 2**bits
-        return TapPairs(*[field.astype(np.int32) for field in (low, high, *weights)])
+        inputs = np.minimum(np.maximum(self.first + _BOTH_TAPS, 0), self.inputs - 1).astype(
+            np.int32
+        )
+        weights = np.rint(self.weights.T * 2.0**bits).astype(np.int32)
+        return TapPairs(inputs[0], inputs[1], weights[0], weights[1])
 
     def held_at_ends(self) -> "Taps":
         """Two taps that read the same end pixel become one, with the whole weight."""
-        outside = (self.first < 0) | (self.first >= self.inputs - 1)
-        return self._replace(weights=np.where(outside[:, None], [1, 0], self.weights))
+        start, stop = self.first.searchsorted((0, self.inputs - 1)).tolist()
+        if (start, stop) == (0, len(self.first)):
+            return self
+        weights = self.weights.copy("K")
+        weights[:start] = weights[stop:] = 1, 0
+        return Taps(self.first, weights, self.inputs)
+
+
+def byte_pairs(method: Callable[[Axis], Taps], axis: Axis, bits: int, is_width: bool) -> TapPairs:
+    """The taps of a two-tap method for uint8. Those of short axes are kept and shared.
+
+    A data loader's shapes are nearly all new, but their heights and widths soon recur.
+    """
+    find = _kept_pairs if axis.outputs <= _MOST_KEPT_OUTPUTS else _byte_pairs
+    return find(method, axis, bits, is_width)
+
+
+def _byte_pairs(method: Callable[[Axis], Taps], axis: Axis, bits: int, is_width: bool) -> TapPairs:
+    taps = method(axis)
+    return (taps.held_at_ends() if is_width else taps).pairs(bits)
+
+
+_kept_pairs = functools.lru_cache(1024)(_byte_pairs)
 
 
 def nearest(axis: Axis) -> Spans:
@@ -70,7 +98,8 @@ def nearest_exact(axis: Axis) -> Spans:
 
 
 def _picks(positions: Floats, axis: Axis) -> Spans:
-    return picking_spans(np.minimum(positions.astype(np.int64), axis.inputs - 1), axis.inputs)
+    inputs = np.minimum(positions, axis.inputs - 1)
+    return unchecked_spans(inputs, np.ones((axis.outputs, 1)), axis.inputs)
 
 
 def linear(axis: Axis) -> Taps:
@@ -134,4 +163,4 @@ def _split(positions: Floats) -> tuple[NDArray[np.int64], Floats]:
 
 
 def _two_taps(pixels: NDArray[np.int64], fractions: Floats, axis: Axis) -> Taps:
-    return Taps(pixels, np.stack([1 - fractions, fractions], axis=1), axis.inputs)
+    return Taps(pixels, np.array([1 - fractions, fractions]).T, axis.inputs)
