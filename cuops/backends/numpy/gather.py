@@ -85,42 +85,42 @@ def _pass(
 ) -> None:
     """One axis, from `x` of `element` to `out` of `result`."""
     before, after = range(axis), range(axis + 1, x.ndim)
+    # The axis comes first, and the others become lines that NumPy can loop along.
     is_short = math.prod(x.shape[axis + 1 :]) <= tiles.SHORT_LOOP
-    order = (axis, *after, *before) if is_short else (axis, *before, *after)
-    itemsize = band.weights.itemsize
+    others = (*after, *before) if is_short else (*before, *after)
+    order, back = (axis, *others), np.argsort((axis, *others)).tolist()
+    x, sums, itemsize = x.transpose(order), band.weights.dtype.name, band.weights.itemsize
     output_bytes = (band.taps + 1) * itemsize + tiles.table_bytes([band.output_size])
+    tap_runs = tiles_of(whole((band.taps,)), 2 * itemsize)  # one, but for a span longer than a tile
     for tile in tiles_of(whole(out.shape), output_bytes):
-        lines = x[replaced(tile, {axis: slice(None)})].transpose(order)
-        starts, weights = band.starts[tile[axis]], band.weights[tile[axis]]
-        sums = None
-        for (taps,) in tiles_of(whole((band.taps,)), 2 * itemsize):  # one, but for huge spans
-            terms = _inputs(lines[taps.start :], element, starts, weights[:, taps])
-            sums = _added(terms, weights[:, taps], sums, arithmetic.ordered)
-            del terms  # before the next are made
-        assert sums is not None
+        lines, starts, total = x[:, *[tile[a] for a in others]], band.starts[tile[axis]], None
+        for (taps,) in tap_runs:
+            weights = band.weights[tile[axis], taps]
+            inputs = _inputs(lines[taps.start :], element, starts, weights.shape[1], sums)
+            total = _added(inputs, weights, total, arithmetic.ordered)
+            del inputs  # before the next are made
+        assert total is not None
         if band.biases is not None:
-            sums += band.biases[tile[axis], None]
-        sums = sums.reshape(-1, *lines.shape[1:]).transpose(np.argsort(order))
-        narrow(sums, out[tile], result, ties_away=arithmetic.ties_away)
+            total += band.biases[tile[axis], None]
+        total = total.reshape(-1, *lines.shape[1:]).transpose(back)
+        narrow(total, out[tile], result, ties_away=arithmetic.ties_away)
 
 
-def _inputs(x: HostArray, element: str, starts: HostArray, weights: HostArray) -> HostArray:
-    """What each weight multiplies along the first axis of `x`, as ``[output, tap, line]``."""
-    taps, sums = weights.shape[1], weights.dtype.name
+def _inputs(x: HostArray, element: str, starts: HostArray, taps: int, sums: str) -> HostArray:
+    """A copy of each span along the first axis of `x`, as ``[output, tap, line]`` of `sums`."""
     reach = _reach(starts, taps)
     x = x[reach]
-    if len(x) <= weights.size:  # spans share inputs, which are then converted only once
+    if len(x) <= len(starts) * taps:  # spans share inputs, which are then converted only once
         x, element = widen(x, element, sums), sums
     spans = as_strided(x, (len(x) - taps + 1, taps, *x.shape[1:]), (x.strides[0], *x.strides))
-    inputs = widen(spans[starts - reach.start], element, sums).reshape(*weights.shape, -1)
-    inputs[weights == 0] = 0  # or a NaN would pass through a zero weight
-    return inputs
+    return widen(spans[starts - reach.start], element, sums).reshape(len(starts), taps, -1)
 
 
 def _added(
     inputs: HostArray, weights: HostArray, sums: HostArray | None, ordered: bool
 ) -> HostArray:
-    """The `sums` of earlier taps plus these products, as ``[output, line]``."""
+    """Earlier taps' `sums` plus these products, as ``[output, line]``. Overwrites `inputs`."""
+    inputs[weights == 0] = 0  # or a NaN would pass through a zero weight
     if not ordered:
         # Not `matmul`: BLAS starts threads of its own, and their number would change the bits.
         total: HostArray = np.einsum("otl,ot->ol", inputs, weights)
