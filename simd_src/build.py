@@ -79,8 +79,10 @@ def build(where: Platform, name: str, folder: Path, flags: Sequence[str] = ()) -
 
     print(f"compiling the SIMD kernels: {name} for {where.target}", file=sys.stderr, flush=True)
     zig = [*compiler(where, where.builds[name]), *flags]
-    # Any processor may ask a library whether it can run it.
-    about = [*compiler(where, [*where.builds.values()][-1]), *flags, f'-DSOURCE_DIGEST="{stamp}"']
+    # Any processor may load a library and ask whether it can run it. The builds then also share
+    # the C runtime, which zig takes minutes to compile for Windows.
+    plain = [*compiler(where, [*where.builds.values()][-1]), *flags]
+    about = [*plain, f'-DSOURCE_DIGEST="{stamp}"']
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as temporary:
 
@@ -93,7 +95,7 @@ def build(where: Platform, name: str, folder: Path, flags: Sequence[str] = ()) -
         with ThreadPoolExecutor(os.cpu_count()) as pool:  # zig's cache skips unchanged files
             objects = list(pool.map(compiled, sorted(FOLDER.glob("*.cpp"))))
         linked = Path(temporary, library.name)
-        subprocess.run([*zig, "-shared", *objects, "-o", linked], check=True)
+        subprocess.run([*plain, "-shared", *objects, "-o", linked], check=True)
         linked.replace(library)  # a running process keeps the file that it has mapped
     return library
 
