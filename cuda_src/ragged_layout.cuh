@@ -1,6 +1,12 @@
 // What both orders of passes in ragged.cu work on: the records, an image, its tables and its output.
 #pragma once
 #include "quads.cuh"
+
+using Real = float;
+INLINE float times(float a, float b) { return __fmul_rn(a, b); }
+INLINE double times(double a, double b) { return __dmul_rn(a, b); }
+INLINE float sinc(float x) { return x < 1e-6f ? 1 : sinpif(x) / (3.14159265f * x); }
+INLINE float exponential(float x) { return expf(x); }
 #include "samplers.cuh"
 
 constexpr int RAGGED_THREADS = 256;

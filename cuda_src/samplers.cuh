@@ -1,9 +1,11 @@
-// The weights of one output along one axis of a box, computed on the device.
+// The weights of one output along one axis of a box, for the CUDA and the SIMD kernels.
 //
 // A sampler has a `window` of inputs, and `weigh` hands out their normalised weights. The two
 // mirror plans/conventions/native.py and pillow.py. Windows ascend with the output.
+//
+// Whoever includes this first defines INLINE, `min`, `max`, the type `Real` of our own filters,
+// `sinc` and `exponential` of a Real, and `times`: a product that is never contracted with a sum.
 #pragma once
-#include "common.cuh"
 
 constexpr int FILTER_NEAREST = 0;
 constexpr int FILTER_BOX = 1;
@@ -15,6 +17,7 @@ constexpr int FILTER_GAUSSIAN = 6;
 constexpr int FILTER_AREA = 7;
 constexpr int FILTER_MKS2013 = 8;
 constexpr int FILTER_MKS2021 = 9;
+constexpr int FILTER_HAMMING = 10;
 
 constexpr int PILLOW_WEIGHT_BITS = 22;
 
@@ -39,30 +42,26 @@ INLINE Window window_within(double first, double end, int inputs) {
     return {inside, int(min(max(end, inside + 1.0), double(inputs)))};
 }
 
-// Products that are never contracted with a sum, which would round otherwise than the host.
-INLINE double times(double a, double b) { return __dmul_rn(a, b); }
 INLINE double times(double a, double b, double c) { return times(times(a, b), c); }
 
-INLINE float sinc(float x) { return x < 1e-6f ? 1 : sinpif(x) / (3.14159265f * x); }
-
 // Jumps are placed in float64. The rest is factored, so that zeros are exact and keep a NaN out.
-INLINE float own_filter(const Filter& filter, double distance) {
+INLINE Real own_filter(const Filter& filter, double distance) {
     if (filter.kind == FILTER_BOX) return distance < 0.5 ? 1 : distance == 0.5 ? 0.5f : 0;
     if (distance >= filter.radius) return 0;
-    const float x = float(distance);
+    const Real x = Real(distance);
     switch (filter.kind) {
         case FILTER_LINEAR: return 1 - x;
         case FILTER_CUBIC: return x < 1 ? (1.5f * x - 2.5f) * x * x + 1 : 0.5f * (1 - x) * (2 - x) * (2 - x);
         case FILTER_MITCHELL:  // only a rounded product finds the zero at 8/7
-            return (x < 1 ? (21 * x - 36) * x * x + 16 : (2 - x) * (2 - x) * (8 - __fmul_rn(7, x))) / 18;
+            return (x < 1 ? (21 * x - 36) * x * x + 16 : (2 - x) * (2 - x) * (8 - times(Real(7), x))) / 18;
         case FILTER_LANCZOS: return sinc(x) * sinc(x / filter.radius);
-        default: return expf(-2 * x * x);
+        default: return exponential(-2 * x * x);
     }
 }
 
 // Lengths count `unit`s to an input, so they are whole numbers, and exact, if the box's edges are.
 struct OwnSampler {
-    using Weight = float;
+    using Weight = Real;
     Filter filter;
     double unit, step, width, reach, centre;
     Window window;
@@ -71,8 +70,8 @@ struct OwnSampler {
         unit = 2.0 * box.outputs[axis];
         step = max(2 * box.length[axis], unit * 0x1p-40);  // less would lose its area to rounding
         width = filter.antialias ? max(step, unit) : unit;
-        reach = filter.kind == FILTER_AREA ? (step + unit) / 2 : times(filter.radius, width);
-        centre = times(unit, box.start[axis]) + step / 2 - unit / 2 + times(output, step);
+        reach = filter.kind == FILTER_AREA ? (step + unit) / 2 : times(double(filter.radius), width);
+        centre = times(unit, box.start[axis]) + step / 2 - unit / 2 + times(double(output), step);
         const double pixel = floor(centre / unit), offset = centre - pixel * unit;
         if (filter.kind == FILTER_NEAREST) {
             window = window_within(pixel + (2 * offset >= unit), 0, box.inputs[axis]);
@@ -82,10 +81,10 @@ struct OwnSampler {
         }
     }
 
-    INLINE float raw(int input) const {
+    INLINE Real raw(int input) const {
         if (filter.kind == FILTER_NEAREST) return 1;
         const double distance = fabs(input * unit - centre);
-        if (filter.kind == FILTER_AREA) return float(min(max(reach - distance, 0.0), min(step, unit)));
+        if (filter.kind == FILTER_AREA) return Real(min(max(reach - distance, 0.0), min(step, unit)));
         return own_filter(filter, distance / width);
     }
 
@@ -94,7 +93,7 @@ struct OwnSampler {
 #pragma unroll 1
         for (int input = window.first; input < window.end; ++input) total += raw(input);
 #pragma unroll 1
-        for (int input = window.first; input < window.end; ++input) take(input, total != 0 ? raw(input) / float(total) : 0);
+        for (int input = window.first; input < window.end; ++input) take(input, total != 0 ? raw(input) / Real(total) : 0);
     }
 };
 
@@ -129,7 +128,7 @@ struct PillowSampler {
 
     INLINE PillowSampler(const Filter& filter, const Box& box, int axis, int output) : kind(filter.kind) {
         const double start = box.start[axis], step = box.length[axis] / box.outputs[axis];
-        const double stretch = max(step, 1.0), reach = times(filter.radius, stretch);
+        const double stretch = max(step, 1.0), reach = times(double(filter.radius), stretch);
         centre = start + times(output + 0.5, step);
         if (skips(box, axis)) {
             kind = FILTER_NEAREST;
@@ -151,7 +150,8 @@ struct PillowSampler {
         return stays || (crops(0) && crops(1));
     }
 
-    INLINE double raw(int input) const { return pillow_filter(kind, times(input - centre + 0.5, squeeze)); }
+    INLINE double offset(int input) const { return times(input - centre + 0.5, squeeze); }
+    INLINE double raw(int input) const { return pillow_filter(kind, offset(input)); }
 
     template <class Take> INLINE void weigh(Take take) const {
         double total = 0;

@@ -61,6 +61,9 @@ public:
         return array;
     }
 
+    // Passes over arrays that all have the rank of the next.
+    void skip(i64 count) { words += count * (3 + 2 * words[2]); }
+
 private:
     const i64* words;
 };

@@ -93,8 +93,20 @@ template <class Sum, class T, int N> INLINE Vec<Sum, N> widen(Vec<Storage<T>, N>
         return cast<Sum>(x);
 }
 
-// From sums to the bits of the dtype T, with ties to even. Integers saturate, and NaN gives 0.
-// Float32 sums never go to int32, whose limits they cannot hold.
+// Rounds with ties to even into the range of the integer dtype T. NaN gives 0. Float32 sums never
+// go to int32, whose limits they cannot hold.
+template <class T, class Sum, int N> INLINE Vec<i32, N> saturated(Vec<Sum, N> x) {
+    const Vec<Sum, N> low = Sum(LEAST<T>), high = Sum(GREATEST<T>), zero = 0;
+    if constexpr (__is_integral(Sum)) {
+        return __builtin_elementwise_min(__builtin_elementwise_max(x, low), high);
+    } else {
+        if constexpr (__is_signed(T)) x = x == x ? x : zero;
+        x = x > low ? x : low;
+        return nearest_integers(x < high ? x : high);
+    }
+}
+
+// From sums to the bits of the dtype T, with ties to even.
 template <class T, class Sum, int N> INLINE Vec<Storage<T>, N> narrow(Vec<Sum, N> x) {
     if constexpr (same_type<T, Sum>) {
         return x;
@@ -106,13 +118,8 @@ template <class T, class Sum, int N> INLINE Vec<Storage<T>, N> narrow(Vec<Sum, N
     } else if constexpr (!__is_integral(T)) {
         return cast<T>(x);
     } else if constexpr (__is_integral(Sum)) {
-        // Clang turns this into saturating packs.
-        const Vec<i32, N> low = LEAST<T>, high = GREATEST<T>;
-        return cast<T>(__builtin_elementwise_min(__builtin_elementwise_max(x, low), high));
+        return cast<T>(saturated<T>(x));  // Clang turns the two into saturating packs
     } else {
-        const Vec<Sum, N> low = Sum(LEAST<T>), high = Sum(GREATEST<T>), zero = 0;
-        if constexpr (__is_signed(T)) x = x == x ? x : zero;
-        x = x > low ? x : low;
-        return narrow<T>(nearest_integers(x < high ? x : high));
+        return narrow<T>(saturated<T>(x));
     }
 }

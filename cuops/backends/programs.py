@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from cuops.backends.prepare import prepare
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
 from cuops.plans.base import Request, Shape
+from cuops.plans.resample import Resample
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
@@ -59,7 +60,10 @@ class ProgramCache:
 
     def _add(self, key: _Key) -> tuple[_Entry, int]:
         backend, request, layouts = key[0], key[2], tuple(map(Layout._make, key[3]))
-        program = prepare(backend, request.plan(layouts[0].shape, layouts[0].element), layouts)
+        shape, element, _ = layouts[0]
+        sampled = request.sampled(element) if isinstance(request, Resample) else None
+        program = sampled and backend.offer(sampled, *layouts)
+        program = program or prepare(backend, request.plan(shape, element), layouts)
         with self._lock:
             if key not in self._entries:
                 self._bytes += program.table_bytes + _ENTRY_BYTES

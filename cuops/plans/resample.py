@@ -8,6 +8,7 @@ import numpy as np
 from cuops.plans.base import Plan, Shape, with_sizes
 from cuops.plans.gather import OWN_ARITHMETIC, Arithmetic, Gather
 from cuops.plans.primitives import Chain, Take
+from cuops.plans.sampler import Sampled, Sampler
 from cuops.plans.spans import Spans, identity_spans, picked_inputs
 
 
@@ -33,6 +34,10 @@ class Rule(ABC):
         """From `element` at the sizes `target` back to `result` at the sizes `source`."""
         spans = tuple(axis.transpose() for axis in self.spans(source, target))
         return spans_plan(axes, spans, element, result)
+
+    def sampler(self, element: str) -> Sampler | None:
+        """How a kernel can compute the weights of `plan` for this element by itself, if it can."""
+        return None
 
     def linear_part(self) -> "Rule":
         """The rule whose plan for floats is its spans alone, with no fill value and no clip."""
@@ -79,6 +84,14 @@ class Resample:
             return rule.plan(axes, source, target, element, self.result)
         convert = Gather(axes[:1], (identity_spans(target[0]),))
         return Chain(rule.plan(axes, source, target, element, element), element, convert)
+
+    def sampled(self, element: str) -> Sampled | None:
+        """The same op as `plan` with no tables, for a backend that computes its own weights."""
+        rule = self.rule
+        if self.transposed or rule.picks or (self.result != element and rule.rounds(element)):
+            return None
+        sampler = rule.sampler(element)
+        return sampler and Sampled(self.axes, sampler)
 
     def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Plan:
         linear = replace(self, rule=self.rule.linear_part())

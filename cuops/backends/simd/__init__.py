@@ -3,6 +3,7 @@
 from cuops.backends.simd.corners import blend_corners
 from cuops.backends.simd.extract import extract_patches
 from cuops.backends.simd.fold import fold_patches
+from cuops.backends.simd.gather import gather, sampled
 from cuops.backends.simd.pool import max_pool
 from cuops.backends.simd.scatter import scatter
 from cuops.backends.simd.take import repeat, take
@@ -12,10 +13,12 @@ __all__ = [
     "blend_corners",
     "extract_patches",
     "fold_patches",
+    "gather",
     "max_pool",
     "max_unpool",
     "pick",
     "repeat",
+    "sampled",
     "scatter",
     "take",
 ]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cuops.plans.base import Shape
 from cuops.plans.filters import FILTERS, Floats
 from cuops.plans.resample import Rule
+from cuops.plans.sampler import Sampler
 from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
 
 _NARROWEST = 2.0**-40  # in pixels; a narrower output would lose its area to rounding
@@ -30,6 +31,10 @@ class Resize(_Native):
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return tuple(map(self._axis, source, target, self.methods))
+
+    def sampler(self, element: str) -> Sampler | None:
+        radii = [FILTERS[method].radius if method in FILTERS else 0.5 for method in self.methods]
+        return None if self.align_corners else Sampler(self.methods, tuple(radii), self.antialias)
 
     def _axis(self, n: int, m: int, method: str) -> Spans:
         if not self.align_corners:

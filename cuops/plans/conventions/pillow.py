@@ -13,6 +13,7 @@ from cuops.plans.conventions.taps import fixed_point, normalised
 from cuops.plans.filters import FILTERS, Floats
 from cuops.plans.gather import Arithmetic
 from cuops.plans.resample import Rule, spans_plan
+from cuops.plans.sampler import Sampler
 from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
 
 Edges: TypeAlias = tuple[float, float]  # of a box along one axis
@@ -99,6 +100,11 @@ def filter_spans(
     return trimmed_spans(starts, weights, size)
 
 
+def filter_sampler(method: str) -> Sampler:
+    """The weights of `filter_spans`, along two axes."""
+    return Sampler((method,) * 2, (_KERNELS[method][0],) * 2, antialias=True, from_edges=True)
+
+
 def _running_sums(first: float, step: float, kept: range) -> Floats:
     """`first` after each number of additions in `kept`. Each one rounds, so none can be skipped."""
 
@@ -167,6 +173,13 @@ class Resize(Rule):
     @property
     def radius(self) -> float:
         return 0.5 if self.picks else _KERNELS[self.method][0]
+
+    def sampler(self, element: str) -> Sampler | None:
+        if self.box or self.picks or element in _WIDE:
+            return None
+        if element != "uint8":
+            return filter_sampler(self.method)
+        return filter_sampler(self.method)._replace(weights="whole", rows_first=self.height_first)
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.plans.base import Plan, Shape
-from cuops.plans.conventions.pillow import filter_spans
+from cuops.plans.conventions.pillow import filter_sampler, filter_spans
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.taps import fixed_point, merged_spans
 from cuops.plans.filters import Floats, keys_cubic, triangle
 from cuops.plans.gather import Arithmetic
 from cuops.plans.resample import Rule, spans_plan
+from cuops.plans.sampler import Sampler, never
 from cuops.plans.spans import Spans, check_table, identity_spans, picking_spans, trimmed_spans
 
 NEAREST = ("nearest", "nearest-exact")
@@ -71,6 +72,11 @@ class Interpolate(Rule):
             ties_away=True, weight_bits=_MOST_WEIGHT_BITS, stored_passes=axes[::-1]
         )
         return spans_plan(axes, spans, element, result, width_first)
+
+    def sampler(self, element: str) -> Sampler | None:
+        if self.align_corners or self.factors or not (self.antialias and self.rounds(element)):
+            return None
+        return filter_sampler(self.method)._replace(weights="short", rows_first=never)
 
     @property
     def _real(self) -> str:

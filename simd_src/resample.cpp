@@ -1,0 +1,382 @@
+// Both passes of a resampling, joined in buffers that stay in the cache.
+//
+// With the rows first, each group of output rows is summed from the source and then resampled
+// along x. With the columns first, each input row is resampled along x once, and waits in a ring
+// for the outputs that read it. Either way the source is read where it lies, and the target is
+// written once.
+#include "resample.h"
+
+#include "sum_columns.h"
+
+namespace {
+
+constexpr i64 CACHED_BYTES = 400 << 10;                    // of a tile's buffers
+constexpr i64 MOST_BYTES = SCRATCH_BYTES / 2 - (4 << 10);  // with room to align each
+
+template <class Sum> constexpr Dtype DTYPE_OF = same_type<Sum, float>    ? Dtype::float32
+                                                : same_type<Sum, double> ? Dtype::float64
+                                                                         : Dtype::int32;
+
+// Whether sums of this type ever read or write the dtype T.
+template <class Sum, class T> constexpr bool MEETS = same_type<Sum, T> || same_type<Sum, double> ||
+                                                     same_type<T, u8> ||
+                                                     (same_type<Sum, float> && SIZE<T> < 4);
+
+// The functions that convert between one dtype and the sums.
+template <class Sum> struct Reader {
+    void (*rows)(RowPair<Sum>, RowPass);
+    void (*transposed)(EightRows, i64, Sum*);
+
+    static Reader of(Dtype dtype) {
+        return with_dtype(dtype, []<class T>() -> Reader {
+            if constexpr (MEETS<Sum, T>) return {sum_rows<T, Sum, Sum>, load_transposed<T, Sum>};
+            __builtin_trap();
+        });
+    }
+};
+
+template <class Sum> struct Writer {
+    void (*rows)(RowPair<Sum>, RowPass);
+    void (*transposed)(const Sum*, i64, EightRows);
+
+    static Writer of(Dtype dtype) {
+        return with_dtype(dtype, []<class T>() -> Writer {
+            if constexpr (MEETS<Sum, T>) return {sum_rows<Sum, Sum, T>, store_transposed<Sum, T>};
+            __builtin_trap();
+        });
+    }
+};
+
+// The inputs that some outputs read: at least one.
+Range window(const Spans& spans, Range outputs) {
+    if (!spans.weights) return outputs;
+    i32 first = INT32_MAX, end = 0;
+    for (i64 o = outputs.first; o < outputs.end; ++o) {
+        first = min(first, spans.counts[o] ? spans.starts[o] : INT32_MAX);
+        end = max(end, spans.counts[o] ? spans.starts[o] + spans.counts[o] : 0);
+    }
+    return end ? Range{first, end} : Range{0, 1};
+}
+
+template <class Sum> class TileResampler {
+public:
+    TileResampler(const Resampling& resampling, const Tile& tile, Range inputs)
+        : y(resampling.rows),
+          x(resampling.columns),
+          tile(tile),
+          inputs(inputs),
+          channels(tile.channels.size()),
+          source(resampling.source.from(0, inputs.first, tile.channels.first)),
+          target(resampling.target.from(0, tile.columns.first, tile.channels.first)),
+          in(source, inputs.size(), channels, x.weights != nullptr),
+          out(target, tile.columns.size(), channels, false),
+          reader(Reader<Sum>::of(source.dtype)),
+          writer(Writer<Sum>::of(target.dtype)),
+          rows_first(y.weights && (resampling.rows_first || !x.weights)) {
+        // A last vector that is not full spills into the next pixel, which must come later.
+        const bool whole = channels % LANES == 0 || (channels > 2 * LANES && out.pixel_step > 0);
+        wide = whole && in.channel_step == 1 && out.channel_step == 1;
+        group = wide || !x.weights ? 2 : LANES;
+    }
+
+    // An upper bound of the scratch that `run` takes.
+    i64 bytes() const {
+        const i64 taps = 2 * y.span_size * sizeof(Tap<Sum>);
+        const i64 along_x = group * 2 * (pitch(in) + pitch(out)) * sizeof(Sum);
+        if (rows_first || !y.weights) return taps + along_x;
+        const i64 lists = tile.rows.size() * (y.span_size + 1) * sizeof(i32);
+        return taps + along_x + lists + (3 * y.span_size + 2 * group) * pitch(out) * sizeof(Sum);
+    }
+
+    void run(Scratch scratch) {
+        taps = scratch.take<Tap<Sum>>(2 * y.span_size);
+        in_rows = scratch.take<Sum>(group * pitch(in));
+        in_tile = scratch.take<Sum>(group * pitch(in));
+        out_tile = scratch.take<Sum>(group * pitch(out));
+        out_rows = scratch.take<Sum>(group * pitch(out));
+        if (rows_first) return run_rows_first();
+        if (y.weights) return run_columns_first(scratch);
+        run_columns_alone();
+    }
+
+private:
+    const Spans &y, &x;
+    const Tile& tile;
+    const Range inputs;  // the columns that the tile reads
+    const i64 channels;
+    const View source, target;
+    const RowLayout in, out;
+    const Reader<Sum> reader;
+    const Writer<Sum> writer;
+    const bool rows_first;
+    bool wide;  // lanes hold channels in the pass along x, instead of rows
+    i64 group;  // rows that go through that pass together
+    Tap<Sum>* taps;
+    Sum *in_rows, *in_tile, *out_tile, *out_rows;
+
+    // An odd number of cache lines keeps the rows of a buffer out of each other's sets.
+    static i64 pitch(const RowLayout& layout) {
+        return round_up(layout.size() + LANES - 16, 32) + 16;
+    }
+
+    // A group of rows of one array. Past the last, it names the last again.
+    struct Rows {
+        EightRows at;
+        i64 count;
+        Runs runs;
+        bool are_sums;  // in a buffer, and not in the source or the target
+    };
+
+    Rows buffered(Sum* first, const RowLayout& layout, i64 count) const {
+        Rows rows{{{}, 0}, count, layout.in_buffer(sizeof(Sum)), true};
+        for (i64 j = 0; j < LANES; ++j)
+            rows.at.rows[j] = (char*)(first + min(j, count - 1) * pitch(layout));
+        return rows;
+    }
+
+    template <class F>
+    Rows rows_of(const View& image, const RowLayout& layout, i64 count, F row) const {
+        Rows rows{{{}, 0}, count, layout.runs, false};
+        for (i64 j = 0; j < LANES; ++j)
+            rows.at.rows[j] = image.data + row(min(j, count - 1)) * image.row_stride;
+        return rows;
+    }
+
+    Rows target_rows(i64 first, i64 count) const {
+        return rows_of(target, out, count, [&](i64 j) { return first + j; });
+    }
+
+    static void copy(void (*convert)(RowPair<Sum>, RowPass), const Rows& from, const Rows& to,
+                     const RowLayout& layout) {
+        for (i64 j = 0; j < from.count; ++j)
+            convert(row_copy<Sum>(), {from.at.rows[j],
+                                      from.runs,
+                                      {to.at.rows[j], nullptr},
+                                      to.runs,
+                                      layout.count,
+                                      layout.length});
+    }
+
+    static EightRows run_of(const Rows& rows, i64 run) {
+        EightRows at = rows.at;
+        for (char*& row : at.rows) row += rows.runs.offset + run * rows.runs.stride;
+        return at;
+    }
+
+    // The pass along x.
+    void resample_columns(Rows from, const Rows& to) {
+        if (!from.are_sums && (wide || !in.is_plain(size_of(source.dtype)))) {
+            const Rows converted = buffered(in_rows, in, from.count);
+            copy(reader.rows, from, converted, in);
+            from = converted;
+        }
+        const bool direct = to.are_sums || (!wide && out.is_plain(size_of(target.dtype)));
+        const Rows made = direct ? to : buffered(out_rows, out, to.count);
+        if (wide)
+            for (i64 j = 0; j < from.count; ++j)
+                sum_columns<Sum>(x, tile.columns, inputs.first, ceil_div(channels, LANES),
+                                 {(Sum*)from.at.rows[j] + in.origin, in.pixel_step, LANES},
+                                 {(Sum*)made.at.rows[j] + out.origin, out.pixel_step, LANES});
+        else
+            resample_transposed(from, made);
+        if (!direct) copy(writer.rows, made, to, out);
+    }
+
+    void resample_transposed(const Rows& from, const Rows& to) {
+        for (i64 run = 0; run < in.count; ++run) {
+            Sum* part = in_tile + run * in.padded() * LANES;
+            if (from.are_sums)
+                load_transposed<Sum, Sum>(run_of(from, run), in.padded(), part);
+            else
+                reader.transposed(run_of(from, run), in.length, part);
+        }
+        const auto pixels = [](Sum* data, const RowLayout& layout) -> Pixels<Sum> {
+            return {data + layout.origin * LANES, layout.pixel_step * LANES,
+                    layout.channel_step * LANES};
+        };
+        sum_columns<Sum>(x, tile.columns, inputs.first, channels, pixels(in_tile, in),
+                         pixels(out_tile, out));
+        for (i64 run = 0; run < out.count; ++run) {
+            const Sum* part = out_tile + run * out.padded() * LANES;
+            if (to.are_sums)
+                store_transposed<Sum, Sum>(part, out.padded(), run_of(to, run));
+            else
+                writer.transposed(part, out.length, run_of(to, run));
+        }
+    }
+
+    // Without a pass along x, the source's order of elements has to become the target's here.
+    void store_rows(const Rows& from, const Rows& to) {
+        if (in.origin == out.origin && in.pixel_step == out.pixel_step &&
+            in.channel_step == out.channel_step && in.count == out.count)
+            return copy(writer.rows, from, to, out);
+        const Rows ordered = buffered(out_rows, out, from.count);
+        for (i64 j = 0; j < from.count; ++j)
+            for (i64 c = 0; c < channels; ++c) {
+                const Sum* a = (Sum*)from.at.rows[j] + in.origin + c * in.channel_step;
+                Sum* b = (Sum*)ordered.at.rows[j] + out.origin + c * out.channel_step;
+                for (i64 p = 0; p < inputs.size(); ++p)
+                    b[p * out.pixel_step] = a[p * in.pixel_step];
+            }
+        copy(writer.rows, ordered, to, out);
+    }
+
+    void run_rows_first() {
+        for (i64 first = tile.rows.first; first < tile.rows.end; first += group) {
+            const i64 count = min(group, tile.rows.end - first);
+            const Rows sums = buffered(in_rows, in, count);
+            for (i64 j = 0; j < count; j += 2) {
+                const i64 pair = min<i64>(count - j, 2);
+                const auto offset_of = [&](i64 row) { return row * source.row_stride; };
+                reader.rows(row_pair(y, first + j, pair, y.starts + first + j, taps, offset_of),
+                            {source.data,
+                             in.runs,
+                             {sums.at.rows[j], pair > 1 ? sums.at.rows[j + 1] : nullptr},
+                             sums.runs,
+                             in.count,
+                             in.length});
+            }
+            if (x.weights)
+                resample_columns(sums, target_rows(first, count));
+            else
+                store_rows(sums, target_rows(first, count));
+        }
+    }
+
+    void run_columns_alone() {
+        for (i64 first = tile.rows.first; first < tile.rows.end; first += group) {
+            const i64 count = min(group, tile.rows.end - first);
+            Rows from = rows_of(source, in, count, [&](i64 j) { return first + j; });
+            from.at.ahead = group * source.row_stride;
+            resample_columns(from, target_rows(first, count));
+        }
+    }
+
+    // The input rows in the order in which they enter the ring. Rows without a weight never do.
+    struct Queue {
+        i32* rows;
+        i32* starts;  // for each output, the place of its first row
+        i64 size = 0;
+        i64 held = 0;  // the most rows that a pair of outputs needs at once
+    };
+
+    Queue queue_of_rows(Scratch& scratch) const {
+        Queue queue{scratch.take<i32>(tile.rows.size() * y.span_size),
+                    scratch.take<i32>(tile.rows.size())};
+        Range last{0, 0};  // the consecutive rows at the end of the queue
+        for (i64 o = tile.rows.first, i = 0; o < tile.rows.end; ++o, ++i) {
+            const i64 start = y.counts[o] ? y.starts[o] : last.end;
+            if (start > last.end || start < max(last.first, last.end - 2 * y.span_size))
+                last = {start, start};
+            queue.starts[i] = i32(queue.size - (last.end - start));
+            while (last.end < start + y.counts[o]) queue.rows[queue.size++] = i32(last.end++);
+            queue.held = max(queue.held, queue.size - min(queue.starts[i], queue.starts[i & ~1]));
+        }
+        return queue;
+    }
+
+    void run_columns_first(Scratch scratch) {
+        const Queue queue = queue_of_rows(scratch);
+        const i64 capacity = round_up(queue.held + group - 1, group);
+        const i64 row_bytes = pitch(out) * sizeof(Sum);
+        Sum* ring = scratch.take<Sum>(capacity * pitch(out));
+        for (i64 o = tile.rows.first, made = 0; o < tile.rows.end; o += 2) {
+            const i64 pair = min<i64>(tile.rows.end - o, 2);
+            const i32* starts = queue.starts + (o - tile.rows.first);
+            const i64 needed =
+                max(starts[0] + y.counts[o], starts[pair - 1] + y.counts[o + pair - 1]);
+            for (; made < needed; made += group) {
+                const i64 count = min(group, queue.size - made);
+                Rows from = rows_of(source, in, count, [&](i64 j) { return queue.rows[made + j]; });
+                if (made + group < queue.size)
+                    from.at.ahead =
+                        (queue.rows[made + group] - queue.rows[made]) * source.row_stride;
+                resample_columns(from, buffered(ring + made % capacity * pitch(out), out, count));
+            }
+            const auto offset_of = [&](i64 place) {
+                return u32(place) % u32(capacity) * row_bytes;
+            };
+            char* row = target.data + o * target.row_stride;
+            writer.rows(row_pair(y, o, pair, starts, taps, offset_of),
+                        {(char*)ring,
+                         out.in_buffer(sizeof(Sum)),
+                         {row, pair > 1 ? row + target.row_stride : nullptr},
+                         out.runs,
+                         out.count,
+                         out.length});
+        }
+    }
+};
+
+// Sums the slices of a volume into a block of the scratch, and resamples that as an image.
+template <class Sum> void resample_slice(const Resampling& volume, const Tile& tile, Range rows,
+                                         Range columns, const RowLayout& layout, Scratch scratch) {
+    const Spans& z = *volume.slices;
+    const View source = volume.source.from(0, columns.first, tile.channels.first);
+    const auto offset_of = [&](i64 slice) { return slice * volume.slice_stride; };
+    const RowPair<Sum> pair = row_pair(z, volume.slice, 1, z.starts + volume.slice,
+                                       scratch.take<Tap<Sum>>(z.span_size), offset_of);
+    Sum* block = scratch.take<Sum>(rows.size() * layout.size());
+    const auto sum = Reader<Sum>::of(source.dtype).rows;
+    for (i64 row = rows.first; row < rows.end; ++row)
+        sum(pair, {source.data + row * source.row_stride,
+                   layout.runs,
+                   {(char*)(block + (row - rows.first) * layout.size()), nullptr},
+                   layout.in_buffer(sizeof(Sum)),
+                   layout.count,
+                   layout.length});
+    constexpr i64 ITEM = sizeof(Sum);
+    const View summed{(char*)(block + layout.origin), layout.size() * ITEM,
+                       layout.pixel_step * ITEM, layout.channel_step * ITEM, DTYPE_OF<Sum>};
+    Resampling image = volume;
+    image.source = summed.from(-rows.first, -columns.first, -tile.channels.first);
+    image.slices = nullptr;
+    resample_in<Sum>(image, tile, scratch);
+}
+
+template <class Sum> void resample_halves(const Resampling& resampling, const Tile& tile,
+                                          Range Tile::* axis, Scratch scratch) {
+    const Range whole = tile.*axis;
+    if (whole.size() < 2) __builtin_trap();  // Python let through a span that is too long
+    const i64 half = whole.size() / 2,
+              middle = whole.first + (half > LANES ? round_up(half, LANES) : half);
+    Tile first = tile, second = tile;
+    (first.*axis).end = (second.*axis).first = middle;
+    resample_in<Sum>(resampling, first, scratch);
+    resample_in<Sum>(resampling, second, scratch);
+}
+
+}  // namespace
+
+// Halves the tile until its buffers suit the cache, or until its halves would mostly overlap.
+template <class Sum>
+void resample_in(const Resampling& resampling, const Tile& tile, Scratch scratch) {
+    const auto halve = [&](Range Tile::* axis) {
+        resample_halves<Sum>(resampling, tile, axis, scratch);
+    };
+    const Range columns = window(resampling.columns, tile.columns);
+    const bool is_broad =
+        tile.columns.size() > 1 && columns.size() > 8 * resampling.columns.span_size;
+    const auto shrink = [&] {
+        if (is_broad) return halve(&Tile::columns);
+        if (tile.channels.size() > 1) return halve(&Tile::channels);
+        halve(tile.rows.size() > tile.columns.size() ? &Tile::rows : &Tile::columns);
+    };
+    if (resampling.slices) {
+        const Range rows = window(resampling.rows, tile.rows);
+        const RowLayout layout(resampling.source, columns.size(), tile.channels.size(), true);
+        if (rows.size() * layout.size() * i64(sizeof(Sum)) <= CACHED_BYTES)
+            return resample_slice<Sum>(resampling, tile, rows, columns, layout, scratch);
+        const bool is_tall = tile.rows.size() > 1 && rows.size() > 8 * resampling.rows.span_size;
+        return is_tall ? halve(&Tile::rows) : shrink();
+    }
+    if (tile.rows.size() * resampling.rows.span_size > 64 * LONGEST_SPAN) return halve(&Tile::rows);
+    TileResampler<Sum> resampler(resampling, tile, columns);
+    const bool splits_freely = is_broad || tile.channels.size() > 8 * LANES;
+    if (resampler.bytes() > (splits_freely ? CACHED_BYTES : MOST_BYTES)) return shrink();
+    resampler.run(scratch);
+}
+
+template void resample_in<float>(const Resampling&, const Tile&, Scratch);
+template void resample_in<double>(const Resampling&, const Tile&, Scratch);
+template void resample_in<i32>(const Resampling&, const Tile&, Scratch);

@@ -1,0 +1,33 @@
+// Resample a tile of one image. `gather` and `preprocess` both come down to this.
+#pragma once
+#include "view.h"
+#include "spans.h"
+
+// Python declines longer spans, so that the inputs of one output always fit the scratch.
+constexpr i64 LONGEST_SPAN = 1024;
+
+struct Resampling {
+    View source, target;  // the target may have any strides that do not overlap
+    Dtype sums;            // float32, float64, or int32 from uint8 to uint8
+    Spans rows, columns;   // one of them may be the identity
+    bool rows_first;
+
+    // For a volume, the image is first summed from the source's slices, as the output `slice`.
+    const Spans* slices = nullptr;
+    i64 slice = 0, slice_stride = 0;
+};
+
+// Rows and columns are those of the target.
+struct Tile {
+    Range rows, columns, channels;
+};
+
+// It needs half of a thread's scratch. No bit depends on the tile, or on any stride.
+template <class Sum>
+void resample_in(const Resampling& resampling, const Tile& tile, Scratch scratch);
+
+inline void resample(const Resampling& resampling, const Tile& tile, Scratch scratch) {
+    if (resampling.sums == Dtype::float32) return resample_in<float>(resampling, tile, scratch);
+    if (resampling.sums == Dtype::int32) return resample_in<i32>(resampling, tile, scratch);
+    resample_in<double>(resampling, tile, scratch);
+}
