@@ -56,7 +56,7 @@ def fill_batch(plan: Preprocess, images: Array | list[Array], out: Array, forced
 
 def stored(x: Array, element: str) -> Array:
     """`x` with the dtype that holds its element inside a backend."""
-    return x.view(STORAGE[element]) if element == "bfloat16" else x
+    return x.view(STORAGE[element].newbyteorder(x.dtype.byteorder)) if element == "bfloat16" else x
 
 
 def dispatch(work: _Work, inputs: Sequence[Array], outputs: Sequence[Array], forced: str) -> None:
@@ -101,7 +101,7 @@ def _preprocess_real(
     images = inputs[0] if inputs[0].ndim == 4 else inputs
     remaining: Sequence[int] = range(len(plan.image_index))
     for kernels in backend.kernels:
-        if remaining and hasattr(kernels, "preprocess"):
+        if remaining:
             remaining = kernels.preprocess(backend, plan, images, outputs[0], remaining)
 
 

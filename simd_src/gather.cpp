@@ -75,10 +75,8 @@ struct Parts {
 
 KERNEL(gather) {
     const Array source = call.arrays.next(), target = call.arrays.next();
-    const auto source_dtype = call.job.read<Dtype>(), target_dtype = call.job.read<Dtype>();
-    const auto sums = call.job.read<Dtype>();
-    const bool rows_first = call.job.read();
-    const i64 count = call.job.read();
+    const auto [source_dtype, target_dtype, sums, rows_first, count] =
+        call.job.read<GatherHeader>();
 
     // Slices, rows and columns, of which the last `count` are given.
     Axis axes[3];
@@ -105,12 +103,11 @@ KERNEL(gather) {
         spans[1] = Spans::identity(inputs[1] = rows.size);
     }
 
-    const View from{source.data,           rows.source_stride,
-                     columns.source_stride, channels.source_stride,
-                     source_dtype,          source.swapped};
+    const View from{source.data,  rows.source_stride, columns.source_stride, channels.source_stride,
+                    source_dtype, source.swapped};
     const View to{target.data, rows.target_stride, columns.target_stride, channels.target_stride,
-                   target_dtype};
-    Resampling resampling{from, to, sums, spans[1], spans[2], rows_first};
+                  target_dtype};
+    Resampling resampling{from, to, sums, spans[1], spans[2], rows_first != 0};
     if (count == 3) resampling.slices = &spans[0], resampling.slice_stride = slices.source_stride;
 
     const Parts channel_parts(channels.size, spans[2].weights ? 256 : 4096, 4 * LANES);

@@ -327,7 +327,7 @@ template <class Sum> void resample_slice(const Resampling& volume, const Tile& t
                    layout.length});
     constexpr i64 ITEM = sizeof(Sum);
     const View summed{(char*)(block + layout.origin), layout.size() * ITEM,
-                       layout.pixel_step * ITEM, layout.channel_step * ITEM, DTYPE_OF<Sum>};
+                      layout.pixel_step * ITEM, layout.channel_step * ITEM, DTYPE_OF<Sum>};
     Resampling image = volume;
     image.source = summed.from(-rows.first, -columns.first, -tile.channels.first);
     image.slices = nullptr;

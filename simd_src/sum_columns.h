@@ -69,8 +69,11 @@ template <class Sum> void sum_columns(const Spans& spans, Range outputs, i64 fir
          sum_some_vectors<Sum, 3, false>, sum_some_vectors<Sum, 4, false>},
         {sum_some_vectors<Sum, 1, true>, sum_some_vectors<Sum, 2, true>,
          sum_some_vectors<Sum, 3, true>, sum_some_vectors<Sum, 4, true>}};
-    for (; vectors > 0; vectors -= 4, in.data += 4 * in.vector, out.data += 4 * out.vector)
-        BY_COUNT[spans.holes][min<i64>(vectors, 4) - 1](spans, outputs, first_input, in, out);
+    // The last vector goes first, since it may spill into the first of the next pixel.
+    for (i64 v = (vectors - 1) / 4 * 4; v >= 0; v -= 4)
+        BY_COUNT[spans.holes][min<i64>(vectors - v, 4) - 1](
+            spans, outputs, first_input, {in.data + v * in.vector, in.pixel, in.vector},
+            {out.data + v * out.vector, out.pixel, out.vector});
 }
 
 // Hands `take` the 8 columns of an 8 x 8 block. `quads(i, h)` gives four elements of row i from

@@ -3,8 +3,8 @@
 // Lanes run along the row and weights are broadcast. Two output rows share each load and
 // conversion. Each sum takes its taps in ascending order, and a zero weight is never a tap.
 #pragma once
-#include "view.h"
 #include "spans.h"
+#include "view.h"
 
 constexpr i64 PREFETCH_BYTES = 256;
 

@@ -2,8 +2,8 @@
 #pragma once
 #include <math.h>
 
-#include "view.h"
 #include "spans.h"
+#include "view.h"
 
 using Real = double;
 INLINE double times(double a, double b) { return a * b; }

@@ -7,27 +7,10 @@ import cuops
 from cuops.backends.simd.gather import LONGEST_SPAN
 from cuops.plans.filters import METHODS
 from tests.samples import BFLOAT16, assert_same_bits, noise
-from tests.simd.guarded import extent
-from tests.simd.views import random_view
+from tests.simd.views import noise_view, on
 
 DTYPES = [*map(np.dtype, ("u1", "i1", "u2", "i2", "i4", "f2", "f4", "f8")), BFLOAT16]
 CHANNELS = [1, 2, 3, 3, 4, 5, 8, 11, 16, 19, 64, 300]
-
-
-def on(backend, op, *arguments, **keywords):
-    with cuops.use_backend(backend):
-        return op(*arguments, **keywords)
-
-
-def noise_view(rng, shape, dtype):
-    """Finite values, in a view whose gaps hold any bits."""
-    x = random_view(rng, shape, dtype)
-    if x.dtype.kind in "iu":
-        return x
-    memory, start = extent(x)
-    x = np.ndarray(x.shape, x.dtype, memory.copy(), start, x.strides)
-    x[...] = noise(shape, dtype, rng.integers(1 << 30))
-    return x
 
 
 def assert_within_rounding(actual, expected, scale):

@@ -2,6 +2,10 @@
 
 import numpy as np
 
+import cuops
+from tests.samples import noise
+from tests.simd.guarded import extent
+
 
 def random_view(rng, shape, dtype):
     """Random bits, often permuted, flipped, stepped, cropped, broadcast, unaligned or swapped."""
@@ -18,4 +22,20 @@ def random_view(rng, shape, dtype):
     x = x[tuple(slice(None, None, step) for step in steps)][tuple(map(slice, shape))]
     if odd[5] and rng.random() < 0.3:
         x = np.broadcast_to(x[(slice(None),) * rng.integers(rank) + (slice(1),)], shape)
+    return x
+
+
+def on(backend, op, *arguments, **keywords):
+    with cuops.use_backend(backend):
+        return op(*arguments, **keywords)
+
+
+def noise_view(rng, shape, dtype):
+    """Finite values, in a view whose gaps hold any bits."""
+    x = random_view(rng, shape, dtype)
+    if x.dtype.kind in "iu":
+        return x
+    memory, start = extent(x)
+    x = np.ndarray(x.shape, x.dtype, memory.copy(), start, x.strides)
+    x[...] = noise(shape, dtype, rng.integers(1 << 30))
     return x

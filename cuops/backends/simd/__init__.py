@@ -5,6 +5,7 @@ from cuops.backends.simd.extract import extract_patches
 from cuops.backends.simd.fold import fold_patches
 from cuops.backends.simd.gather import gather, sampled
 from cuops.backends.simd.pool import max_pool
+from cuops.backends.simd.preprocess import preprocess
 from cuops.backends.simd.scatter import scatter
 from cuops.backends.simd.take import repeat, take
 from cuops.backends.simd.unpool import max_unpool, pick
@@ -17,6 +18,7 @@ __all__ = [
     "max_pool",
     "max_unpool",
     "pick",
+    "preprocess",
     "repeat",
     "sampled",
     "scatter",
