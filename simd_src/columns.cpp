@@ -199,49 +199,64 @@ bool Columns::make_groups(Scratch& scratch, i64 lowest, i64 highest, i64 most_lo
                     if (!close()) return false;
             }
     if (!close()) return false;
-    groups = made, whole_groups = whole, picker = by_groups<LOADS, WIDTH>;
+    groups = made, whole_groups = whole;
+    picker = by_groups<LOADS, WIDTH, 1>, pair_picker = by_groups<LOADS, WIDTH, 2>;
     return true;
 }
 
-template <int LOADS, int WIDTH>
-void Columns::by_groups(const Columns& self, const char* row, char* out, const char* ahead) {
-    constexpr int SHUFFLES = LOADS * WIDTH / 16, RUN = 4 / LOADS;  // for each prefetch
+template <int LOADS, int WIDTH, int ROWS>
+void Columns::by_groups(const Columns& self, const Pick* given) {
+    constexpr int SHUFFLES = LOADS * WIDTH / 16, RUN = 4 / LOADS;  // groups for each prefetch
     const Load* loads = self.loads;
     const Bytes* orders = self.orders;
-    const auto next_group = [&](char* to, i64 skipped) INLINE_LAMBDA {
-        Bytes result = 0;
+    Pick picks[ROWS];
+    for (int r = 0; r < ROWS; r++) picks[r] = given[r];
+
+    const auto gathered = [&](const char* row) INLINE_LAMBDA {
         if constexpr (WIDTH == 16) {
+            Bytes result = 0;
 #pragma unroll
             for (int k = 0; k < LOADS; k++)
                 result |= shuffle_bytes(load<Bytes>(row + loads[k].from), orders[k]);
+            return result;
         } else {
             using Part = decltype(unsigned_of<WIDTH>());
             Vec<Part, LOADS> parts;
 #pragma unroll
             for (int k = 0; k < LOADS; k++) parts[k] = load<Part>(row + loads[k].from);
-            result = shuffle_bytes(bit_cast<Bytes>(parts), *orders);
+            return shuffle_bytes(bit_cast<Bytes>(parts), *orders);
         }
-        store(to + (loads->to - skipped), result);
+    };
+    const auto next_group = [&](i64 skipped) INLINE_LAMBDA {
+        const Bytes results[] = {gathered(picks[0].row), gathered(picks[ROWS - 1].row)};
+        const i64 to = loads->to - skipped;
+        for (int r = 0; r < ROWS; r++) store(picks[r].out + to, results[r]);
         loads += LOADS, orders += SHUFFLES;
     };
 
     i64 left = self.whole_groups;
     for (; left >= RUN; left -= RUN) {
-        __builtin_prefetch(ahead + loads->from);
+        for (int r = 0; r < ROWS; r++) __builtin_prefetch(picks[r].ahead + loads->from);
 #pragma unroll
-        for (int i = 0; i < RUN; i++) next_group(out, 0);
+        for (int i = 0; i < RUN; i++) next_group(0);
     }
-    for (; left; left--) next_group(out, 0);
+#pragma nounroll
+    for (; left; left--) next_group(0);
     if (!(left = self.groups - self.whole_groups)) return;
-    char tail[32];
+
+    char tails[ROWS][32];
     const i64 start = loads->to;
-    for (; left; left--) next_group(tail, start);
-    __builtin_memcpy(out + start, tail, self.bytes() - start);
+    for (int r = 0; r < ROWS; r++) picks[r].out = tails[r];
+#pragma nounroll
+    for (; left; left--) next_group(start);
+    for (int r = 0; r < ROWS; r++)
+        __builtin_memcpy(given[r].out + start, tails[r], self.bytes() - start);
 }
 
 // BYTES is the largest power of two in a pixel, up to 32. The last move overlaps the one before.
-template <int BYTES>
-void Columns::by_pixels(const Columns& self, const char* row, char* out, const char* ahead) {
+template <int BYTES> void Columns::by_pixels(const Columns& self, const Pick* pick) {
+    const char *const row = pick->row, *const ahead = pick->ahead;
+    char* out = pick->out;
     const i64 *const offsets = self.offsets, count = self.count * self.taps;
     const i64 pixel = BYTES == 1 ? 1 : self.channels * self.item_bytes;
     const auto each = [&](auto copy) INLINE_LAMBDA {
@@ -265,8 +280,9 @@ void Columns::by_pixels(const Columns& self, const char* row, char* out, const c
     });
 }
 
-template <int BYTES>
-void Columns::by_items(const Columns& self, const char* row, char* out, const char*) {
+template <int BYTES> void Columns::by_items(const Columns& self, const Pick* pick) {
+    const char* const row = pick->row;
+    char* out = pick->out;
     const i64 *const offsets = self.offsets, *const channel_offsets = self.channel_offsets;
     const i64 count = self.count, taps = self.taps, channels = self.channels;
     const i64 step = taps * BYTES, flip = self.swapped_bytes - 1;
@@ -289,6 +305,6 @@ void Columns::by_items(const Columns& self, const char* row, char* out, const ch
         }
 }
 
-void Columns::by_run(const Columns& self, const char* row, char* out, const char*) {
-    __builtin_memcpy(out, row + self.offsets[0], self.bytes());
+void Columns::by_run(const Columns& self, const Pick* pick) {
+    __builtin_memcpy(pick->out, pick->row + self.offsets[0], self.bytes());
 }

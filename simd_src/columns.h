@@ -2,6 +2,13 @@
 #pragma once
 #include "strips.h"
 
+// One row to pick.
+struct Pick {
+    const char* row;
+    char* out;          // of which exactly the picked row is written
+    const char* ahead;  // a row that will be picked soon, or `row`
+};
+
 class Columns {
 public:
     Columns() = default;
@@ -11,9 +18,14 @@ public:
     Columns(Scratch& scratch, const Image& image, const Strip& strip, const Inputs* taps,
             int tap_count, i64 rows);
 
-    // Fills exactly the picked row at `out`. `ahead` is a row that will be picked soon, or `row`.
-    void pick(const char* row, char* out, const char* ahead) const {
-        picker(*this, row, out, ahead);
+    void pick(const Pick& one) const { picker(*this, &one); }
+
+    // Faster than one by one, since the two share their reads of the tables.
+    void pick_two(const Pick (&two)[2]) const {
+        if (pair_picker)
+            pair_picker(*this, two);
+        else
+            pick(two[0]), pick(two[1]);
     }
 
     i64 bytes() const { return count * taps * channels * item_bytes; }
@@ -26,18 +38,18 @@ private:
     bool choose_groups(Scratch& scratch, i64 column_stride, i64 most_loads);
     template <int LOADS, int WIDTH>
     bool make_groups(Scratch& scratch, i64 lowest, i64 highest, i64 most_loads);
-    template <int LOADS, int WIDTH>
-    static void by_groups(const Columns&, const char*, char*, const char*);
-    template <int BYTES> static void by_pixels(const Columns&, const char*, char*, const char*);
-    template <int BYTES> static void by_items(const Columns&, const char*, char*, const char*);
-    static void by_run(const Columns&, const char*, char*, const char*);
+    template <int LOADS, int WIDTH, int ROWS> static void by_groups(const Columns&, const Pick*);
+    template <int BYTES> static void by_pixels(const Columns&, const Pick*);
+    template <int BYTES> static void by_items(const Columns&, const Pick*);
+    static void by_run(const Columns&, const Pick*);
 
-    void (*picker)(const Columns&, const char* row, char* out, const char* ahead);
+    void (*picker)(const Columns&, const Pick*);
+    void (*pair_picker)(const Columns&, const Pick*) = nullptr;
     i64 count, taps, channels, item_bytes, swapped_bytes;
     i64* offsets;          // [count, taps], to the strip's first channel
     i64* channel_offsets;  // from there
 
-    Load* loads;
-    Vec<u8, 16>* orders;       // for each shuffle
-    i64 groups, whole_groups;  // those after the whole ones cannot store 16 bytes
+    Load* loads = nullptr;
+    Vec<u8, 16>* orders = nullptr;     // for each shuffle
+    i64 groups = 0, whole_groups = 0;  // those after the whole ones cannot store 16 bytes
 };

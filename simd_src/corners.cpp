@@ -16,9 +16,10 @@
 
 namespace {
 
-// A blend works on N values at a time, from value i on. It keeps `Weight`s of the columns, 2 *
-// count of them. If it has a `Sum`, `across` turns pairs into those and `down` blends two rows of
-// them; otherwise `down` gets the pairs.
+// A blend works on N values at a time, from value i on. If it SUMS_ACROSS, `across` turns a row of
+// pairs into `Sum`s and `down` blends two rows of those; otherwise `down` gets the pairs. Each
+// value has two `Weight`s, which lie as [count, 2] if it has PAIRED_WEIGHTS, and else as [2,
+// count].
 struct Row {
     const char* weights;
     i64 count;  // at least N
@@ -80,7 +81,7 @@ template <int CHANNELS> struct Halves {
 #pragma unroll
         for (int i = 0; i < 2 * LANE; i++) {
             const int place = i / 2 + (i / 2 / CHANNELS + i % 2) * CHANNELS;
-            pairs[i] = bytes[place],
+            pairs[i] = bytes[place];
             pairs[16 + i] = bytes[16 + 2 * (first + LANE) - second + place];
         }
         return add_pairs(pairs);
@@ -144,7 +145,7 @@ template <bool PIXEL_FIRST> struct Floats {
     static constexpr int N = 16;
     static constexpr bool PAIRED_WEIGHTS = false, SUMS_ACROSS = false;
     using Item = u8;
-    using Weight = i32;
+    using Weight = i32;  // the bits of a float32
     using Sum = u16;
 
     explicit Floats(const Corners&) {}
@@ -235,8 +236,11 @@ template <class Blend> void CornerBlender::prepare(Scratch& scratch, const Strip
             table[i * step] = low, table[i * step + gap] = high;
     }
     weights = (char*)table;
-    pairs = (char*)scratch.take<typename Blend::Item>(2 * padded);
-    for (Kept& row : kept) row = {nullptr, (char*)scratch.take<typename Blend::Sum>(padded)};
+    for (Kept& row : kept) {
+        char* const pairs = (char*)scratch.take<typename Blend::Item>(2 * padded);
+        char* const sums = (char*)scratch.take<typename Blend::Sum>(padded * Blend::SUMS_ACROSS);
+        row = {nullptr, pairs, Blend::SUMS_ACROSS ? sums : pairs};
+    }
     filler = fill_by<Blend>;
 }
 
@@ -249,31 +253,35 @@ template <class Blend> void CornerBlender::fill_by(CornerBlender& self, const ch
     const i64 count = self.count, row_stride = self.row_stride;
     const Row row{self.weights, max<i64>(count, N)};
 
-    // The row at `source`, made if need be in the place that `other` does not hold.
-    const auto kept_row = [&](const char* source, const char* other, const char* ahead) {
-        for (const Kept& kept : self.kept)
-            if (kept.source == source) return kept.room;
-        Kept& kept = self.kept[self.kept[0].source == other];
+    const auto sum_across = [&](Kept& kept, const char* source) {
         kept.source = source;
-        char* const pairs = Blend::SUMS_ACROSS ? self.pairs : kept.room;
-        self.columns.pick(source, pairs, ahead);
-        if constexpr (Blend::SUMS_ACROSS) {
-            const Row local = row;
-            char* const sums = kept.room;
-            for_each_vector<N>(local.count, [&, blend](i64 i) INLINE_LAMBDA {
-                blend.across(local, pairs, i, sums);
+        if constexpr (Blend::SUMS_ACROSS)
+            for_each_vector<N>(row.count, [row, blend, kept](i64 i) INLINE_LAMBDA {
+                blend.across(row, kept.pairs, i, kept.values);
             });
-        }
-        return kept.room;
     };
 
     for (i64 y = first; y < stop; y++) {
-        const i64 next = min(y + 1, stop - 1);
-        const char *low = data + taps.low[y] * row_stride, *high = data + taps.high[y] * row_stride;
         const i32 y0 = taps.low_weight[y], y1 = taps.high_weight[y];
-        if (!y1) high = low;  // a row without weight need not be read
-        const char* const top = kept_row(low, high, data + taps.low[next] * row_stride);
-        const char* const bottom = kept_row(high, low, data + taps.high[next] * row_stride);
+        const i64 next = min(y + 1, stop - 1);
+        const char* const low = data + taps.low[y] * row_stride;
+        const char* const high = y1 ? data + taps.high[y] * row_stride : low;  // else it adds 0
+
+        // A row that is already kept stays in its place, and the other row takes the other.
+        const bool crossed =
+            self.kept[1].source == low || (high != low && self.kept[0].source == high);
+        Kept &upper = self.kept[crossed], &lower = self.kept[low == high ? crossed : !crossed];
+        const Pick picks[] = {{low, upper.pairs, data + taps.low[next] * row_stride},
+                              {high, lower.pairs, data + taps.high[next] * row_stride}};
+        const bool new_low = upper.source != low, new_high = high != low && lower.source != high;
+        if (new_low && new_high)
+            self.columns.pick_two(picks);
+        else if (new_low || new_high)
+            self.columns.pick(picks[new_high]);
+        if (new_low) sum_across(upper, low);
+        if (new_high) sum_across(lower, high);
+
+        const char *const top = upper.values, *const bottom = lower.values;
         char* const out = destination.first_row + (y - first) * destination.stride;
         char short_row[N * ITEM];
         char* const to = count < N ? short_row : out;
@@ -294,8 +302,11 @@ template <int CHANNELS> void CornerBlender::halve(CornerBlender& self, const cha
         const i64 high = taps.high_weight[y] ? taps.high[y] : low;
         const char* const top = data + (low * self.row_stride + self.first_byte);
         const char* const bottom = data + (high * self.row_stride + self.first_byte);
+        const i64 ahead = (taps.low[min(y + 1, stop - 1)] - low) * self.row_stride;
         char* const out = destination.first_row + (y - first) * destination.stride;
         for_each_vector<Halves<CHANNELS>::N>(self.count, [=](i64 i) INLINE_LAMBDA {
+            __builtin_prefetch((const char*)(u64(top) + ahead + 2 * i));
+            __builtin_prefetch((const char*)(u64(bottom) + ahead + 2 * i));
             Halves<CHANNELS>::down(top + 2 * i, bottom + 2 * i, out + i);
         });
         destination.finish(y, out);

@@ -46,7 +46,7 @@ private:
     // An input row after the work along x.
     struct Kept {
         const char* source;
-        char* room;
+        char *pairs, *values;  // the same, if the formula does all its sums at once
     };
 
     template <class Blend> void prepare(Scratch& scratch, const Strip& strip);
@@ -59,7 +59,7 @@ private:
     Corners plan;
     Columns columns;
     i64 row_stride, count;
-    i64 first_byte;  // of the strip in an input row, when halving
-    char *pairs, *weights;
-    Kept kept[2];
+    i64 first_byte = 0;  // of the strip in an input row, when halving
+    char* weights = nullptr;
+    Kept kept[2] = {};
 };

@@ -13,20 +13,32 @@
 
 void Taker::fill(const char* data, i64 first, i64 stop, const Destination& destination) const {
     const i64 bytes = columns.bytes();
+    const i64 stride = destination.stride;
     const auto input_of = [&](i64 y) { return data && y < stop ? rows[y] : -1; };
+    const auto pick_of = [&](i64 input, char* out, i64 later) {
+        return Pick{data + input * row_stride, out,
+                    data + (later < 0 ? input : later) * row_stride};
+    };
     for (i64 y = first, input = input_of(y); y < stop;) {
         i64 end = y + 1, next;
         while ((next = input_of(end)) == input && end < stop) end++;
-        char* const row = destination.first_row + (y - first) * destination.stride;
-        if (input < 0)
+        char* const row = destination.first_row + (y - first) * stride;
+        if (input < 0) {
             __builtin_memset(row, 0, bytes);
-        else
-            columns.pick(data + input * row_stride, row,
-                         data + (next < 0 ? input : next) * row_stride);
+        } else if (const i64 third = input_of(y + 2);
+                   stride && end == y + 1 && next >= 0 && third != next) {
+            columns.pick_two(
+                {pick_of(input, row, third), pick_of(next, row + stride, input_of(y + 3))});
+            destination.finish(y, row), destination.finish(y + 1, row + stride);
+            y += 2, input = third;
+            continue;
+        } else {
+            columns.pick(pick_of(input, row, next));
+        }
         destination.finish(y++, row);
         for (char* copy = row; y < end; y++) {
-            copy += destination.stride;
-            if (copy != row) __builtin_memcpy(copy, row, bytes);
+            copy += stride;
+            if (stride) __builtin_memcpy(copy, row, bytes);
             destination.finish(y, copy);
         }
         input = next;

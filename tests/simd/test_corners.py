@@ -101,7 +101,9 @@ def test_any_axes():
         check(rng, random_view(rng, tuple(shape), dtype), axes, formula, bits)
 
 
-@pytest.mark.parametrize("shape", [(5, 30_000), (7, 9001, 3), (2, 2, 20_000), (2, 3, 130, 131)])
+@pytest.mark.parametrize(
+    "shape", [(5, 30_000), (7, 9001, 3), (2, 2, 20_000), (2, 3, 130, 131), (500, 500, 3)]
+)
 def test_many_strips_and_tasks(shape):
     rng = np.random.default_rng(1)
     for formula, dtype, bits in BLENDS[::5]:
