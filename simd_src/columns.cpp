@@ -286,6 +286,18 @@ template <int BYTES> void Columns::by_items(const Columns& self, const Pick* pic
     const i64 *const offsets = self.offsets, *const channel_offsets = self.channel_offsets;
     const i64 count = self.count, taps = self.taps, channels = self.channels;
     const i64 step = taps * BYTES, flip = self.swapped_bytes - 1;
+    if (taps == 2 && !flip) {  // how blends go on a processor without byte shuffles
+        for (i64 x = 0; x < count; x++) {
+            const i64 low = offsets[2 * x], high = offsets[2 * x + 1];
+#pragma clang loop unroll(disable) vectorize(disable)
+            for (i64 c = 0; c < channels; c++, out += 2 * BYTES) {
+                const i64 channel = channel_offsets[c];
+                move<BYTES>(out, row + (low + channel));
+                move<BYTES>(out + BYTES, row + (high + channel));
+            }
+        }
+        return;
+    }
     for (i64 x = 0; x < count; x++, out += channels * step)
         for (i64 tap = 0; tap < taps; tap++) {
             const i64 offset = offsets[x * taps + tap];

@@ -13,8 +13,9 @@ class Columns {
 public:
     Columns() = default;
 
-    // With one tap a picked row is [columns, channels], and with two [columns, channels, 2]. `rows`
-    // is about how many will be picked, which decides whether finer tables repay their making.
+    // With one tap a picked row is [columns, channels], and with two, of which neither may be
+    // -1, it is [columns, channels, 2]. `rows` is about how many will be picked, which decides
+    // whether finer tables repay their making.
     Columns(Scratch& scratch, const Image& image, const Strip& strip, const Inputs* taps,
             int tap_count, i64 rows);
 
