@@ -23,7 +23,7 @@ def planted(platform, folder, flags=()):
 
 
 def test_the_sanitizer_is_in_the_library_under_test():
-    assert b"signed integer overflow" in Path(library.load().functions._name).read_bytes()
+    assert b"__ubsan_handle_" in Path(library.load().functions._name).read_bytes()
 
 
 def test_the_sanitizer_ends_a_kernel_that_overflows(tmp_path):
