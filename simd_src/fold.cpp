@@ -351,8 +351,7 @@ KERNEL(place_patches) {
     const i64 pitch = geometry.channels * fold.item.bytes;
     fold.tiling.for_tiles(call, geometry.images, fold.patches.interleaved(), [&](const Tile& tile) {
         fold.start(tile);
-        const bool covered = fold.along.grid && fold.without_gaps(taps) &&
-                             fold.reached(taps).size() == tile[X].size();
+        const bool covered = fold.along.covers();
         fold.for_rows([&](i64 z, i64 y, i64 at) {
             char* const row = fold.out + at * fold.item.bytes;
             const auto clear = [&] {

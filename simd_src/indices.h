@@ -43,11 +43,17 @@ INLINE i64 list_rows(TapRow* rows, const Numbering& numbering, const Window* win
                      const i64* strides) {
     const Range planes = windows[Z].taps_inside(z), lines = windows[Y].taps_inside(y);
     i64 count = 0;
-    for (i64 i = planes.start; i < planes.stop; i++)
-        for (i64 j = lines.start; j < lines.stop; j++)
-            rows[count++] = {
-                numbering.code(Z, windows[Z], z, i) + numbering.code(Y, windows[Y], y, j),
-                windows[Z].position(z, i) * strides[Z] + windows[Y].position(y, j) * strides[Y]};
+    const TapRow step{numbering.between_taps(Y, windows[Y]), windows[Y].dilation * strides[Y]};
+    for (i64 i = planes.start; i < planes.stop; i++) {
+        TapRow row{
+            numbering.code(Z, windows[Z], z, i) + numbering.code(Y, windows[Y], y, lines.start),
+            windows[Z].position(z, i) * strides[Z] +
+                windows[Y].position(y, lines.start) * strides[Y]};
+#pragma clang loop unroll(disable) vectorize(disable)
+        for (i64 j = lines.start; j < lines.stop;
+             j++, row.code += step.code, row.offset += step.offset)
+            rows[count++] = row;
+    }
     return count;
 }
 

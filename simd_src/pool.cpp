@@ -3,9 +3,9 @@
 // A task owns tiles of windows. Python guarantees that every window holds an element, and that the
 // part of the image that a tile reads fits the scratch.
 //
-// Each lane holds one window and channel, so a tap costs a load, a comparison and two blends, and
-// both results are written once. With many channels the lanes run along a pixel, which is read in
-// place. With few they run along the row, whose pixels are first sorted by their position modulo
+// Each lane holds one window and channel, so a tap costs a load, two comparisons and two blends,
+// and both results are written once. With many channels the lanes run along a pixel, which is read
+// in place. With few they run along the row, whose pixels are first sorted by their position modulo
 // the stride, so that one tap of adjacent windows is adjacent too.
 #include "dtypes.h"
 #include "indices.h"
@@ -28,19 +28,24 @@ template <class T> constexpr Storage<T> lowest() {
         return -__builtin_inf();
 }
 
-// Elements in lanes at least as wide as a code's, with every bit kept.
-template <class T> INLINE auto held(Vec<Storage<T>, N> x) {
-    if constexpr (SIZE<T> < 4)
+// Elements as numbers that compare, in lanes at least as wide as a code's.
+template <class T> INLINE auto ordered(Vec<Storage<T>, N> x) {
+    if constexpr (__is_integral(T))
         return cast<i32>(x);
+    else if constexpr (SIZE<T> == 2)
+        return widen<float, T>(x);
     else
         return x;
 }
 
-template <class T> INLINE auto ordered(Vec<Storage<T>, N> x) {
-    if constexpr (same_type<T, f16> || same_type<T, bf16>)
-        return widen<float, T>(x);
+// The inverse, which is exact for all but NaN.
+template <class T, class Key> INLINE Vec<Storage<T>, N> bits_of(Vec<Key, N> x) {
+    if constexpr (same_type<T, bf16>)
+        return cast<u16>(bit_cast<Vec<u32, N>>(x) >> 16);
+    else if constexpr (same_type<T, f16>)
+        return to_float16(x);
     else
-        return held<T>(x);
+        return cast<T>(x);
 }
 
 // The taps of some windows. A tap's place and code are the sums of its row's and its column's.
@@ -49,7 +54,7 @@ struct Taps {
     i64 row_count;
     const i64* columns;
     i64 column_count;
-    u32 first_code, code_step;  // of the columns
+    Codes first_code, code_step;  // of the columns
 };
 
 struct Results {
@@ -57,27 +62,47 @@ struct Results {
     i64 index_bytes, first_index;
 };
 
-// Pools N lanes. `least` is the code, less `bases`, of each lane's first element.
-template <class T> INLINE void pool_lanes(const char* source, i64 offset, const Taps& taps,
-                                          Codes least, Codes bases, const Results& results,
-                                          i64 at) {
-    using Bits = Vec<Storage<T>, N>;
-    auto bits = held<T>(Bits(lowest<T>()));
-    auto best = ordered<T>(Bits(lowest<T>()));
-    Codes codes = least;
-    for (i64 i = 0; i < taps.row_count; i++) {
-        const i64 row = offset + taps.rows[i].offset;
-        Codes code = u32(taps.rows[i].code) + taps.first_code;
+// Calls f(place, code) for each tap in row-major order.
+template <class F> INLINE void for_taps(const char* source, i64 offset, const Taps& taps, F f) {
+    const TapRow* row = taps.rows;
+    do {
+        Codes code = Codes(u32(row->code)) + taps.first_code;
+        i64 j = 0;
 #pragma clang loop unroll(disable)
-        for (i64 j = 0; j < taps.column_count; j++, code += taps.code_step) {
-            const Bits x = load<Bits>(source + (row + taps.columns[j]));
-            const auto key = ordered<T>(x);
-            const auto wins = ~(key <= best) & (best == best);
-            best = wins ? key : best, bits = wins ? held<T>(x) : bits;
-            codes = cast<i32>(wins) ? code : codes;
-        }
+        do {
+            f(source + (offset + row->offset + taps.columns[j]), code);
+            code += taps.code_step;
+        } while (++j < taps.column_count);
+    } while (++row < taps.rows + taps.row_count);
+}
+
+// Pools N lanes. `least` is the code, less `bases`, of each lane's first element.
+template <class T, bool PREFETCHES>
+INLINE void pool_lanes(const char* source, i64 offset, const Taps& taps, Codes least, Codes bases,
+                       const Results& results, i64 at) {
+    using Bits = Vec<Storage<T>, N>;
+    auto best = ordered<T>(Bits(lowest<T>()));
+    auto unordered = best.lo != best.lo;
+    Codes codes = least;
+    for_taps(source, offset, taps, [&](const char* place, Codes code) INLINE_LAMBDA {
+        if constexpr (PREFETCHES) prefetch(place, AHEAD);
+        const auto key = ordered<T>(load<Bits>(place));
+        codes = cast<i32>(key > best) ? code : codes;
+        best = key > best ? key : best;
+        unordered |= (key.lo != key.lo) | (key.hi != key.hi);
+    });
+    Bits bits = bits_of<T>(best);
+    // NaN is rare, so it gets a pass of its own, which also keeps its bits.
+    if (__builtin_reduce_or(unordered) < 0) [[unlikely]] {
+        Vec<i32, N> found = 0;
+        for_taps(source, offset, taps, [&](const char* place, Codes code) INLINE_LAMBDA {
+            const Bits x = load<Bits>(place);
+            const auto first = cast<i32>(ordered<T>(x) != ordered<T>(x)) & ~found;
+            bits = __builtin_convertvector(first, decltype(x != x)) ? x : bits;
+            codes = first ? code : codes, found |= first;
+        });
     }
-    store(results.values + at * SIZE<T>, cast<Storage<T>>(bits));
+    store(results.values + at * SIZE<T>, bits);
     with_size(results.index_bytes, [&]<class Index>() INLINE_LAMBDA {
         store(results.indices + at * sizeof(Index),
               cast<Index>(codes + bases) + Index(results.first_index));
@@ -154,7 +179,7 @@ struct Pool {
             columns[tap] =
                 (tap % along.taps_on * length + tap / along.taps_on * along.windows_back) *
                 strides[X];
-        if (along.windows_inside({0, along.taps}).size() < along.grid)
+        if (!along.inside())
             for (i64 i = 0; i < windows[Z].size * strides[Z]; i += N * item)
                 store(copy + i, Vec<Storage<T>, N>(lowest<T>()));
         for (i64 x = 0, lane = 0; x < along.grid; x++) {
@@ -193,14 +218,15 @@ struct Pool {
             taps.first_code = u32(numbering.code(X, along, x, inside.start));
             for (i64 next = 0; next < count; next += N) {
                 const i64 c = min(next, count - N);
-                pool_lanes<T>(source, offset + c * SIZE<T>, taps,
-                              u32(taps.rows[0].code) + taps.first_code,
-                              ramp + u32(c) * channel_step, results, x * pitch + c);
+                pool_lanes<T, true>(source, offset + c * SIZE<T>, taps,
+                                    u32(taps.rows[0].code) + taps.first_code,
+                                    ramp + u32(c) * channel_step, results, x * pitch + c);
             }
         }
     }
 
-    template <class T> void pool_row(const Taps taps, const Results results) const {
+    template <class T>
+    void pool_row(const Taps taps, const Results results, Lookahead& next_tile) const {
         const i64 count = windows[X].grid * channels;
         // A row is written in place if it fills a vector and has all its channels.
         const bool in_place = count >= N && channels == geometry.channels;
@@ -209,10 +235,11 @@ struct Pool {
         const Results target = in_place ? results : spare;
         for (i64 next = 0; next < count; next += N) {
             const i64 i = in_place ? min(next, count - N) : next;
-            pool_lanes<T>(source, i * SIZE<T>, taps,
-                          load<Codes>(least + i) + u32(taps.rows[0].code), load<Codes>(bases + i),
-                          target, in_place ? i : 0);
+            pool_lanes<T, false>(source, i * SIZE<T>, taps,
+                                 load<Codes>(least + i) + u32(taps.rows[0].code),
+                                 load<Codes>(bases + i), target, in_place ? i : 0);
             if (!in_place) write_lanes(spare, results, {i, min(i + N, count)});
+            next_tile.step();
         }
     }
 
@@ -245,6 +272,15 @@ struct Pool {
         if (!many && !same_shape) lay_out_phases<T>();
         many ? find_pixels(offset, tile[C]) : read_phases(offset, tile[C]);
 
+        // The rows below are probably the next tile's, which can be fetched in the meantime.
+        const i64 row_bytes = windows[X].size * channels * item;
+        Lookahead next_tile;
+        if (!many && windows[Z].size == 1 && image.strides[Y] == row_bytes)
+            next_tile =
+                Lookahead(image.data + offset, windows[Y].size * row_bytes,
+                          min(windows[Y].grid * windows[Y].stride, windows[Y].size) * row_bytes,
+                          windows[Y].grid * ceil_div(windows[X].grid * channels, N));
+
         const u32 code_step = u32(numbering.between_taps(X, windows[X]));
         for (i64 z = 0; z < windows[Z].grid; z++) {
             for (i64 y = 0; y < windows[Y].grid; y++) {
@@ -254,7 +290,7 @@ struct Pool {
                                                 tile[X].start, tile[C].start);
                 const Results results{values + at * item, indices + at * index_bytes, index_bytes,
                                       first_index};
-                many ? pool_pixels<T>(taps, results) : pool_row<T>(taps, results);
+                many ? pool_pixels<T>(taps, results) : pool_row<T>(taps, results, next_tile);
             }
         }
     }

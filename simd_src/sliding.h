@@ -25,8 +25,19 @@ struct Window {
 
     i64 position(i64 window, i64 tap) const { return window * stride - before + tap * dilation; }
 
+    // Whether no window reads the padding.
+    bool inside() const { return before <= 0 && position(grid - 1, taps - 1) < size; }
+
+    // Whether the windows lie side by side over every position.
+    bool covers() const {
+        return grid && dilation == 1 && (taps == stride || grid == 1) && before >= 0 &&
+               position(grid - 1, taps) >= size;
+    }
+
     Range taps_inside(i64 window) const {
-        return reaching(position(window, 0), dilation, size, {0, taps});
+        const i64 start = position(window, 0);
+        if (start >= 0 && start + (taps - 1) * dilation < size) return {0, taps};
+        return reaching(start, dilation, size, {0, taps});
     }
 
     // The windows in which all of `some` taps are inside.
@@ -115,12 +126,19 @@ struct Input : Pixels {
 struct Tiling {
     static constexpr i64 LEAST_TASKS = 16, MOST_TILES = 64;  // in a task, which are adjacent
 
+    static constexpr i64 SHARED_LINES = 64;
+
     i64 sizes[4], shape[4];
 
     template <class F> INLINE void for_tiles(Call& call, i64 images, i64 interleaved, F f) const {
+        // Interleaved images take turns in low tiles, whose cache lines are still there for the
+        // next.
+        const i64 height =
+            interleaved > 1 ? round_up(ceil_div(SHARED_LINES, shape[X]), 2) : shape[Y];
+        const i64 cut[4] = {shape[Z], min(shape[Y], height), shape[X], shape[C]};
         i64 counts[4], total = images;
         for (int axis = Z; axis <= C; axis++)
-            total *= counts[axis] = ceil_div(sizes[axis], shape[axis]);
+            total *= counts[axis] = ceil_div(sizes[axis], cut[axis]);
         const i64 together = clamp<i64>(total / LEAST_TASKS, 1, MOST_TILES);
         for (i64 first; (first = call.next_task() * together) < total;) {
             for (i64 number = first; number < min(first + together, total); number++) {
@@ -133,8 +151,8 @@ struct Tiling {
                 };
                 const i64 neighbour = digit(interleaved);
                 for (int axis = C; axis >= Z; axis--) {
-                    const i64 start = digit(counts[axis]) * shape[axis];
-                    tile.along[axis] = {start, min(start + shape[axis], sizes[axis])};
+                    const i64 start = digit(counts[axis]) * cut[axis];
+                    tile.along[axis] = {start, min(start + cut[axis], sizes[axis])};
                 }
                 tile.image = rest * interleaved + neighbour;
                 f(tile);

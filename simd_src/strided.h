@@ -19,6 +19,29 @@ struct Loop {
 // Copies a run of `bytes` at each step of two loops, and writes nothing else.
 void copy_runs(char* to, const char* from, i64 bytes, Loop outer, Loop inner = {});
 
+constexpr i64 AHEAD = 1024;  // bytes that a stream is prefetched by
+
+// Asks for the cache line at `distance` bytes from `place`, which may be outside the array.
+INLINE void prefetch(const char* place, i64 distance) {
+    __builtin_prefetch((const char*)(uintptr_t(place) + distance));
+}
+
+// Prefetches a stretch of memory in some steps, so that it arrives while other work goes on.
+class Lookahead {
+public:
+    Lookahead() = default;
+    Lookahead(const char* place, i64 distance, i64 bytes, i64 steps)
+        : next(uintptr_t(place) + distance), stop(next + bytes), share(ceil_div(bytes, steps)) {}
+
+    INLINE void step() {
+        for (const uintptr_t end = min(next + share, stop); next < end; next += 64)
+            __builtin_prefetch((const char*)next);
+    }
+
+private:
+    uintptr_t next = 0, stop = 0, share = 0;
+};
+
 // Some adjacent axes of an array, counted in row-major order as one.
 struct Merged {
     int rank = 0;  // at least 1

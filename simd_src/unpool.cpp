@@ -8,7 +8,8 @@
 //
 // Python guarantees that the codes of a window's elements ascend in row-major order. So vectors can
 // turn indices into offsets with a comparison for each row of taps and no division. What is left
-// for each value is one store, into a tile that is still in the cache.
+// for each value is one store, into a tile that is still in the cache. Small windows with many
+// channels need neither step, since a comparison for each element writes whole vectors.
 #include "conversions.h"
 #include "indices.h"
 
@@ -120,6 +121,9 @@ struct Locator {
         with_size(type.bytes, [&]<class T>() {
             const u64 sign = type.is_signed ? u64(1) << (8 * sizeof(T) - 1) : 0;
             for_vectors(lanes(), [&]<int M>(i64 i) INLINE_LAMBDA {
+                if constexpr (M == N)
+                    prefetch(from, i * sizeof(T) + AHEAD),
+                        prefetch(from, i * sizeof(T) + AHEAD + 64);
                 const auto index = cast<u64>(load<Vec<T, M>>(from + i * sizeof(T)));
                 const auto code = index - first;
                 const auto fits = cast<u32>((code | (index & sign) << 32) >> 32) == 0;
@@ -127,6 +131,14 @@ struct Locator {
             });
         });
         return (const char*)to;
+    }
+
+    u32 greatest_code(i64 z, i64 y) const {
+        const char* const from = read_codes(z, y);
+        const i64 count = lanes();
+        u32 greatest = 0;
+        for (i64 i = 0; i < count; i++) greatest = max(greatest, load<u32>(from + i * sizeof(u32)));
+        return greatest;
     }
 
     // Fills `offsets` for the row of windows (z, y), and returns whether one of them is -1.
@@ -137,10 +149,13 @@ struct Locator {
         const TapRow* const rows = this->rows;
         const ExactDivisor divisor = this->divisor;
         const u32 column_step = u32(windows[X].dilation * steps[X]), origin = u32(this->origin);
+        const u32 *const first_codes = this->first_codes,
+                         *const first_offsets = this->first_offsets, *const widths = this->widths;
         i32* const to = offsets;
         Offsets signs = 0;
         const auto vector = [&](i64 i, Codes first_code, Codes first_offset,
                                 Codes width) INLINE_LAMBDA {
+            prefetch(from, i * sizeof(u32) + AHEAD);
             const Codes code = load<Codes>(from + i * sizeof(u32)) - origin - first_code;
             Codes row_code = u32(rows[0].code), row_offset = u32(rows[0].offset);
 #pragma clang loop unroll(disable)
@@ -178,10 +193,10 @@ struct Locator {
         return __builtin_reduce_or(signs) < 0;
     }
 
-    // Calls f(z, y, drops) for each row of the windows, once it is located.
+    // Calls f(z, y) for each row of the windows.
     template <class F> INLINE void for_rows(F f) const {
         for (i64 z = 0; z < windows[Z].grid; z++)
-            for (i64 y = 0; windows[X].grid && y < windows[Y].grid; y++) f(z, y, locate(z, y));
+            for (i64 y = 0; windows[X].grid && y < windows[Y].grid; y++) f(z, y);
     }
 
     Tile touching(const Tile& image) const {
@@ -217,20 +232,63 @@ struct PackedSteps {
         : PackedSteps(whole[Y].size, whole[X].size, whole.channels) {}
 };
 
-template <class T>
-void place(char* box, const i32* offsets, const char* values, i64 count, bool drops) {
-    if (!drops) {
-#pragma clang loop unroll_count(8)
-        for (i64 i = 0; i < count; i++)
-            store(box + u32(offsets[i]) * sizeof(T), load<T>(values + i * sizeof(T)));
-        return;
-    }
-    // Which values belong to another tile is random, so a branch would often be mispredicted.
+template <class T> void place(char* box, const i32* offsets, const char* values, i64 count,
+                              bool drops, Lookahead& lookahead) {
+    Lookahead ahead = lookahead;
     T dropped;
-    for (i64 i = 0; i < count; i++) {
-        const uintptr_t inside = uintptr_t(box) + u32(offsets[i]) * sizeof(T);
-        const uintptr_t at = __builtin_unpredictable(offsets[i] < 0) ? uintptr_t(&dropped) : inside;
-        store((char*)at, load<T>(values + i * sizeof(T)));
+    const auto each = [&](auto address) INLINE_LAMBDA {
+        for_vectors(count, [&]<int M>(i64 first) INLINE_LAMBDA {
+            if constexpr (M == N) ahead.step(), prefetch(values, first * sizeof(T) + AHEAD);
+#pragma unroll
+            for (int i = 0; i < M; i++)
+                store(address(offsets[first + i]), load<T>(values + (first + i) * sizeof(T)));
+        });
+    };
+    if (drops) {
+        // Which values belong to another tile is random, so a branch would often be mispredicted.
+        each([&](i32 offset) {
+            const uintptr_t inside = uintptr_t(box) + offset * i64(sizeof(T));
+            return (char*)(__builtin_unpredictable(offset < 0) ? uintptr_t(&dropped) : inside);
+        });
+    } else {
+        each([&](i32 offset) { return box + offset * i64(sizeof(T)); });
+    }
+    lookahead = ahead;
+}
+
+// For one row of windows with many channels that share no element: writes to each element of a
+// window its value, if the index names that element, and otherwise zero.
+template <class T>
+void spread(char* box, const Locator& locator, const char* values, i64 z, i64 y) {
+    using Values = Vec<T, N>;
+    const Numbering& numbering = locator.numbering;
+    const Window along = locator.windows[X];
+    const TapRow* const rows = locator.rows;
+    const i64 row_count = list_rows(locator.rows, numbering, locator.windows, z, y, locator.steps);
+    const char* const codes = locator.read_codes(z, y);
+    const i64 channels = locator.channels, column_step = along.dilation * locator.steps[X];
+    const u32 counted = numbering.steps.position[C] ? ~0u : 0, code_step = locator.code_step;
+    for (i64 x = 0; x < along.grid; x++) {
+        const u32 width = locator.widths[x],
+                  first_code = u32(locator.origin) + locator.first_codes[x];
+        const i64 first_offset = locator.first_offsets[x];
+        for (i64 r = 0; r < row_count; r++) {
+            for (u32 column = 0; column < width; column++) {
+                const u32 code = first_code + u32(rows[r].code) + column * code_step;
+                char* const to =
+                    box + (first_offset + rows[r].offset + column * column_step) * sizeof(T);
+                const auto vector = [&](i64 c, Codes own) INLINE_LAMBDA {
+                    const i64 i = x * channels + c;
+                    const auto named = load<Codes>(codes + i * sizeof(u32)) == own;
+                    store(to + c * sizeof(T),
+                          load<Values>(values + i * sizeof(T)) & cast<T>(named));
+                };
+                const Codes first = code + (lane_numbers<N>() & counted);
+                Codes own = first;
+                for (i64 c = 0; c < channels - N; c += N, own += N & counted) vector(c, own);
+                vector(channels - N, first + (u32(channels - N) & counted));
+            }
+        }
     }
 }
 
@@ -246,7 +304,8 @@ template <class Sum> void add_values(Call& call, Locator& locator, Dtype dtype) 
         const PackedSteps box(tile[Y].size(), tile[X].size(), tile[C].size());
         __builtin_memset(sums - 1, 0, (tile[Z].size() * box.steps[Z] + 1) * sizeof(Sum));
         locator.start(locator.touching(tile), tile, box.steps);
-        locator.for_rows([&](i64 z, i64 y, bool) {
+        locator.for_rows([&](i64 z, i64 y) {
+            locator.locate(z, y);
             const i64 count = locator.lanes();
             const i32* const offsets = locator.offsets;
             widen_row(terms, locator.row_of(values, copy, z, y), dtype, count);
@@ -272,11 +331,16 @@ KERNEL(check_unpool) {
     const Geometry& geometry = locator.geometry;
     const PackedSteps image(geometry);
     const i64 total = geometry.in_grid(geometry.images, 0, 0, 0, 0);
+    // If the codes of a window's elements count up from 0, their number, and otherwise 0.
+    const u32 taps = u32(call.job.read());
     i64 first_bad = total;
     locator.for_tiles(call, [&](const Tile& tile) {
         locator.start(tile, locator.span(tile), image.steps);
-        locator.for_rows([&](i64 z, i64 y, bool drops) {
-            if (!drops) return;
+        const Window* const windows = locator.windows;
+        const bool quick =
+            taps && windows[Z].inside() && windows[Y].inside() && windows[X].inside();
+        locator.for_rows([&](i64 z, i64 y) {
+            if ((quick && locator.greatest_code(z, y) < taps) || !locator.locate(z, y)) return;
             i64 i = 0;
             while (locator.offsets[i] >= 0) i++;
             const i64 x = tile[X].start + i / tile[C].size(),
@@ -291,25 +355,40 @@ KERNEL(check_unpool) {
 KERNEL(max_unpool) {
     Locator locator(call);
     const Item item = call.job.read<Item>();
+    const bool small_cells = call.job.read();  // the windows have few taps and do not overlap
     const Input values(call.arrays.next(), item, locator.geometry);
     char *const out = call.arrays.next().data, *const copy = call.scratch.take<char>(
                                                    locator.most_lanes * item.bytes);
     const PackedSteps image(locator.geometry);
-    locator.for_tiles(call, [&](const Tile& tile) {
-        // Whole rows are cleared as one.
-        const bool whole = tile[X].size() == locator.geometry[X].size;
-        const i64 together = whole ? tile[Y].size() : 1;
+    const auto clear = [&](const Tile& tile) {
+        const i64 together = tile[X].size() == locator.geometry[X].size ? tile[Y].size() : 1;
         for (i64 z = 0; z < tile[Z].size(); z++)
             for (i64 y = 0; y < tile[Y].size(); y += together)
                 clear_pixels(out + locator.in_image(tile, z, y) * item.bytes,
                              together * tile[X].size(), tile[C].size() * item.bytes,
                              image.steps[X] * item.bytes);
+    };
+    locator.for_tiles(call, [&](const Tile& tile) {
         char* const box = out + locator.in_image(tile, 0, 0) * item.bytes;
         locator.start(locator.touching(tile), tile, image.steps);
-        locator.for_rows([&](i64 z, i64 y, bool drops) {
+        const Window* const windows = locator.windows;
+        const bool spreads = small_cells && tile[C].size() >= MANY_CHANNELS && item.bytes <= 8;
+        if (!(spreads && windows[Z].covers() && windows[Y].covers() && windows[X].covers()))
+            clear(tile);
+        // Whole rows are followed by the next tile's, which can be fetched in the meantime.
+        const i64 bytes = tile[Y].size() * image.steps[Y] * item.bytes;
+        const i64 vectors = windows[Z].grid * windows[Y].grid * (locator.lanes() / N);
+        const bool whole = tile[Z].size() == 1 && tile[X].size() * tile[C].size() == image.steps[Y];
+        Lookahead next_tile =
+            whole && vectors ? Lookahead(box, bytes, bytes, vectors) : Lookahead();
+        locator.for_rows([&](i64 z, i64 y) {
             const char* const row = locator.row_of(values, copy, z, y);
+            if (spreads)
+                return with_size(item.bytes,
+                                 [&]<class T>() { spread<T>(box, locator, row, z, y); });
+            const bool drops = locator.locate(z, y);
             with_item(item.bytes, [&]<class T>() {
-                place<T>(box, locator.offsets, row, locator.lanes(), drops);
+                place<T>(box, locator.offsets, row, locator.lanes(), drops, next_tile);
             });
         });
     });
@@ -344,7 +423,8 @@ KERNEL(pick) {
                        {span[X].size(), channels * item.bytes, image.strides[X]});
         locator.start(tile, span, box.steps);
         const i64 run = channels == geometry.channels ? locator.lanes() : channels;
-        locator.for_rows([&](i64 z, i64 y, bool) {
+        locator.for_rows([&](i64 z, i64 y) {
+            locator.locate(z, y);
             with_item(item.bytes, [&]<class T>() {
                 for (i64 x = 0; x * run < locator.lanes(); x++) {
                     const i32* const offsets = locator.offsets + x * run;

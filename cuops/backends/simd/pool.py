@@ -4,7 +4,7 @@ import math
 
 from cuops.backends.protocol import Layout, Program
 from cuops.backends.simd import launch
-from cuops.backends.simd.sliding import Geometry, numbered_geometry, tile_shape, total_bytes
+from cuops.backends.simd.sliding import Geometry, numbered_geometry, row_tiles, total_bytes
 from cuops.plans.base import ceil_div
 from cuops.plans.elements import STORAGE
 from cuops.plans.pooling import Pooling
@@ -12,8 +12,7 @@ from cuops.plans.windows import term_steps
 
 _TILE_BYTES = 32 << 10  # of the image, so that a copy of them stays in the nearest cache
 _MOST_COPIED = launch.SCRATCH_BYTES // 2
-_LEAST_ROW = 1024  # windows times channels; shorter pieces of rows would defeat prefetching
-_MOST_ROW = 4096
+_MOST_ROW = 8192  # windows times channels
 _FEW_LANES, _MANY_TAPS = 4, 256  # NumPy's reductions beat vectors that are this empty
 
 
@@ -45,10 +44,10 @@ def _tile(geometry: Geometry, item: int) -> list[int] | None:
     """The shape of a tile of windows, or None if even one window is too large to copy."""
     z, y, x = geometry.windows
     windows = _TILE_BYTES // (item * z.stride * y.stride * x.stride)
-    row = tile_shape(geometry.grid[2:], (1, 1), min(max(windows, _LEAST_ROW), _MOST_ROW))
+
     # Tiles read again the rows that they share, so each is at least twice as high as those.
     least = [max(2 * ceil_div(w.extent - w.stride, w.stride), 1) for w in (z, y)]
-    tile = tile_shape(geometry.grid[:2], least, windows // math.prod(row)) + row
+    tile = row_tiles(geometry.grid, (*least, 1, 1), _MOST_ROW, windows)
     for axis in range(4):
         while tile[axis] > 1 and _copied(geometry, tile) * item > _MOST_COPIED:
             tile[axis] = ceil_div(tile[axis], 2)

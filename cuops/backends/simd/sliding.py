@@ -87,6 +87,15 @@ def tile_shape(sizes: Shape, units: Sequence[int], elements: int) -> list[int]:
     return shape
 
 
+def row_tiles(sizes: Shape, units: Sequence[int], row: int, elements: int) -> list[int]:
+    """A tile of about `elements` whose rows are whole if they hold at most `row`.
+
+    The tiles of a row differ in their borders, and each new shape costs the kernels a table.
+    """
+    last = tile_shape(sizes[2:], units[2:], row)
+    return tile_shape(sizes[:2], units[:2], elements // math.prod(last)) + last
+
+
 def item_fields(element: str) -> tuple[int, int]:
     """The fields of `Item` in simd_src/strided.h."""
     return STORAGE[element].itemsize, STORAGE[REAL_PART.get(element, element)].itemsize

@@ -10,18 +10,20 @@ from cuops.backends.simd.sliding import (
     Geometry,
     item_fields,
     numbered_geometry,
+    row_tiles,
     tile_shape,
     total_bytes,
 )
-from cuops.plans.base import Shape, ceil_div
+from cuops.plans.base import Shape, ceil_div, packed_strides
 from cuops.plans.elements import INTEGERS, STORAGE, sum_element
 from cuops.plans.pooling import NumberedWindows, Picking, Unpooling
-from cuops.plans.windows import Window
+from cuops.plans.windows import Window, overlap
 
 _TILE_ELEMENTS = 1 << 13
-_MOST_ELEMENTS = 1 << 16  # of a tile of sums, or of a copy of the image
+_MOST_ELEMENTS = 1 << 17  # of a tile of sums
 _MOST_LANES = 1 << 14  # windows times channels in a row; each takes up to 44 bytes of scratch
-_ROW_LANES = 2048
+_ROW_LANES = 8192
+_FEW_TAPS = 16
 _MOST_UNITS = (8, 16, 64)  # along z, y and x
 
 
@@ -47,13 +49,15 @@ def max_unpool(plan: Unpooling, source: Layout, index: Layout, target: Layout) -
     tile, row = _image_tile(geometry)
     if row * tile[3] > _MOST_LANES:
         return None
-    kernel, types = "max_unpool", item_fields(source.element)
     if plan.sums:
-        sums = sum_element(source.element)
-        kernel, types = "unpool_sums", (launch.DTYPES[source.element], launch.DTYPES[sums])
-    fields = locator.job(geometry.sizes, tile, row, *types)
-    checked = tile_shape(geometry.grid, (1, 1, 1, 1), _ROW_LANES)
-    check = locator.job(geometry.grid, checked, checked[2]) if plan.check else b""
+        kernel = "unpool_sums"
+        own = [launch.DTYPES[source.element], launch.DTYPES[sum_element(source.element)]]
+    else:
+        small = math.prod([window.taps for window in geometry.windows]) <= _FEW_TAPS
+        kernel = "max_unpool"
+        own = [*item_fields(source.element), small and not overlap(geometry.windows)]
+    fields = locator.job(geometry.sizes, tile, row, *own)
+    check = _check_job(plan, locator) if plan.check else b""
     work = total_bytes(source, index, target)
 
     def run(values: HostArray, indices: HostArray, out: HostArray) -> None:
@@ -71,11 +75,13 @@ def pick(plan: Picking, source: Layout, index: Layout, target: Layout) -> Progra
         return None
     geometry = locator.geometry
     per_window = math.prod([window.stride for window in geometry.windows])
-    tile = tile_shape(geometry.grid, (1, 1, 1, 1), _TILE_ELEMENTS // per_window)
+    tile = row_tiles(
+        geometry.grid, (1, 1, 1, 1), _ROW_LANES // per_window, _TILE_ELEMENTS // per_window
+    )
     copied = tile[3]
     for count, window in zip(tile, geometry.windows, strict=False):
         copied *= min((count - 1) * window.stride + window.extent, window.size)
-    if copied > _MOST_ELEMENTS:
+    if copied * STORAGE[source.element].itemsize > launch.SCRATCH_BYTES // 2:
         return None
     fields = locator.job(geometry.grid, tile, tile[2], *item_fields(source.element), copied)
     work = total_bytes(source, index, target)
@@ -84,6 +90,14 @@ def pick(plan: Picking, source: Layout, index: Layout, target: Layout) -> Progra
         launch.launch("pick", fields, [indices, image, out], work)
 
     return Program(run, len(fields))
+
+
+def _check_job(plan: Unpooling, locator: _Locator) -> bytes:
+    grid, spatial = locator.geometry.grid, [plan.axes[axis] for axis in plan.spatial]
+    taps = tuple(axis.window.taps for axis in spatial)
+    counts_taps = tuple(axis.tap_step for axis in spatial) == packed_strides(taps)
+    tile = row_tiles(grid, (1, 1, 1, 1), _ROW_LANES, _TILE_ELEMENTS)
+    return locator.job(grid, tile, tile[2], counts_taps * math.prod(taps))
 
 
 def _locator(plan: NumberedWindows, index: Layout) -> _Locator | None:
@@ -114,10 +128,12 @@ def _image_tile(geometry: Geometry) -> tuple[list[int], int]:
     def touching(width: int) -> int:
         return min(ceil_div(width + x.extent - 1, x.stride), x.grid)
 
-    most = min(_MOST_ELEMENTS // math.prod(least), _ROW_LANES, _MOST_LANES // touching(least[2]))
+    row = min(_MOST_ELEMENTS // (least[0] * least[1]), _ROW_LANES)
+    # Channels are cut only where the least width has too many, or meets too many windows.
+    most = min(row // least[2], _MOST_LANES // touching(least[2]))
     channels = tile_shape((geometry.channels,), (1,), most)[0]
-    tile = tile_shape(geometry.sizes[:3], units, _TILE_ELEMENTS // channels)
-    return [*tile, channels], touching(tile[2])
+    tile = row_tiles((*geometry.sizes[:3], channels), (*units, channels), row, _TILE_ELEMENTS)
+    return tile, touching(tile[2])
 
 
 def _unit(window: Window, most: int) -> int:
