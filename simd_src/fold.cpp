@@ -78,13 +78,6 @@ struct Fold {
         origin = patches.offset(tile.image, 0, 0, windows.start);
     }
 
-    // Calls f(z, y, place) for each row of the tile, with its place in the output in elements.
-    template <class F> INLINE void for_rows(F f) const {
-        for (i64 z = tile[Z].start; z < tile[Z].stop; z++)
-            for (i64 y = tile[Y].start; y < tile[Y].stop; y++)
-                f(z, y, geometry.in_image(tile.image, z, y, tile[X].start, tile[C].start));
-    }
-
     // Calls f(offset, tap along z, tap along y) for each row of patches on the row (z, y).
     template <class F> INLINE void for_terms(i64 z, i64 y, F f) const {
         const Terms lines(geometry[Y], y);
@@ -97,14 +90,21 @@ struct Fold {
         });
     }
 
-    // Copies some taps of every window to their positions in a row whose pixels are `pitch` apart.
-    void place(char* row, i64 pitch, i64 offset, Range some) const {
+    // Copies some taps of every window to their positions in rows whose pixels are `pitch` apart.
+    void place(char* row, i64 pitch, i64 offset, Range some, Loop rows = {}) const {
+        const i64 pixel = channels * item.bytes;
+        const Loop step{1, along.dilation * pitch, patches.tap_strides[X]};
+        const bool runs = patches.packed && step.to == pixel && step.from == pixel;
         for_parts(along, some, [&](Range windows, Range taps) {
-            patches.read(
-                row + along.position(windows.start, taps.start) * pitch,
-                offset + windows.start * patches.strides[X] + taps.start * patches.tap_strides[X],
-                tile[C], {windows.size(), along.stride * pitch, patches.strides[X]},
-                {taps.size(), along.dilation * pitch, patches.tap_strides[X]});
+            char* const to = row + along.position(windows.start, taps.start) * pitch;
+            const i64 from = offset + windows.start * patches.strides[X] + taps.start * step.from;
+            const Loop across{windows.size(), along.stride * pitch, patches.strides[X]};
+            if (runs)
+                return copy_runs(to, patches.data + from + tile[C].start * item.bytes,
+                                 taps.size() * pixel, rows, across);
+            for (i64 i = 0; i < rows.count; i++)
+                patches.read(to + i * rows.to, from + i * rows.from, tile[C], across,
+                             {taps.size(), step.to, step.from});
         });
     }
 
@@ -123,6 +123,7 @@ template <class Sum, class T, bool WEIGHTED>
 INLINE void add_run(Sum* sums, const char* terms, const Sum* weights, i64 count) {
     for_vectors(count, [&]<int N>(i64 i) INLINE_LAMBDA {
         using Sums = Vec<Sum, N>;
+        if constexpr (N > LANES) prefetch(terms, i * SIZE<T> + AHEAD);
         Sums term = widen<Sum, T>(load<Vec<Storage<T>, N>>(terms + i * SIZE<T>));
         if constexpr (WEIGHTED) {
             const Sums weight = load<Sums>(weights + i);
@@ -158,6 +159,7 @@ template <class Sum> struct Adder : Fold {
     char* layer;
     Sum *sums, *layer_weights, *weights, *received, *received_along_x;
     double* totals;
+    Lookahead next_windows;
     Range totalled[2] = {};  // the positions and channels that `received_along_x` is for
 
     explicit Adder(Call& call)
@@ -238,13 +240,27 @@ template <class Sum> struct Adder : Fold {
         }
     }
 
+    // Layers pass over a row of small patches many times, while the next row can be fetched.
+    void look_ahead(i64 y) {
+        const Window& height = geometry[Y];
+        const i64 patch = height.taps * along.taps * channels * item.bytes;
+        if (patches.strides[X] != patch || geometry[Z].grid > 1 ||
+            (y + height.before) % height.stride)
+            return;
+        const i64 next = (y + height.before) / height.stride + 1;
+        next_windows =
+            Lookahead(patches.data + origin, next * patches.strides[Y], along.grid * patch,
+                      height.taps * ceil_div(along.taps, along.taps_on));
+    }
+
     // With `shares`, each weight is first divided by what its position receives.
-    __attribute__((noinline)) void add_terms(i64 z, i64 y, bool shares) const {
+    __attribute__((noinline)) void add_terms(i64 z, i64 y, bool shares) {
         const i64 pitch = channels * item.bytes;
         const bool in_place = !shares && long_runs() && patches.packed &&
                               (along.taps == 1 || patches.tap_strides[X] == pitch);
         __builtin_memset(sums, 0, lanes() * sizeof(Sum));
         if (!along.grid) return;
+        if (!in_place) look_ahead(y);
         for_terms(z, y, [&](i64 offset, i64 tz, i64 ty) {
             if (weighted) find_weights(tz, ty);
             if (in_place)
@@ -254,6 +270,7 @@ template <class Sum> struct Adder : Fold {
                 const i64 at = span.start * channels;
                 if (!without_gaps(some))
                     __builtin_memset(layer + span.start * pitch, 0, span.size() * pitch);
+                next_windows.step();
                 place(layer, pitch, offset, some);
                 if (shares) divide(layer_weights + at, received + at, span.size() * channels);
                 add(sums + at, layer + span.start * pitch, 0, dtype,
@@ -321,11 +338,15 @@ template <class Sum> struct Adder : Fold {
     void run(Call& call) {
         tiling.for_tiles(call, geometry.images, patches.interleaved(), [&](const Tile& next) {
             start(next);
-            for_rows([&](i64 z, i64 y, i64 at) {
-                fold_row(z, y);
-                narrow_pixels(out + at * size_of(result), result, sums, along.size, channels,
-                              geometry.channels);
-            });
+            for (i64 z = tile[Z].start; z < tile[Z].stop; z++) {
+                for (i64 y = tile[Y].start; y < tile[Y].stop; y++) {
+                    const i64 at =
+                        geometry.in_image(tile.image, z, y, tile[X].start, tile[C].start);
+                    fold_row(z, y);
+                    narrow_pixels(out + at * size_of(result), result, sums, along.size, channels,
+                                  geometry.channels);
+                }
+            }
         });
     }
 };
@@ -347,23 +368,36 @@ KERNEL(fold_patches) {
 KERNEL(place_patches) {
     Fold fold(call);
     const Geometry& geometry = fold.geometry;
-    const Range taps{0, geometry[X].taps};
-    const i64 pitch = geometry.channels * fold.item.bytes;
-    fold.tiling.for_tiles(call, geometry.images, fold.patches.interleaved(), [&](const Tile& tile) {
+    const Input& patches = fold.patches;
+    const i64 item = fold.item.bytes, pitch = geometry.channels * item,
+              line = geometry[X].size * pitch;
+    fold.tiling.for_tiles(call, geometry.images, patches.interleaved(), [&](const Tile& tile) {
         fold.start(tile);
-        const bool covered = fold.along.covers();
-        fold.for_rows([&](i64 z, i64 y, i64 at) {
-            char* const row = fold.out + at * fold.item.bytes;
-            const auto clear = [&] {
-                clear_pixels(row, tile[X].size(), fold.channels * fold.item.bytes, pitch);
-            };
-            bool placed = false;
-            fold.for_terms(z, y, [&](i64 offset, i64, i64) {
-                if (!covered) clear();
-                fold.place(row, pitch, offset, taps), placed = true;
+        const Range windows = geometry[Y].windows_touching(tile[Y], {0, geometry[Y].taps});
+        const Window height = geometry[Y].cropped(windows, tile[Y]);
+        for (i64 z = tile[Z].start; z < tile[Z].stop; z++) {
+            char* const corner = fold.out + geometry.in_image(tile.image, z, tile[Y].start,
+                                                              tile[X].start, tile[C].start) *
+                                                item;
+            i64 plane = 0;
+            bool reached = false;
+            Terms(geometry[Z], z).each(geometry[Z], [&](i64 window, i64 tap) {
+                plane = fold.origin + window * patches.strides[Z] + tap * patches.tap_strides[Z];
+                reached = fold.along.grid > 0;
             });
-            if (!placed) clear();
-        });
+            if (!(reached && height.covers() && fold.along.covers()))
+                for (i64 y = 0; y < height.size; y++)
+                    clear_pixels(corner + y * line, tile[X].size(), fold.channels * item, pitch);
+            for (i64 y = 0; reached && y < height.grid; y++) {
+                const Range taps = height.taps_inside(y);
+                if (!taps.size()) continue;
+                fold.place(corner + height.position(y, taps.start) * line, pitch,
+                           plane + (windows.start + y) * patches.strides[Y] +
+                               taps.start * patches.tap_strides[Y],
+                           {0, geometry[X].taps},
+                           {taps.size(), height.dilation * line, patches.tap_strides[Y]});
+            }
+        }
     });
     return 0;
 }

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 
 import cuops
+from cuops.backends.simd import extract, fold, pool, unpool
 
 SUMMED = ("u1", "i1", "u2", "i2", "i4", "f2", ml_dtypes.bfloat16, "f4", "f8")
 MOVED = (*SUMMED, "?", "i8", "c8", "c16")
@@ -71,6 +72,27 @@ def random_windows(rng):
         "axes": tuple(range(len(outer), len(outer) + count)),
     }
     return (*outer, *size.tolist(), *inner), window.tolist(), sliding
+
+
+def sometimes_shrink_tiles(rng, monkeypatch):
+    """So that small arrays have many tiles, whose borders cut windows and pixels."""
+    if rng.random() < 0.5:
+        return
+    row = one_of(rng, (5, 20, 100))
+    for module, name, size in [
+        (pool, "_MOST_ROW", row),
+        (pool, "_TILE_BYTES", 8 * row),
+        (unpool, "_ROW_LANES", 4 * row),
+        (unpool, "_TILE_ELEMENTS", row),
+        (unpool, "_MOST_UNITS", (2, 3, 4)),
+        (fold, "_ROW_ELEMENTS", row),
+        (fold, "_TILE_ELEMENTS", row),
+        (fold, "_MOST_ROWS", 2),
+        (extract, "_PASS_BYTES", row),
+        (extract, "_LEAST_WINDOWS", 3),
+        (extract, "_TILE_BYTES", row),
+    ]:
+        monkeypatch.setattr(module, name, size)
 
 
 def on(backend, function, *arguments, **options):

@@ -11,12 +11,14 @@ from tests.simd.sliding import (
     random_values,
     random_view,
     random_windows,
+    sometimes_shrink_tiles,
 )
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_random_windows(seed, kernels_run):
+def test_random_windows(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     shape, window, options = random_windows(rng)
     x = random_values(rng, shape, one_of(rng, MOVED))
     options |= one_of(rng, ({"pad_value": 1}, {"pad_mode": one_of(rng, PAD_MODES)}))

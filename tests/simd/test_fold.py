@@ -14,6 +14,7 @@ from tests.simd.sliding import (
     random_values,
     random_view,
     random_windows,
+    sometimes_shrink_tiles,
 )
 
 
@@ -47,8 +48,9 @@ def assert_folds_as_numpy(patches, view, size, **options):
 
 
 @pytest.mark.parametrize("seed", range(160))
-def test_random_windows(seed, kernels_run):
+def test_random_windows(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     shape, window, options = random_windows(rng)
     patches, size = random_patches(rng, shape, window, options, one_of(rng, SUMMED))
     options |= {
@@ -61,8 +63,9 @@ def test_random_windows(seed, kernels_run):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_patches_that_do_not_overlap_keep_their_bits(seed, kernels_run):
+def test_patches_that_do_not_overlap_keep_their_bits(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     shape, window, options = random_windows(rng)
     options["stride"] = (np.multiply(window, options["dilation"]) + seed % 2).tolist()
     dtype = one_of(rng, [dtype for dtype in MOVED if dtype != "?"])
@@ -104,8 +107,9 @@ def test_a_mean_survives_products_out_of_range(value, weights, kernels_run):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_a_view_blends_to_the_bits_of_its_copy(seed, kernels_run):
+def test_a_view_blends_to_the_bits_of_its_copy(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     shape, window, options = random_windows(rng)
     window[-1], options["stride"][-1], options["dilation"][-1] = 3, 2, 1  # so that they overlap
     options["padding"] = 2

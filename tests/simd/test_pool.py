@@ -11,6 +11,7 @@ from tests.simd.sliding import (
     random_values,
     random_view,
     random_windows,
+    sometimes_shrink_tiles,
 )
 
 
@@ -22,8 +23,9 @@ def assert_pools_as_numpy(x, view, window, **options):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_random_windows(seed, kernels_run):
+def test_random_windows(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     shape, window, sliding = random_windows(rng)
     x = random_values(rng, shape, one_of(rng, SUMMED))
     index = one_of(rng, ("window", "spatial", "flat", "sample")[: 3 + bool(sliding["axes"][0])])

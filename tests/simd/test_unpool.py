@@ -18,6 +18,7 @@ from tests.simd.sliding import (
     random_values,
     random_view,
     random_windows,
+    sometimes_shrink_tiles,
 )
 
 LARGE = [
@@ -49,8 +50,9 @@ def spoiled(rng, indices, share):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_random_windows(seed, kernels_run):
+def test_random_windows(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     indices, options = random_indices(rng)
     sums, check = rng.random(2) < 0.5
     options |= {"reduce": "sum" if sums else "last", "check": bool(check)}
@@ -65,8 +67,9 @@ def test_random_windows(seed, kernels_run):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_first_bad_index_is_named_before_any_write(seed, kernels_run):
+def test_the_first_bad_index_is_named_before_any_write(seed, kernels_run, monkeypatch):
     rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
     indices, options = random_indices(rng)
     values = np.ones(indices.shape, "f4")
     out = on("numpy", cuops.max_unpool, values, indices, **options) + 5
@@ -78,6 +81,22 @@ def test_the_first_bad_index_is_named_before_any_write(seed, kernels_run):
         on("simd", cuops.max_unpool, values, random_view(rng, indices), out=out, **options)
     assert_same_bits(out, before)
     assert kernels_run == ["check_unpool"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_windows_side_by_side_with_many_channels(seed, kernels_run, monkeypatch):
+    rng = np.random.default_rng(seed)
+    sometimes_shrink_tiles(rng, monkeypatch)
+    x = rng.random((2, *rng.integers(4, 12, 2), one_of(rng, (16, 35, 64))))
+    options = {"window": rng.integers(2, 4, 2).tolist(), "padding": seed % 2, "axes": (1, 2)}
+    options["index"] = one_of(rng, ("window", "spatial", "flat"))
+    indices = on("numpy", cuops.max_pool_with_argmax, x, **options)[1]
+    values = random_values(rng, indices.shape, one_of(rng, MOVED))
+    arrays = values, spoiled(rng, indices, 0.2)
+    options |= {"size": x.shape[1:3], "check": False}
+    expected = on("numpy", cuops.max_unpool, *arrays, **options)
+    assert_same_bits(on("simd", cuops.max_unpool, *arrays, **options), expected)
+    assert kernels_run == ["max_unpool"]
 
 
 @pytest.mark.parametrize(("shape", "axes"), LARGE)

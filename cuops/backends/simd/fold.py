@@ -11,6 +11,7 @@ from cuops.plans.patches import FoldPatches
 
 _ROW_ELEMENTS = 1 << 13
 _TILE_ELEMENTS = 1 << 14
+_MOST_ROWS = 32  # of a stride that a tile keeps together, so that it reads whole patches
 _MOST_WEIGHTS = 1 << 17  # taps times channels in a row of a patch
 
 
@@ -23,7 +24,8 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program |
         return None
     channels = tile_shape((geometry.channels,), (1,), min(channels, _ROW_ELEMENTS))[0]
     width = tile_shape(geometry.sizes[2:3], (1,), _ROW_ELEMENTS // channels)[0]
-    rows = tile_shape(geometry.sizes[:2], (1, 1), _TILE_ELEMENTS // (width * channels))
+    units = (1, min(geometry.windows[1].stride, _MOST_ROWS))
+    rows = tile_shape(geometry.sizes[:2], units, _TILE_ELEMENTS // (width * channels))
     tiles = (*geometry.fields(), *geometry.sizes, *rows, width, channels)
     shared, work = (*tiles, *item_fields(source.element)), total_bytes(source, target)
     if plan.only_moves(source.element, target.element):
