@@ -3,7 +3,6 @@
 import ml_dtypes
 import numpy as np
 
-import cuops
 from cuops.backends.simd import extract, fold, pool, unpool
 
 SUMMED = ("u1", "i1", "u2", "i2", "i4", "f2", ml_dtypes.bfloat16, "f4", "f8")
@@ -31,7 +30,7 @@ def random_values(rng, shape, dtype):
     return x
 
 
-def random_view(rng, x):
+def in_random_layout(rng, x):
     """The values of `x` in another layout."""
     kind = rng.integers(8)
     if kind == 0:
@@ -93,11 +92,6 @@ def sometimes_shrink_tiles(rng, monkeypatch):
         (extract, "_TILE_BYTES", row),
     ]:
         monkeypatch.setattr(module, name, size)
-
-
-def on(backend, function, *arguments, **options):
-    with cuops.use_backend(backend):
-        return function(*arguments, **options)
 
 
 def assert_same_bits(actual, expected):

@@ -6,13 +6,13 @@ from cuops.plans.padding import PAD_MODES
 from tests.simd.sliding import (
     MOVED,
     assert_same_bits,
-    on,
+    in_random_layout,
     one_of,
     random_values,
-    random_view,
     random_windows,
     sometimes_shrink_tiles,
 )
+from tests.simd.views import on
 
 
 @pytest.mark.parametrize("seed", range(120))
@@ -25,7 +25,7 @@ def test_random_windows(seed, kernels_run, monkeypatch):
     if len(window) < 3 and rng.random() < 0.2:
         options["padding"] = 9  # which whole windows fit into, and which mirrors more than once
     expected = on("numpy", cuops.extract_patches, x, window, **options)
-    actual = on("simd", cuops.extract_patches, random_view(rng, x), window, **options)
+    actual = on("simd", cuops.extract_patches, in_random_layout(rng, x), window, **options)
     assert_same_bits(actual, expected)
     assert kernels_run == ["extract_patches"]
 

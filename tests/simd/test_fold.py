@@ -9,13 +9,13 @@ from tests.simd.sliding import (
     SUMMED,
     assert_same_bits,
     assert_same_sums,
-    on,
+    in_random_layout,
     one_of,
     random_values,
-    random_view,
     random_windows,
     sometimes_shrink_tiles,
 )
+from tests.simd.views import on
 
 
 def random_patches(rng, shape, window, options, dtype):
@@ -58,7 +58,7 @@ def test_random_windows(seed, kernels_run, monkeypatch):
         "weights": random_weights(rng, window),
         "dtype": one_of(rng, (patches.dtype, patches.dtype, one_of(rng, SUMMED))),
     }
-    assert_folds_as_numpy(patches, random_view(rng, patches), size, **options)
+    assert_folds_as_numpy(patches, in_random_layout(rng, patches), size, **options)
     assert kernels_run in (["fold_patches"], ["place_patches"])
 
 
@@ -71,7 +71,7 @@ def test_patches_that_do_not_overlap_keep_their_bits(seed, kernels_run, monkeypa
     dtype = one_of(rng, [dtype for dtype in MOVED if dtype != "?"])
     patches, size = random_patches(rng, shape, window, options, dtype)
     expected = on("numpy", cuops.fold_patches, patches, size, **options)
-    actual = on("simd", cuops.fold_patches, random_view(rng, patches), size, **options)
+    actual = on("simd", cuops.fold_patches, in_random_layout(rng, patches), size, **options)
     assert_same_bits(actual, expected)
     assert kernels_run == ["place_patches"]
 

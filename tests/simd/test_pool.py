@@ -6,13 +6,13 @@ import cuops
 from tests.simd.sliding import (
     SUMMED,
     assert_same_bits,
-    on,
+    in_random_layout,
     one_of,
     random_values,
-    random_view,
     random_windows,
     sometimes_shrink_tiles,
 )
+from tests.simd.views import on
 
 
 def assert_pools_as_numpy(x, view, window, **options):
@@ -30,7 +30,9 @@ def test_random_windows(seed, kernels_run, monkeypatch):
     x = random_values(rng, shape, one_of(rng, SUMMED))
     index = one_of(rng, ("window", "spatial", "flat", "sample")[: 3 + bool(sliding["axes"][0])])
     dtype = one_of(rng, ("i2", "u2", "i4", "i8") if index == "window" else ("i4", "u4", "i8"))
-    assert_pools_as_numpy(x, random_view(rng, x), window, index=index, index_dtype=dtype, **sliding)
+    assert_pools_as_numpy(
+        x, in_random_layout(rng, x), window, index=index, index_dtype=dtype, **sliding
+    )
     assert kernels_run == ["max_pool"]
 
 

@@ -6,7 +6,8 @@ import pytest
 from cuops.arrays import element_of
 from cuops.plans.scatter import Scatter
 from cuops.run import run
-from tests.simd.sliding import MOVED, assert_same_bits, on, one_of, random_values, random_view
+from tests.simd.sliding import MOVED, assert_same_bits, in_random_layout, one_of, random_values
+from tests.simd.views import on
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -18,7 +19,7 @@ def test_random_planes(seed, kernels_run):
     values = random_values(rng, shape, one_of(rng, MOVED))
     indices = rng.integers(-2, np.prod(plane) + 2, shape).astype(one_of(rng, "bBhiIqqQ"))
     request = Scatter(len(kept), plane, element_of("values", values), check=False)
-    actual = on("simd", run, request, random_view(rng, values), random_view(rng, indices))
+    actual = on("simd", run, request, in_random_layout(rng, values), in_random_layout(rng, indices))
     assert_same_bits(actual, on("numpy", run, request, values, indices))
     assert kernels_run == ["scatter"]
 

@@ -13,13 +13,13 @@ from tests.simd.sliding import (
     SUMMED,
     assert_same_bits,
     assert_same_sums,
-    on,
+    in_random_layout,
     one_of,
     random_values,
-    random_view,
     random_windows,
     sometimes_shrink_tiles,
 )
+from tests.simd.views import on
 
 LARGE = [
     ((2, 30011), (1,)),
@@ -59,7 +59,7 @@ def test_random_windows(seed, kernels_run, monkeypatch):
     values = random_values(rng, indices.shape, one_of(rng, SUMMED if sums else MOVED))
     indices = indices if check else spoiled(rng, indices, 0.3)
     expected = on("numpy", cuops.max_unpool, values, indices, **options)
-    views = random_view(rng, values), random_view(rng, indices)
+    views = in_random_layout(rng, values), in_random_layout(rng, indices)
     actual = on("simd", cuops.max_unpool, *views, **options)
     (assert_same_sums if sums else assert_same_bits)(actual, expected)
     assert kernels_run[:-1] == ["check_unpool"] * int(check)
@@ -78,7 +78,7 @@ def test_the_first_bad_index_is_named_before_any_write(seed, kernels_run, monkey
     with pytest.raises(IndexError) as error:
         on("numpy", cuops.max_unpool, values, indices, **options)
     with pytest.raises(IndexError, match=re.escape(str(error.value))):
-        on("simd", cuops.max_unpool, values, random_view(rng, indices), out=out, **options)
+        on("simd", cuops.max_unpool, values, in_random_layout(rng, indices), out=out, **options)
     assert_same_bits(out, before)
     assert kernels_run == ["check_unpool"]
 
@@ -125,6 +125,6 @@ def test_pick(shape, axes, index, kernels_run):
     results = np.empty((2, *indices.shape), "f4")
     layouts = [Layout(a.shape, a.dtype.name, 1) for a in (x, indices, results[0])]
     choice.named("numpy").program(plan, *layouts).run(x, indices, results[0])
-    choice.named("simd").program(plan, *layouts).run(random_view(rng, x), indices, results[1])
+    choice.named("simd").program(plan, *layouts).run(in_random_layout(rng, x), indices, results[1])
     assert_same_bits(results[1], results[0])
     assert kernels_run == ["pick"]
