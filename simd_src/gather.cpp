@@ -125,7 +125,7 @@ KERNEL(gather) {
 
     for (;;) {
         i64 task = call.next_task();
-        Tile tile;
+        Region tile;
         tile.channels = channel_parts.peel(task), tile.columns = column_parts.peel(task);
         resampling.slice = task % slices.size, task /= slices.size;
         tile.rows = row_parts.peel(task);

@@ -58,9 +58,9 @@ Range window(const Spans& spans, Range outputs) {
     return end ? Range{first, end} : Range{0, 1};
 }
 
-template <class Sum> class TileResampler {
+template <class Sum> class RegionResampler {
 public:
-    TileResampler(const Resampling& resampling, const Tile& tile, Range inputs)
+    RegionResampler(const Resampling& resampling, const Region& tile, Range inputs)
         : y(resampling.rows),
           x(resampling.columns),
           tile(tile),
@@ -101,7 +101,7 @@ public:
 
 private:
     const Spans &y, &x;
-    const Tile& tile;
+    const Region& tile;
     const Range inputs;  // the columns that the tile reads
     const i64 channels;
     const View source, target;
@@ -309,7 +309,7 @@ private:
 };
 
 // Sums the slices of a volume into a block of the scratch, and resamples that as an image.
-template <class Sum> void resample_slice(const Resampling& volume, const Tile& tile, Range rows,
+template <class Sum> void resample_slice(const Resampling& volume, const Region& tile, Range rows,
                                          Range columns, const RowLayout& layout, Scratch scratch) {
     const Spans& z = *volume.slices;
     const View source = volume.source.from(0, columns.first, tile.channels.first);
@@ -334,13 +334,13 @@ template <class Sum> void resample_slice(const Resampling& volume, const Tile& t
     resample_in<Sum>(image, tile, scratch);
 }
 
-template <class Sum> void resample_halves(const Resampling& resampling, const Tile& tile,
-                                          Range Tile::* axis, Scratch scratch) {
+template <class Sum> void resample_halves(const Resampling& resampling, const Region& tile,
+                                          Range Region::* axis, Scratch scratch) {
     const Range whole = tile.*axis;
     if (whole.size() < 2) __builtin_trap();  // Python let through a span that is too long
     const i64 half = whole.size() / 2,
               middle = whole.first + (half > LANES ? round_up(half, LANES) : half);
-    Tile first = tile, second = tile;
+    Region first = tile, second = tile;
     (first.*axis).end = (second.*axis).first = middle;
     resample_in<Sum>(resampling, first, scratch);
     resample_in<Sum>(resampling, second, scratch);
@@ -350,17 +350,17 @@ template <class Sum> void resample_halves(const Resampling& resampling, const Ti
 
 // Halves the tile until its buffers suit the cache, or until its halves would mostly overlap.
 template <class Sum>
-void resample_in(const Resampling& resampling, const Tile& tile, Scratch scratch) {
-    const auto halve = [&](Range Tile::* axis) {
+void resample_in(const Resampling& resampling, const Region& tile, Scratch scratch) {
+    const auto halve = [&](Range Region::* axis) {
         resample_halves<Sum>(resampling, tile, axis, scratch);
     };
     const Range columns = window(resampling.columns, tile.columns);
     const bool is_broad =
         tile.columns.size() > 1 && columns.size() > 8 * resampling.columns.span_size;
     const auto shrink = [&] {
-        if (is_broad) return halve(&Tile::columns);
-        if (tile.channels.size() > 1) return halve(&Tile::channels);
-        halve(tile.rows.size() > tile.columns.size() ? &Tile::rows : &Tile::columns);
+        if (is_broad) return halve(&Region::columns);
+        if (tile.channels.size() > 1) return halve(&Region::channels);
+        halve(tile.rows.size() > tile.columns.size() ? &Region::rows : &Region::columns);
     };
     if (resampling.slices) {
         const Range rows = window(resampling.rows, tile.rows);
@@ -368,15 +368,15 @@ void resample_in(const Resampling& resampling, const Tile& tile, Scratch scratch
         if (rows.size() * layout.size() * i64(sizeof(Sum)) <= CACHED_BYTES)
             return resample_slice<Sum>(resampling, tile, rows, columns, layout, scratch);
         const bool is_tall = tile.rows.size() > 1 && rows.size() > 8 * resampling.rows.span_size;
-        return is_tall ? halve(&Tile::rows) : shrink();
+        return is_tall ? halve(&Region::rows) : shrink();
     }
-    if (tile.rows.size() * resampling.rows.span_size > 64 * LONGEST_SPAN) return halve(&Tile::rows);
-    TileResampler<Sum> resampler(resampling, tile, columns);
+    if (tile.rows.size() * resampling.rows.span_size > 64 * LONGEST_SPAN) return halve(&Region::rows);
+    RegionResampler<Sum> resampler(resampling, tile, columns);
     const bool splits_freely = is_broad || tile.channels.size() > 8 * LANES;
     if (resampler.bytes() > (splits_freely ? CACHED_BYTES : MOST_BYTES)) return shrink();
     resampler.run(scratch);
 }
 
-template void resample_in<float>(const Resampling&, const Tile&, Scratch);
-template void resample_in<double>(const Resampling&, const Tile&, Scratch);
-template void resample_in<i32>(const Resampling&, const Tile&, Scratch);
+template void resample_in<float>(const Resampling&, const Region&, Scratch);
+template void resample_in<double>(const Resampling&, const Region&, Scratch);
+template void resample_in<i32>(const Resampling&, const Region&, Scratch);
