@@ -99,6 +99,8 @@ template <class T, class Sum, int N> INLINE Vec<i32, N> saturated(Vec<Sum, N> x)
     const Vec<Sum, N> low = Sum(LEAST<T>), high = Sum(GREATEST<T>), zero = 0;
     if constexpr (__is_integral(Sum)) {
         return __builtin_elementwise_min(__builtin_elementwise_max(x, low), high);
+    } else if constexpr (same_type<Sum, float> && !__is_signed(T)) {
+        return __builtin_elementwise_max(nearest_integers(high < x ? high : x), Vec<i32, N>(0));
     } else {
         if constexpr (__is_signed(T)) x = x == x ? x : zero;
         x = x > low ? x : low;
@@ -119,6 +121,9 @@ template <class T, class Sum, int N> INLINE Vec<Storage<T>, N> narrow(Vec<Sum, N
         return cast<T>(x);
     } else if constexpr (__is_integral(Sum)) {
         return cast<T>(saturated<T>(x));  // Clang turns the two into saturating packs
+    } else if constexpr (same_type<Sum, float> && !__is_signed(T)) {
+        const Vec<float, N> high = GREATEST<T>;
+        return narrow<T>(nearest_integers(high < x ? high : x));
     } else {
         return narrow<T>(saturated<T>(x));
     }

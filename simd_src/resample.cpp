@@ -25,11 +25,12 @@ template <class Sum, class T> constexpr bool MEETS = same_type<Sum, T> || same_t
 // The functions that convert between one dtype and the sums.
 template <class Sum> struct Reader {
     void (*rows)(RowPair<Sum>, RowPass);
-    void (*transposed)(EightRows, i64, Sum*);
+    void (*transposed)(EightRows, i64, Sum*, i64);
 
     static Reader of(Dtype dtype) {
         return with_dtype(dtype, []<class T>() -> Reader {
-            if constexpr (MEETS<Sum, T>) return {sum_rows<T, Sum, Sum>, load_transposed<T, Sum>};
+            if constexpr (MEETS<Sum, T>)
+                return {sum_rows<T, Sum, Sum, Stream::source>, load_transposed<T, Sum>};
             __builtin_trap();
         });
     }
@@ -41,7 +42,8 @@ template <class Sum> struct Writer {
 
     static Writer of(Dtype dtype) {
         return with_dtype(dtype, []<class T>() -> Writer {
-            if constexpr (MEETS<Sum, T>) return {sum_rows<Sum, Sum, T>, store_transposed<Sum, T>};
+            if constexpr (MEETS<Sum, T>)
+                return {sum_rows<Sum, Sum, T, Stream::target>, store_transposed<Sum, T>};
             __builtin_trap();
         });
     }
@@ -174,28 +176,32 @@ private:
         const Rows made = direct ? to : buffered(out_rows, out, to.count);
         if (wide)
             for (i64 j = 0; j < from.count; ++j)
-                sum_columns<Sum>(x, tile.columns, inputs.first, ceil_div(channels, LANES),
-                                 {(Sum*)from.at.rows[j] + in.origin, in.pixel_step, LANES},
-                                 {(Sum*)made.at.rows[j] + out.origin, out.pixel_step, LANES});
+                sum_columns<Sum>(
+                    x, tile.columns, ceil_div(channels, LANES),
+                    {(Sum*)from.at.rows[j] + in.origin - inputs.first * in.pixel_step,
+                     in.pixel_step, (Sum*)made.at.rows[j] + out.origin, out.pixel_step, LANES});
         else
             resample_transposed(from, made);
         if (!direct) copy(writer.rows, made, to, out);
     }
 
     void resample_transposed(const Rows& from, const Rows& to) {
+        // Planes are interleaved on the way, so that the channels of a pixel are adjacent.
+        const i64 planes = magnitude(in.channel_step) == 1 ? 1 : channels;
         for (i64 run = 0; run < in.count; ++run) {
-            Sum* part = in_tile + run * in.padded() * LANES;
+            Sum* part = in_tile + run * (planes > 1 ? 1 : in.padded()) * LANES;
             if (from.are_sums)
-                load_transposed<Sum, Sum>(run_of(from, run), in.padded(), part);
+                load_transposed<Sum, Sum>(run_of(from, run), in.padded(), part, planes * LANES);
             else
-                reader.transposed(run_of(from, run), in.length, part);
+                reader.transposed(run_of(from, run), in.length, part, planes * LANES);
         }
-        const auto pixels = [](Sum* data, const RowLayout& layout) -> Pixels<Sum> {
-            return {data + layout.origin * LANES, layout.pixel_step * LANES,
-                    layout.channel_step * LANES};
-        };
-        sum_columns<Sum>(x, tile.columns, inputs.first, channels, pixels(in_tile, in),
-                         pixels(out_tile, out));
+        // Reversed channels are summed from the last.
+        const i64 last = in.channel_step < 0 ? channels - 1 : 0,
+                  in_pixel = in.pixel_step * planes * LANES;
+        sum_columns<Sum>(x, tile.columns, channels,
+                         {in_tile + (in.origin - last) * planes * LANES - inputs.first * in_pixel,
+                          in_pixel, out_tile + (out.origin + last * out.channel_step) * LANES,
+                          out.pixel_step * LANES, (last ? -LANES : LANES) * out.channel_step});
         for (i64 run = 0; run < out.count; ++run) {
             const Sum* part = out_tile + run * out.padded() * LANES;
             if (to.are_sums)
@@ -303,7 +309,8 @@ private:
                          {row, pair > 1 ? row + target.row_stride : nullptr},
                          out.runs,
                          out.count,
-                         out.length});
+                         out.length,
+                         2 * target.row_stride});
         }
     }
 };
@@ -370,10 +377,12 @@ void resample_in(const Resampling& resampling, const Region& tile, Scratch scrat
         const bool is_tall = tile.rows.size() > 1 && rows.size() > 8 * resampling.rows.span_size;
         return is_tall ? halve(&Region::rows) : shrink();
     }
-    if (tile.rows.size() * resampling.rows.span_size > 64 * LONGEST_SPAN) return halve(&Region::rows);
+    if (tile.rows.size() * resampling.rows.span_size > 64 * LONGEST_SPAN)
+        return halve(&Region::rows);
     RegionResampler<Sum> resampler(resampling, tile, columns);
     const bool splits_freely = is_broad || tile.channels.size() > 8 * LANES;
-    if (resampler.bytes() > (splits_freely ? CACHED_BYTES : MOST_BYTES)) return shrink();
+    const i64 cached = resampling.rows_first ? CACHED_BYTES : CACHED_BYTES / 3;
+    if (resampler.bytes() > (splits_freely ? cached : MOST_BYTES)) return shrink();
     resampler.run(scratch);
 }
 

@@ -6,74 +6,108 @@
 #pragma once
 #include "sum_rows.h"
 
-// Where the vectors of a buffer are: vector v of pixel p starts at `data[p * pixel + v * vector]`.
-template <class Sum> struct Pixels {
-    Sum* data;
-    i64 pixel, vector;
+// The vectors of an input pixel are adjacent, and those of an output pixel `out_vector` apart.
+// Steps count sums.
+template <class Sum> struct ColumnPass {
+    const Sum* in;  // where input 0 would be
+    i64 in_pixel;
+    Sum* out;  // the first output
+    i64 out_pixel, out_vector;
 };
 
-// OUTPUTS by VECTORS sums are in flight, which hides the latency of an addition.
-template <class Sum, int OUTPUTS, int VECTORS, bool HOLES>
-INLINE void sum_pixels(const Spans& spans, i64 output, i64 first_input, const Pixels<Sum>& in,
-                       const Pixels<Sum>& out) {
+// OUTPUTS by VECTORS sums are in flight, which hides the latency of an addition. If TAPS is not 0,
+// it is every output's count.
+template <class Sum, int OUTPUTS, int VECTORS, int TAPS, bool HOLES>
+INLINE void sum_pixels(const Spans& spans, i64 output, const ColumnPass<Sum>& pass) {
     Lanes<Sum> sums[OUTPUTS][VECTORS];
-    const Sum *weights[OUTPUTS], *inputs[OUTPUTS];
-    i64 common = spans.counts[output];
+    const Sum *weights = spans.weights_of<Sum>(output), *inputs[OUTPUTS];
+    i32 common = TAPS ? TAPS : spans.counts[output];
 #pragma unroll
     for (int o = 0; o < OUTPUTS; ++o) {
-        common = min<i64>(common, spans.counts[output + o]);
-        weights[o] = spans.weights_of<Sum>(output + o);
-        inputs[o] = in.data + (spans.starts[output + o] - first_input) * in.pixel;
+        if (!TAPS) common = min(common, spans.counts[output + o]);
+        inputs[o] = pass.in + spans.starts[output + o] * pass.in_pixel;
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) sums[o][v] = spans.bias<Sum>(output + o);
     }
     const auto add = [&](int o, i64 k) INLINE_LAMBDA {
-        if (!HOLES || weights[o][k] != 0)
+        const Sum weight = weights[o * spans.span_size + k];
+        if (!HOLES || weight != 0)
 #pragma unroll
             for (int v = 0; v < VECTORS; ++v) {
-                const auto x = load<Lanes<Sum>>(inputs[o] + v * in.vector);
-                sums[o][v] = multiply_add(x, Lanes<Sum>(weights[o][k]), sums[o][v]);
+                const auto x = load<Lanes<Sum>>(inputs[o] + v * LANES);
+                sums[o][v] = multiply_add(x, Lanes<Sum>(weight), sums[o][v]);
             }
-        inputs[o] += in.pixel;
+        inputs[o] += pass.in_pixel;
     };
-#pragma nounroll
+#pragma unroll TAPS ? TAPS : 1
     for (i64 k = 0; k < common; ++k)
 #pragma unroll
         for (int o = 0; o < OUTPUTS; ++o) add(o, k);
+    if constexpr (!TAPS && OUTPUTS > 1)
 #pragma unroll
-    for (int o = 0; o < OUTPUTS; ++o) {
+        for (int o = 0; o < OUTPUTS; ++o)
 #pragma nounroll
-        for (i64 k = common; k < spans.counts[output + o]; ++k) add(o, k);
+            for (i64 k = common; k < spans.counts[output + o]; ++k) add(o, k);
+#pragma unroll
+    for (int o = 0; o < OUTPUTS; ++o)
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v)
-            store(out.data + o * out.pixel + v * out.vector, rounded(sums[o][v], spans.rounding));
-    }
+            store(pass.out + o * pass.out_pixel + v * pass.out_vector,
+                  rounded(sums[o][v], spans.rounding));
 }
 
-template <class Sum, int VECTORS, bool HOLES>
-void sum_some_vectors(const Spans spans, Range outputs, i64 first_input, const Pixels<Sum> in,
-                      Pixels<Sum> out) {
-    constexpr int OUTPUTS = (VECTORS == 1 ? 16 : 8) / sizeof(Sum);
+// Spans with holes, with biases or with rounded floats are rare, and take the plainest loop.
+template <class Sum, int VECTORS>
+void sum_any_pixels(const Spans spans, Range outputs, ColumnPass<Sum> pass) {
+    for (i64 o = outputs.first; o < outputs.end; ++o, pass.out += pass.out_pixel)
+        sum_pixels<Sum, 1, VECTORS, 0, true>(spans, o, pass);
+}
+
+// Short sums overlap by themselves, so only long ones go in groups. Those of TAPS are unrolled.
+template <class Sum, int VECTORS, int TAPS, int OUTPUTS>
+void sum_plain_pixels(Spans spans, Range outputs, ColumnPass<Sum> pass) {
+    spans.biases = nullptr;
+    if constexpr (same_type<Sum, float>) spans.rounding.active = false;
     i64 o = outputs.first;
-    for (; o + OUTPUTS <= outputs.end; o += OUTPUTS, out.data += OUTPUTS * out.pixel)
-        sum_pixels<Sum, OUTPUTS, VECTORS, HOLES>(spans, o, first_input, in, out);
-    for (; o < outputs.end; ++o, out.data += out.pixel)
-        sum_pixels<Sum, 1, VECTORS, HOLES>(spans, o, first_input, in, out);
+    if constexpr (OUTPUTS > 1)
+        for (; o + OUTPUTS <= outputs.end; o += OUTPUTS, pass.out += OUTPUTS * pass.out_pixel)
+            sum_pixels<Sum, OUTPUTS, VECTORS, 0, false>(spans, o, pass);
+#pragma nounroll
+    for (; o < outputs.end; ++o, pass.out += pass.out_pixel)
+        if (TAPS && __builtin_expect(spans.counts[o] == TAPS, true))
+            sum_pixels<Sum, 1, VECTORS, TAPS, false>(spans, o, pass);
+        else
+            sum_pixels<Sum, 1, VECTORS, 0, false>(spans, o, pass);
 }
 
-// Pixel 0 of `in` is the input `first_input`, and pixel 0 of `out` is the first of `outputs`.
-template <class Sum> void sum_columns(const Spans& spans, Range outputs, i64 first_input,
-                                      i64 vectors, Pixels<Sum> in, Pixels<Sum> out) {
-    static constexpr decltype(&sum_some_vectors<Sum, 1, false>) BY_COUNT[2][4] = {
-        {sum_some_vectors<Sum, 1, false>, sum_some_vectors<Sum, 2, false>,
-         sum_some_vectors<Sum, 3, false>, sum_some_vectors<Sum, 4, false>},
-        {sum_some_vectors<Sum, 1, true>, sum_some_vectors<Sum, 2, true>,
-         sum_some_vectors<Sum, 3, true>, sum_some_vectors<Sum, 4, true>}};
+template <class Sum, int VECTORS>
+void sum_vectors_of(const Spans& spans, Range outputs, const ColumnPass<Sum>& pass) {
+    constexpr bool IS_FLOAT32 = same_type<Sum, float>;
+    if (spans.holes || spans.biases || (IS_FLOAT32 && spans.rounding.active))
+        return sum_any_pixels<Sum, VECTORS>(spans, outputs, pass);
+    const i32 usual = spans.counts[(outputs.first + outputs.end) / 2];
+    if constexpr (sizeof(Sum) == 4) {
+        if (usual == 2) return sum_plain_pixels<Sum, VECTORS, 2, 1>(spans, outputs, pass);
+        if (usual == 4) return sum_plain_pixels<Sum, VECTORS, 4, 1>(spans, outputs, pass);
+        if (usual == 8) return sum_plain_pixels<Sum, VECTORS, 8, 1>(spans, outputs, pass);
+    }
+    if constexpr (IS_FLOAT32)
+        if (usual > 8)
+            return sum_plain_pixels<Sum, VECTORS, 0, VECTORS == 1 ? 4 : 2>(spans, outputs, pass);
+    sum_plain_pixels<Sum, VECTORS, 0, 1>(spans, outputs, pass);
+}
+
+template <class Sum>
+void sum_columns(const Spans& spans, Range outputs, i64 vectors, const ColumnPass<Sum>& pass) {
+    static constexpr decltype(&sum_vectors_of<Sum, 1>) BY_COUNT[] = {
+        sum_vectors_of<Sum, 1>, sum_vectors_of<Sum, 2>, sum_vectors_of<Sum, 3>,
+        sum_vectors_of<Sum, 4>};
     // The last vector goes first, since it may spill into the first of the next pixel.
-    for (i64 v = (vectors - 1) / 4 * 4; v >= 0; v -= 4)
-        BY_COUNT[spans.holes][min<i64>(vectors - v, 4) - 1](
-            spans, outputs, first_input, {in.data + v * in.vector, in.pixel, in.vector},
-            {out.data + v * out.vector, out.pixel, out.vector});
+    for (i64 v = (vectors - 1) / 4 * 4; v >= 0; v -= 4) {
+        ColumnPass<Sum> some = pass;
+        some.in += v * LANES, some.out += v * pass.out_vector;
+        BY_COUNT[min<i64>(vectors - v, 4) - 1](spans, outputs, some);
+    }
 }
 
 // Hands `take` the 8 columns of an 8 x 8 block. `quads(i, h)` gives four elements of row i from
@@ -105,8 +139,9 @@ struct EightRows {
     i64 ahead;  // bytes from each to what will be read next
 };
 
-// From a run of at least 8 elements in each row to one vector for each element.
-template <class In, class Sum> void load_transposed(const EightRows in, i64 length, Sum* tile) {
+// From a run of at least 8 elements in each row to a vector for each, `step` sums apart.
+template <class In, class Sum>
+void load_transposed(const EightRows in, i64 length, Sum* tile, i64 step) {
     constexpr int PARTS = PER_WORD<In>, BITS = 8 * SIZE<In>;
     const auto prefetch_rows = [&](i64 i) INLINE_LAMBDA {
         if (in.ahead)
@@ -128,7 +163,7 @@ template <class In, class Sum> void load_transposed(const EightRows in, i64 leng
                     const Lanes<u32> top = x << (32 - BITS - BITS * part);
                     const Lanes<i32> value = __is_signed(In) ? cast<i32>(top) >> (32 - BITS)
                                                              : cast<i32>(top >> (32 - BITS));
-                    store(tile + (i + word * PARTS + part) * LANES, cast<Sum>(value));
+                    store(tile + (i + word * PARTS + part) * step, cast<Sum>(value));
                 }
             });
         }
@@ -144,7 +179,7 @@ template <class In, class Sum> void load_transposed(const EightRows in, i64 leng
                 joined(load<Quad>(in.rows[row] + at), load<Quad>(in.rows[row + 4] + at)));
         };
         transpose(quads, [&](int column, Lanes<Sum> x)
-                             INLINE_LAMBDA { store(tile + (i + column) * LANES, x); });
+                             INLINE_LAMBDA { store(tile + (i + column) * step, x); });
     }
 }
 

@@ -58,12 +58,16 @@ template <class Sum> INLINE RowPair<Sum> row_copy() {
     return {&ONLY, 1, 1, 1, {Sum(-0.0), 0}, {}};
 }
 
+// The side that is in memory, and not in a buffer.
+enum class Stream { source, target };
+
 struct RowPass {
     const char* source;
     Runs from;
     char* targets[2];  // the second may be null
     Runs to;
-    i64 count, length;  // of the runs
+    i64 count, length;           // of the runs
+    i64 ahead = PREFETCH_BYTES;  // from what is streamed now to what will be soon
 };
 
 template <class Sum, int N, class Read, class Write>
@@ -87,19 +91,23 @@ INLINE void sum_vectors(const RowPair<Sum>& pair, Read read, Write write) {
 }
 
 // Runs of at least N adjacent elements. The last vector overlaps its neighbour.
-template <class In, class Sum, class Out, int N>
+template <class In, class Sum, class Out, Stream STREAM, int N>
 INLINE void sum_plain_run(const RowPair<Sum>& pair, const char* source, char* first, char* second,
-                          i64 length) {
+                          i64 length, i64 ahead) {
     for (i64 next = 0; next < length; next += N) {
         const i64 i = min(next, length - N);
         const char* in = source + i * SIZE<In>;
         const auto read = [&](i64 offset) INLINE_LAMBDA {
-            if constexpr (N > LANES)
+            if constexpr (N > LANES && STREAM == Stream::source)
                 for (int line = 0; line < N * SIZE<In>; line += 64)
                     prefetch(in + offset, PREFETCH_BYTES + line);
             return widen<Sum, In>(load<Vec<Storage<In>, N>>(in + offset));
         };
         sum_vectors<Sum, N>(pair, read, [&](Vec<Sum, N> a, Vec<Sum, N> b) INLINE_LAMBDA {
+            if constexpr (N > LANES && STREAM == Stream::target)
+                for (int line = 0; line < N * SIZE<Out>; line += 64)
+                    prefetch(first, i * SIZE<Out> + ahead + line),
+                        prefetch(second ? second : first, i * SIZE<Out> + ahead + line);
             store(first + i * SIZE<Out>, narrow<Out>(rounded(a, pair.rounding)));
             if (second) store(second + i * SIZE<Out>, narrow<Out>(rounded(b, pair.rounding)));
         });
@@ -142,7 +150,7 @@ INLINE void sum_any_run(const RowPair<Sum>& pair, const RowPass& pass, const cha
     }
 }
 
-template <class In, class Sum, class Out>
+template <class In, class Sum, class Out, Stream STREAM>
 void sum_rows(const RowPair<Sum> pair, const RowPass pass) {
     constexpr int WIDE = 128 / sizeof(Sum);  // two rows of these fill half of the registers
     const bool plain =
@@ -153,9 +161,11 @@ void sum_rows(const RowPair<Sum> pair, const RowPass pass) {
         char *first = pass.targets[0] + to,
              *second = pass.targets[1] ? pass.targets[1] + to : nullptr;
         if (plain && pass.length >= WIDE)
-            sum_plain_run<In, Sum, Out, WIDE>(pair, source, first, second, pass.length);
+            sum_plain_run<In, Sum, Out, STREAM, WIDE>(pair, source, first, second, pass.length,
+                                                      pass.ahead);
         else if (plain && pass.length >= LANES)
-            sum_plain_run<In, Sum, Out, LANES>(pair, source, first, second, pass.length);
+            sum_plain_run<In, Sum, Out, STREAM, LANES>(pair, source, first, second, pass.length,
+                                                       pass.ahead);
         else
             sum_any_run<In, Sum, Out>(pair, pass, source, first, second);
     }

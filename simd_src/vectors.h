@@ -70,7 +70,8 @@ template <class T, int N> INLINE Vec<T, N> multiply_add(Vec<T, N> a, Vec<T, N> b
     return a * b + c;
 }
 
-// To the nearest integer, with ties to even. The values must fit.
+// To the nearest integer, with ties to even. No value may be too great. From float32, NaN and
+// values that are too small give at most 0.
 template <int N> INLINE Vec<i32, N> nearest_integers(Vec<float, N> x) {
 #if defined(__AVX2__)
     return by_parts<8, i32>(x, [](__m256 part) { return _mm256_cvtps_epi32(part); });
