@@ -129,7 +129,7 @@ public:
         left = record.flip ? width - record.place[1] - record.size[1] : record.place[1];
         if (strip == 0) pad({0, top}, {0, width}), pad({bottom, height}, {0, width});
         pad(rows, {0, left}), pad(rows, {left + record.size[1], width});
-        if (rows.size()) resize({rows.first - top, rows.end - top}, scratch);
+        if (rows.size()) resize({rows.start - top, rows.stop - top}, scratch);
         return true;
     }
 
@@ -159,12 +159,12 @@ private:
     void pad(Range rows, Range columns) const {
         const i64 pixel = depth * batch.result_bytes, bytes = columns.size() * pixel;
         for (i64 plane = 0; plane < planes && rows.size() && bytes; ++plane) {
-            char* first = at(plane, rows.first, columns.first);
+            char* first = at(plane, rows.start, columns.start);
             __builtin_memcpy(first, padding + plane * pixel, pixel);
             for (i64 done = pixel; done < bytes; done *= 2)
                 __builtin_memcpy(first + done, first, min(done, bytes - done));
-            for (i64 y = rows.first + 1; y < rows.end; ++y)
-                __builtin_memcpy(at(plane, y, columns.first), first, bytes);
+            for (i64 y = rows.start + 1; y < rows.stop; ++y)
+                __builtin_memcpy(at(plane, y, columns.start), first, bytes);
         }
     }
 
@@ -219,13 +219,13 @@ private:
             resampling.rows_first = record.rows_first;
             resampling.rows = sample(x, 0, rows, scratch);
             resampling.columns = sample(x, 1, {0, record.size[1]}, scratch);
-            first_row = -rows.first, first_column = 0;
+            first_row = -rows.start, first_column = 0;
         }
         const View buffered = buffer_view(buffer);
         const i64 fitting = BUFFER_BYTES / buffered.row_stride,
                   step = fitting < LANES ? fitting : fitting / LANES * LANES;
-        for (i64 y = rows.first; y < rows.end; y += step) {
-            const i64 count = min(step, rows.end - y);
+        for (i64 y = rows.start; y < rows.stop; y += step) {
+            const i64 count = min(step, rows.stop - y);
             resampling.target = buffered.from(-(first_row + y), -first_column, 0);
             resample(resampling,
                      {{first_row + y, first_row + y + count},
@@ -241,7 +241,7 @@ private:
                       {record.length[0], record.length[1]},
                       {int(x.shape[0]), int(x.shape[1])},
                       {int(record.resized[0]), int(record.resized[1])}};
-        const i64 count = kept.size(), first = record.window[axis] + kept.first;
+        const i64 count = kept.size(), first = record.window[axis] + kept.start;
         const SpanTables tables{scratch.take<i32>(count), scratch.take<i32>(count),
                                 scratch.take<i32>(count * record.span_size[axis]),
                                 record.span_size[axis]};
@@ -282,7 +282,7 @@ private:
                                       &context};
         const Image image = image_of(x, 0, 1, batch.item_bytes, batch.item_bytes);
         const Strip strip{record.window[1], record.size[1], 0, channels};
-        const i64 first = record.window[0] + rows.first, end = first + rows.size();
+        const i64 first = record.window[0] + rows.start, end = first + rows.size();
         Job job(jobs + record.job);
         if (record.resizer == Resizer::corners)
             return CornerBlender(scratch, image, strip, read_corners(job), rows.size())

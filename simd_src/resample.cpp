@@ -10,7 +10,8 @@
 
 namespace {
 
-constexpr i64 CACHED_BYTES = 400 << 10;                    // of a tile's buffers
+constexpr i64 CACHED_BYTES = 400 << 10;  // of a tile's buffers
+constexpr i64 NEAR_BYTES = 64 << 10;     // of source rows that may wait in the cache
 constexpr i64 MOST_BYTES = SCRATCH_BYTES / 2 - (4 << 10);  // with room to align each
 
 template <class Sum> constexpr Dtype DTYPE_OF = same_type<Sum, float>    ? Dtype::float32
@@ -53,7 +54,7 @@ template <class Sum> struct Writer {
 Range window(const Spans& spans, Range outputs) {
     if (!spans.weights) return outputs;
     i32 first = INT32_MAX, end = 0;
-    for (i64 o = outputs.first; o < outputs.end; ++o) {
+    for (i64 o = outputs.start; o < outputs.stop; ++o) {
         first = min(first, spans.counts[o] ? spans.starts[o] : INT32_MAX);
         end = max(end, spans.counts[o] ? spans.starts[o] + spans.counts[o] : 0);
     }
@@ -68,8 +69,8 @@ public:
           tile(tile),
           inputs(inputs),
           channels(tile.channels.size()),
-          source(resampling.source.from(0, inputs.first, tile.channels.first)),
-          target(resampling.target.from(0, tile.columns.first, tile.channels.first)),
+          source(resampling.source.from(0, inputs.start, tile.channels.start)),
+          target(resampling.target.from(0, tile.columns.start, tile.channels.start)),
           in(source, inputs.size(), channels, x.weights != nullptr),
           out(target, tile.columns.size(), channels, false),
           reader(Reader<Sum>::of(source.dtype)),
@@ -178,7 +179,7 @@ private:
             for (i64 j = 0; j < from.count; ++j)
                 sum_columns<Sum>(
                     x, tile.columns, ceil_div(channels, LANES),
-                    {(Sum*)from.at.rows[j] + in.origin - inputs.first * in.pixel_step,
+                    {(Sum*)from.at.rows[j] + in.origin - inputs.start * in.pixel_step,
                      in.pixel_step, (Sum*)made.at.rows[j] + out.origin, out.pixel_step, LANES});
         else
             resample_transposed(from, made);
@@ -199,7 +200,7 @@ private:
         const i64 last = in.channel_step < 0 ? channels - 1 : 0,
                   in_pixel = in.pixel_step * planes * LANES;
         sum_columns<Sum>(x, tile.columns, channels,
-                         {in_tile + (in.origin - last) * planes * LANES - inputs.first * in_pixel,
+                         {in_tile + (in.origin - last) * planes * LANES - inputs.start * in_pixel,
                           in_pixel, out_tile + (out.origin + last * out.channel_step) * LANES,
                           out.pixel_step * LANES, (last ? -LANES : LANES) * out.channel_step});
         for (i64 run = 0; run < out.count; ++run) {
@@ -228,8 +229,11 @@ private:
     }
 
     void run_rows_first() {
-        for (i64 first = tile.rows.first; first < tile.rows.end; first += group) {
-            const i64 count = min(group, tile.rows.end - first);
+        // Short rows end before a prefetch along them pays, so those of a later pair are fetched.
+        const i64 later = 2 * y.span_size * source.row_stride;
+        const i64 ahead = magnitude(later) <= NEAR_BYTES ? later : PREFETCH_BYTES;
+        for (i64 first = tile.rows.start; first < tile.rows.stop; first += group) {
+            const i64 count = min(group, tile.rows.stop - first);
             const Rows sums = buffered(in_rows, in, count);
             for (i64 j = 0; j < count; j += 2) {
                 const i64 pair = min<i64>(count - j, 2);
@@ -240,7 +244,8 @@ private:
                              {sums.at.rows[j], pair > 1 ? sums.at.rows[j + 1] : nullptr},
                              sums.runs,
                              in.count,
-                             in.length});
+                             in.length,
+                             ahead});
             }
             if (x.weights)
                 resample_columns(sums, target_rows(first, count));
@@ -250,8 +255,8 @@ private:
     }
 
     void run_columns_alone() {
-        for (i64 first = tile.rows.first; first < tile.rows.end; first += group) {
-            const i64 count = min(group, tile.rows.end - first);
+        for (i64 first = tile.rows.start; first < tile.rows.stop; first += group) {
+            const i64 count = min(group, tile.rows.stop - first);
             Rows from = rows_of(source, in, count, [&](i64 j) { return first + j; });
             from.at.ahead = group * source.row_stride;
             resample_columns(from, target_rows(first, count));
@@ -270,12 +275,12 @@ private:
         Queue queue{scratch.take<i32>(tile.rows.size() * y.span_size),
                     scratch.take<i32>(tile.rows.size())};
         Range last{0, 0};  // the consecutive rows at the end of the queue
-        for (i64 o = tile.rows.first, i = 0; o < tile.rows.end; ++o, ++i) {
-            const i64 start = y.counts[o] ? y.starts[o] : last.end;
-            if (start > last.end || start < max(last.first, last.end - 2 * y.span_size))
+        for (i64 o = tile.rows.start, i = 0; o < tile.rows.stop; ++o, ++i) {
+            const i64 start = y.counts[o] ? y.starts[o] : last.stop;
+            if (start > last.stop || start < max(last.start, last.stop - 2 * y.span_size))
                 last = {start, start};
-            queue.starts[i] = i32(queue.size - (last.end - start));
-            while (last.end < start + y.counts[o]) queue.rows[queue.size++] = i32(last.end++);
+            queue.starts[i] = i32(queue.size - (last.stop - start));
+            while (last.stop < start + y.counts[o]) queue.rows[queue.size++] = i32(last.stop++);
             queue.held = max(queue.held, queue.size - min(queue.starts[i], queue.starts[i & ~1]));
         }
         return queue;
@@ -286,9 +291,9 @@ private:
         const i64 capacity = round_up(queue.held + group - 1, group);
         const i64 row_bytes = pitch(out) * sizeof(Sum);
         Sum* ring = scratch.take<Sum>(capacity * pitch(out));
-        for (i64 o = tile.rows.first, made = 0; o < tile.rows.end; o += 2) {
-            const i64 pair = min<i64>(tile.rows.end - o, 2);
-            const i32* starts = queue.starts + (o - tile.rows.first);
+        for (i64 o = tile.rows.start, made = 0; o < tile.rows.stop; o += 2) {
+            const i64 pair = min<i64>(tile.rows.stop - o, 2);
+            const i32* starts = queue.starts + (o - tile.rows.start);
             const i64 needed =
                 max(starts[0] + y.counts[o], starts[pair - 1] + y.counts[o + pair - 1]);
             for (; made < needed; made += group) {
@@ -319,16 +324,16 @@ private:
 template <class Sum> void resample_slice(const Resampling& volume, const Region& tile, Range rows,
                                          Range columns, const RowLayout& layout, Scratch scratch) {
     const Spans& z = *volume.slices;
-    const View source = volume.source.from(0, columns.first, tile.channels.first);
+    const View source = volume.source.from(0, columns.start, tile.channels.start);
     const auto offset_of = [&](i64 slice) { return slice * volume.slice_stride; };
     const RowPair<Sum> pair = row_pair(z, volume.slice, 1, z.starts + volume.slice,
                                        scratch.take<Tap<Sum>>(z.span_size), offset_of);
     Sum* block = scratch.take<Sum>(rows.size() * layout.size());
     const auto sum = Reader<Sum>::of(source.dtype).rows;
-    for (i64 row = rows.first; row < rows.end; ++row)
+    for (i64 row = rows.start; row < rows.stop; ++row)
         sum(pair, {source.data + row * source.row_stride,
                    layout.runs,
-                   {(char*)(block + (row - rows.first) * layout.size()), nullptr},
+                   {(char*)(block + (row - rows.start) * layout.size()), nullptr},
                    layout.in_buffer(sizeof(Sum)),
                    layout.count,
                    layout.length});
@@ -336,7 +341,7 @@ template <class Sum> void resample_slice(const Resampling& volume, const Region&
     const View summed{(char*)(block + layout.origin), layout.size() * ITEM,
                       layout.pixel_step * ITEM, layout.channel_step * ITEM, DTYPE_OF<Sum>};
     Resampling image = volume;
-    image.source = summed.from(-rows.first, -columns.first, -tile.channels.first);
+    image.source = summed.from(-rows.start, -columns.start, -tile.channels.start);
     image.slices = nullptr;
     resample_in<Sum>(image, tile, scratch);
 }
@@ -346,9 +351,9 @@ template <class Sum> void resample_halves(const Resampling& resampling, const Re
     const Range whole = tile.*axis;
     if (whole.size() < 2) __builtin_trap();  // Python let through a span that is too long
     const i64 half = whole.size() / 2,
-              middle = whole.first + (half > LANES ? round_up(half, LANES) : half);
+              middle = whole.start + (half > LANES ? round_up(half, LANES) : half);
     Region first = tile, second = tile;
-    (first.*axis).end = (second.*axis).first = middle;
+    (first.*axis).stop = (second.*axis).start = middle;
     resample_in<Sum>(resampling, first, scratch);
     resample_in<Sum>(resampling, second, scratch);
 }

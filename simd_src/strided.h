@@ -4,13 +4,6 @@
 
 namespace sliding {
 
-struct Range {
-    i64 start, stop;
-
-    i64 size() const { return stop - start; }
-    bool operator==(const Range&) const = default;
-};
-
 // One loop of a copy, with its steps in bytes.
 struct Loop {
     i64 count = 1, to = 0, from = 0;
@@ -20,11 +13,6 @@ struct Loop {
 void copy_runs(char* to, const char* from, i64 bytes, Loop outer, Loop inner = {});
 
 constexpr i64 AHEAD = 1024;  // bytes that a stream is prefetched by
-
-// Asks for the cache line at `distance` bytes from `place`, which may be outside the array.
-INLINE void prefetch(const char* place, i64 distance) {
-    __builtin_prefetch((const char*)(uintptr_t(place) + distance));
-}
 
 // Prefetches a stretch of memory in some steps, so that it arrives while other work goes on.
 class Lookahead {

@@ -59,7 +59,7 @@ INLINE void sum_pixels(const Spans& spans, i64 output, const ColumnPass<Sum>& pa
 // Spans with holes, with biases or with rounded floats are rare, and take the plainest loop.
 template <class Sum, int VECTORS>
 void sum_any_pixels(const Spans spans, Range outputs, ColumnPass<Sum> pass) {
-    for (i64 o = outputs.first; o < outputs.end; ++o, pass.out += pass.out_pixel)
+    for (i64 o = outputs.start; o < outputs.stop; ++o, pass.out += pass.out_pixel)
         sum_pixels<Sum, 1, VECTORS, 0, true>(spans, o, pass);
 }
 
@@ -68,12 +68,12 @@ template <class Sum, int VECTORS, int TAPS, int OUTPUTS>
 void sum_plain_pixels(Spans spans, Range outputs, ColumnPass<Sum> pass) {
     spans.biases = nullptr;
     if constexpr (same_type<Sum, float>) spans.rounding.active = false;
-    i64 o = outputs.first;
+    i64 o = outputs.start;
     if constexpr (OUTPUTS > 1)
-        for (; o + OUTPUTS <= outputs.end; o += OUTPUTS, pass.out += OUTPUTS * pass.out_pixel)
+        for (; o + OUTPUTS <= outputs.stop; o += OUTPUTS, pass.out += OUTPUTS * pass.out_pixel)
             sum_pixels<Sum, OUTPUTS, VECTORS, 0, false>(spans, o, pass);
 #pragma nounroll
-    for (; o < outputs.end; ++o, pass.out += pass.out_pixel)
+    for (; o < outputs.stop; ++o, pass.out += pass.out_pixel)
         if (TAPS && __builtin_expect(spans.counts[o] == TAPS, true))
             sum_pixels<Sum, 1, VECTORS, TAPS, false>(spans, o, pass);
         else
@@ -85,7 +85,7 @@ void sum_vectors_of(const Spans& spans, Range outputs, const ColumnPass<Sum>& pa
     constexpr bool IS_FLOAT32 = same_type<Sum, float>;
     if (spans.holes || spans.biases || (IS_FLOAT32 && spans.rounding.active))
         return sum_any_pixels<Sum, VECTORS>(spans, outputs, pass);
-    const i32 usual = spans.counts[(outputs.first + outputs.end) / 2];
+    const i32 usual = spans.counts[(outputs.start + outputs.stop) / 2];
     if constexpr (sizeof(Sum) == 4) {
         if (usual == 2) return sum_plain_pixels<Sum, VECTORS, 2, 1>(spans, outputs, pass);
         if (usual == 4) return sum_plain_pixels<Sum, VECTORS, 4, 1>(spans, outputs, pass);

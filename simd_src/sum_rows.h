@@ -8,11 +8,6 @@
 
 constexpr i64 PREFETCH_BYTES = 256;
 
-// A hint, which may name any address.
-INLINE void prefetch(const char* at, i64 ahead) {
-    __builtin_prefetch((const void*)(uintptr_t(at) + ahead));
-}
-
 template <class Sum> struct Tap {
     i64 offset;  // of an input row, in bytes
     Sum weights[2];
@@ -100,7 +95,7 @@ INLINE void sum_plain_run(const RowPair<Sum>& pair, const char* source, char* fi
         const auto read = [&](i64 offset) INLINE_LAMBDA {
             if constexpr (N > LANES && STREAM == Stream::source)
                 for (int line = 0; line < N * SIZE<In>; line += 64)
-                    prefetch(in + offset, PREFETCH_BYTES + line);
+                    prefetch(in + offset, ahead + line);
             return widen<Sum, In>(load<Vec<Storage<In>, N>>(in + offset));
         };
         sum_vectors<Sum, N>(pair, read, [&](Vec<Sum, N> a, Vec<Sum, N> b) INLINE_LAMBDA {

@@ -35,6 +35,18 @@ INLINE i64 magnitude(i64 x) { return x < 0 ? -x : x; }
 INLINE i64 ceil_div(i64 dividend, i64 divisor) { return (dividend + divisor - 1) / divisor; }
 INLINE i64 round_up(i64 x, i64 multiple) { return ceil_div(x, multiple) * multiple; }
 
+struct Range {
+    i64 start, stop;
+
+    i64 size() const { return stop - start; }
+    bool operator==(const Range&) const = default;
+};
+
+// Asks for the cache line at `distance` bytes from `place`, which may be outside the array.
+INLINE void prefetch(const char* place, i64 distance) {
+    __builtin_prefetch((const char*)(uintptr_t(place) + distance));
+}
+
 template <class To, class From> INLINE To bit_cast(From x) { return __builtin_bit_cast(To, x); }
 
 // Converts each lane as a C cast would.

@@ -2,12 +2,6 @@
 #pragma once
 #include "dtypes.h"
 
-struct Range {
-    i64 first, end;
-
-    i64 size() const { return end - first; }
-};
-
 struct View {
     char* data;
     i64 row_stride, pixel_stride, channel_stride;  // in bytes

@@ -20,14 +20,14 @@ template <class Sampler, class Take> INLINE void weigh(const Filter& filter, con
                                                        int axis, Range outputs, i64 span_size,
                                                        Take take) {
     double weights[LONGEST_SPAN];
-    for (i64 o = outputs.first; o < outputs.end; ++o) {
+    for (i64 o = outputs.start; o < outputs.stop; ++o) {
         const Sampler sampler(filter, box, axis, int(o));
         const int first = sampler.window.first, count = sampler.window.end - first;
         if (count > span_size) __builtin_trap();
         double total = 0;
         for (int k = 0; k < count; ++k) total += weights[k] = raw_weight(sampler, first + k);
         for (int k = 0; k < count; ++k) weights[k] = total != 0 ? weights[k] / total : 0;
-        take(o - outputs.first, sampler.window, weights);
+        take(o - outputs.start, sampler.window, weights);
     }
 }
 

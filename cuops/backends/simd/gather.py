@@ -10,7 +10,7 @@ import numpy as np
 from cuops.backends.host import HostArray
 from cuops.backends.protocol import Layout, Program
 from cuops.backends.simd import launch
-from cuops.backends.simd.launch import DTYPES, Field
+from cuops.backends.simd.launch import DTYPES
 from cuops.plans.elements import FLOATS, INTEGERS, STORAGE, sum_element
 from cuops.plans.gather import LONGEST_FLOAT32_SUM, Gather, outside_weights
 from cuops.plans.sampler import Sampled, Sampler, unless_rows_grow
@@ -19,12 +19,14 @@ from cuops.plans.spans import Spans
 LONGEST_SPAN = 1024  # as in resample.h
 _LARGEST_BLOCK = 12_000  # the taps of one output in one slice of a volume, which the scratch holds
 _MOST_SAMPLED_WEIGHTS = 1 << 24
+_MOST_KEPT_WEIGHTS = 1 << 12  # of one axis, so that the kept spans take at most 8 MiB
 
 # As in samplers.cuh and weights.h.
 _FILTERS = "nearest box linear cubic mitchell lanczos gaussian area mks2013 mks2021 hamming"
 _WEIGHTS = ("float", "whole", "short")
 _HAS_HOLES, _IS_IDENTITY = 1, 2
 _WHOLE_BITS = 22
+_NO_BIASES = np.empty(0)
 
 
 class _Rounding(NamedTuple):
@@ -34,16 +36,16 @@ class _Rounding(NamedTuple):
     high: float = 0.0
 
 
-class _Pass(NamedTuple):
-    """The fields that `Spans::read` takes, after the number of the axis."""
-
-    axis: int
-    holes: bool
-    rounding: _Rounding
-    starts: HostArray
-    counts: HostArray
-    weights: HostArray
-    biases: HostArray = np.empty(0)
+def _packed(
+    holes: bool,
+    rounding: _Rounding,
+    starts: HostArray,
+    counts: HostArray,
+    weights: HostArray,
+    biases: HostArray = _NO_BIASES,
+) -> bytes:
+    """What `Spans::read` in simd_src/spans.h takes."""
+    return launch.job(weights.shape[1], holes, *rounding, starts, counts, weights, biases)
 
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program | None:
@@ -66,33 +68,31 @@ def gather_job(plan: Gather, source: str, target: str) -> bytes | None:
         rows = plan.spans[-2:][0]
         rows_first = unless_rows_grow([rows.input_size], [rows.output_size])
     last = plan.axes[-1] if rows_first else plan.axes[-2:][0]
-    passes = []
+    passes = {}
     for axis, spans in zip(plan.axes, plan.spans, strict=True):
         rounding = _Rounding()
         if arithmetic.ties_away and target in INTEGERS and (order or axis == last):
             bits = arithmetic.weight_bits * (sums == "int32") * (1 if order else len(sizes))
             limits = np.iinfo(target)
             rounding = _Rounding(True, bits, float(limits.min), float(limits.max))
-        passes.append(_given_pass(plan, axis, spans, sums, rounding, source in FLOATS))
+        passes[axis] = _given_spans(plan, spans, sums, rounding, source in FLOATS)
     return _job(source, target, sums, rows_first, passes)
 
 
 @np.errstate(all="ignore")
-def _given_pass(
-    plan: Gather, axis: int, spans: Spans, sums: str, rounding: _Rounding, has_nan: bool
-) -> _Pass:
-    fill, weights = plan.arithmetic.fill, spans.weights
-    weights = (weights * 2**plan.arithmetic.weight_bits if sums == "int32" else weights).astype(
-        sums
-    )
+def _given_spans(
+    plan: Gather, spans: Spans, sums: str, rounding: _Rounding, has_nan: bool
+) -> bytes:
+    fill, unit = plan.arithmetic.fill, 2**plan.arithmetic.weight_bits if sums == "int32" else 1
+    weights = (spans.weights * unit).astype(sums)
     used = weights != 0
     counts = ((spans.span_size - used[:, ::-1].argmax(axis=1)) * used.any(axis=1)).astype(np.int32)
     holes = (has_nan or bool(fill)) and bool(np.count_nonzero(used) != counts.sum())
-    made = _Pass(axis, holes, rounding, spans.starts, counts, weights)
-    if not fill:
-        return made
-    outside = outside_weights(spans)
-    return made._replace(biases=np.where(outside != 0, outside * fill, 0).astype(sums))
+    biases = _NO_BIASES
+    if fill:
+        outside = outside_weights(spans)
+        biases = np.where(outside != 0, outside * fill, 0).astype(sums)
+    return _packed(holes, rounding, spans.starts, counts, weights, biases)
 
 
 def sampled(plan: Sampled, source: Layout, target: Layout) -> Program | None:
@@ -106,22 +106,34 @@ def sampled(plan: Sampled, source: Layout, target: Layout) -> Program | None:
         return None
     if max(map(int.__mul__, sizes, outputs)) > _MOST_SAMPLED_WEIGHTS:
         return None
-    whole, passes = sampler.weights != "float", []
-    rounding = _Rounding(True, _WHOLE_BITS, 0.0, 255.0) if whole else _Rounding()
-    for i, axis in enumerate(plan.axes):
-        tables = *np.empty((2, outputs[i]), np.int32), np.zeros((outputs[i], sizes[i]), np.int32)
-        found = launch.launch("spans", sampling(sampler, i) + launch.job(inputs[i]), tables)
-        if found != _IS_IDENTITY:
-            holes = found == _HAS_HOLES and source.element in FLOATS
-            passes.append(_Pass(axis, holes, rounding, *tables))
+    whole, passes = sampler.weights != "float", {}
+    for i, (axis, n, m, size) in enumerate(zip(plan.axes, inputs, outputs, sizes, strict=True)):
+        compute = _kept_spans if m * (size + 2) <= _MOST_KEPT_WEIGHTS else _sampled_spans
+        if spans := compute(sampling(sampler, i), n, m, size, whole, source.element in FLOATS):
+            passes[axis] = spans
     if not passes:  # a copy, which keeps every bit
         return None
-    axes = [one.axis for one in passes[-2:]]
+    axes = list(passes)[-2:]
     rows_first = len(axes) == 1 or sampler.rows_first(
         *([x.shape[axis] for axis in axes] for x in (source, target))
     )
     fields = _job(*elements, "int32" if whole else "float32", rows_first, passes)
     return launch.program("gather", fields, _work(source, target))
+
+
+def _sampled_spans(
+    sampling: bytes, inputs: int, outputs: int, span_size: int, whole: bool, has_nan: bool
+) -> bytes:
+    """Nothing, if they leave the axis as it is."""
+    tables = *np.empty((2, outputs), np.int32), np.zeros((outputs, span_size), np.int32)
+    found = launch.launch("spans", sampling + launch.job(inputs), tables)
+    rounding = _Rounding(True, _WHOLE_BITS, 0.0, 255.0) if whole else _Rounding()
+    holes = found == _HAS_HOLES and has_nan
+    return b"" if found == _IS_IDENTITY else _packed(holes, rounding, *tables)
+
+
+#: A data loader's shapes are nearly all new, but their heights and widths soon recur.
+_kept_spans = functools.lru_cache(512)(_sampled_spans)
 
 
 def samples(source: str, target: str) -> bool:
@@ -144,11 +156,11 @@ def _fit(span_sizes: Sequence[int]) -> bool:
     return len(span_sizes) <= 3 and max(span_sizes) <= LONGEST_SPAN
 
 
-def _job(source: str, target: str, sums: str, rows_first: bool, passes: list[_Pass]) -> bytes:
-    fields: list[Field] = [DTYPES[source], DTYPES[target], DTYPES[sums], rows_first, len(passes)]
-    for axis, holes, rounding, starts, counts, weights, biases in passes:
-        fields += (axis, weights.shape[1], holes, *rounding, starts, counts, weights, biases)
-    return launch.job(*fields)
+def _job(source: str, target: str, sums: str, rows_first: bool, passes: dict[int, bytes]) -> bytes:
+    parts = [launch.job(DTYPES[source], DTYPES[target], DTYPES[sums], rows_first, len(passes))]
+    for axis, spans in passes.items():
+        parts += launch.job(axis), spans
+    return b"".join(parts)
 
 
 def _work(*layouts: Layout) -> int:
