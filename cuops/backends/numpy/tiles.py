@@ -10,7 +10,7 @@ from cuops.backends.threads import for_each
 from cuops.plans.base import Shape, ceil_div, packed_strides
 
 #: About what the main temporaries of one tile take. Threads wait for the GIL in smaller ones.
-TILE_BYTES = 2 << 20
+TILE_BYTES = 3 << 20
 #: NumPy is slow when its innermost loop is no longer than this, as over the channels of a pixel.
 SHORT_LOOP = 4
 #: The temporaries of one entry in a table of positions, or of reading one index.
