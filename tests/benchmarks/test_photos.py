@@ -33,14 +33,7 @@ def test_the_loops_compute_what_cuops_does(case):
     assert (list(timing.peers_ms), timing.notes) == ([peer], [])
 
 
-@pytest.mark.parametrize(
-    ("peers", "cell"),
-    [
-        ({"transformers": 20}, "2.00"),
-        ({"transformers": 14}, "1.40 **missed**"),
-        ({}, "not measured"),
-    ],
-)
-def test_a_floor_can_name_its_peer(peers, cell):
-    timing = Timing("case", 10, {"pillow": 11, **peers}, None, [])
-    assert f"| 1.10 | 1.5 over transformers: {cell} |" in page.row(timing, PHOTOS[0])
+@pytest.mark.parametrize(("peers", "cell"), [({"transformers": 20}, "transformers 20"), ({}, "")])
+def test_a_case_can_show_a_slower_peer_too(peers, cell):
+    timing = Timing(PHOTOS[0].name, 10, {"pillow": 11, **peers}, None, [])
+    assert page.row(timing).endswith(f"| pillow 11 | 1.10 |  | {cell} |")

@@ -142,7 +142,7 @@ def test_arrays_on_the_device_with_any_strides_give_the_same_bits(backend, optio
     plan = plan_of(images, **options)
     planes = cuops.to_device(np.full((3, 3, 8, 9), np.nan, "f4"))
     mirrored = cuops.to_device(cotangent[:, :, ::-1].copy())
-    fill_cotangent(plan, mirrored[:, :, ::-1], planes.transpose(0, 2, 3, 1), "auto")
+    fill_cotangent(plan, mirrored[:, :, ::-1], planes.transpose(0, 2, 3, 1), forced_name())
     expected = pulled_back(plan, cotangent, images)
     assert_same_bits(cuops.to_numpy(planes).transpose(0, 2, 3, 1), expected)
     assert_same_bits(cuops.to_numpy(mirrored), cotangent[:, :, ::-1])
