@@ -1,4 +1,4 @@
-"""Spatial array ops on CUDA and NumPy: resampling, patches, upsampling, pooling, unpooling.
+"""Spatial array ops on a GPU or a CPU: resampling, patches, upsampling, pooling, unpooling.
 
 An op takes a NumPy, CuPy, torch, JAX or Dask array, and returns the same kind on the same device.
 A list or a Pillow image gives a NumPy array, and any other CUDA array gives a CuPy array. torch
