@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cuops.advice import MIXED_SIZES, conversion
-from cuops.interop import dlpack, library_of, outline
+from cuops.interop import dlpack, is_instance, library_of, outline
 from cuops.plans.elements import ELEMENTS, STORAGE
 
 #: An array of NumPy, CuPy, torch, JAX or Dask. Only NumPy is sure to be installed.
@@ -18,8 +18,7 @@ _NUMBERS = (int, float, complex, np.generic, range)
 
 
 def is_cupy(x: object) -> bool:
-    cupy = sys.modules.get("cupy")
-    return cupy is not None and isinstance(x, cupy.ndarray)
+    return is_instance(x, "cupy", "ndarray")
 
 
 def is_numpy(x: object) -> bool:
@@ -116,9 +115,8 @@ def type_name(x: object) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 
 
-def is_plain_image(name: str, x: object) -> bool:
-    pillow = sys.modules.get("PIL.Image")
-    if pillow is None or not isinstance(x, pillow.Image):
+def is_plain_image(name: str, x: Any) -> bool:
+    if not is_instance(x, "PIL.Image", "Image"):
         return False
     if x.mode in ("P", "PA"):
         raise TypeError(
@@ -161,4 +159,4 @@ def dtype_of(element: str) -> np.dtype[Any]:
         return STORAGE[element]
     if "ml_dtypes" not in sys.modules:
         raise TypeError("dtype must be one that NumPy has, got bfloat16; import ml_dtypes for it")
-    return np.dtype(element)
+    return np.dtype(__import__("ml_dtypes").bfloat16)  # waits for another thread's import

@@ -72,8 +72,8 @@ def cuda() -> Backend:
 def forget_cuda() -> None:
     cuda_problem.cache_clear()
     cuda.cache_clear()
-    if kernels := sys.modules.get("cuops.backends.cuda.kernels"):
-        kernels.kernel.cache_clear()
+    if kernel := getattr(sys.modules.get("cuops.backends.cuda.kernels"), "kernel", None):
+        kernel.cache_clear()
 
 
 def available_backends() -> tuple[str, ...]:

@@ -32,7 +32,7 @@ class Library(Protocol):
 
 
 def library_of(x: object) -> Library | None:
-    if _is_instance(x, "torch", "Tensor") or _is_instance(x, "torch.fx", "Proxy"):
+    if is_instance(x, "torch", "Tensor") or is_instance(x, "torch.fx", "Proxy"):
         from cuops.interop import torch
 
         return torch
@@ -40,7 +40,7 @@ def library_of(x: object) -> Library | None:
         from cuops.interop import jax
 
         return jax
-    if _is_instance(x, "dask.array", "Array"):
+    if is_instance(x, "dask.array", "Array"):
         from cuops.interop import dask
 
         return dask
@@ -50,8 +50,9 @@ def library_of(x: object) -> Library | None:
 
 
 def is_jax(x: object) -> bool:
-    return _is_instance(x, "jax", "Array")
+    return is_instance(x, "jax", "Array")
 
 
-def _is_instance(x: object, module: str, name: str) -> bool:
+def is_instance(x: object, module: str, name: str) -> bool:
+    """Never imports the module, which another thread may have only begun to import."""
     return isinstance(x, getattr(sys.modules.get(module), name, ()))
