@@ -49,8 +49,10 @@ template <class T, class Sum> INLINE T narrow(Sum value) {
 }
 
 // sum + weight * value, except that a NaN or an infinity does not pass through a zero weight.
-template <class In, class Sum> INLINE Sum add_tap(Sum sum, Sum weight, Sum value) {
+// UNFUSED rounds the product, as a plain loop on a CPU does: the compiler never fuses the _rn intrinsics.
+template <class In, bool UNFUSED = false, class Sum> INLINE Sum add_tap(Sum sum, Sum weight, Sum value) {
     if constexpr (same_type<Sum, int>) return sum + weight * value;
+    else if constexpr (UNFUSED) return !is_float<In> || weight != 0 ? __dadd_rn(sum, __dmul_rn(weight, value)) : sum;
     else if constexpr (is_float<In>) return weight != 0 ? fma(weight, value, sum) : sum;
     else return fma(weight, value, sum);
 }

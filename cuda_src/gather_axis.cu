@@ -35,8 +35,7 @@ INLINE AxisPlace locate(int position, int pack, const int* starts, const AxisSha
 
 // A thread owns PACK adjacent values of c; PACK divides inner, and both pointers are aligned to it.
 // Lanes run along c and then i, so loads coalesce, and so do the weights, stored as [tap, output].
-// The taps are added in order, so with UNFUSED a sum of integers has the bits of a plain loop in
-// double on a CPU: the compiler never fuses the _rn intrinsics.
+// The taps are added in order, so with UNFUSED a sum has the bits of a plain loop in double on a CPU.
 template <class In, class Out, class Sum, int PACK, bool UNFUSED>
 __global__ void __launch_bounds__(AXIS_THREADS)
 gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ starts,
@@ -53,10 +52,7 @@ gather_axis(const In* __restrict__ source, Out* __restrict__ target, const int* 
     for (int tap = 0; tap < shape.taps; ++tap, source += shape.inner, weights += shape.output_size) {
         const Pack<Sum, PACK> values = load_sums<Sum, PACK>(source);
 #pragma unroll
-        for (int i = 0; i < PACK; ++i) {
-            if constexpr (UNFUSED) sums[i] = __dadd_rn(sums[i], __dmul_rn(*weights, values[i]));
-            else sums[i] = add_tap<In>(sums[i], *weights, values[i]);
-        }
+        for (int i = 0; i < PACK; ++i) sums[i] = add_tap<In, UNFUSED>(sums[i], *weights, values[i]);
     }
     finish<Out, PACK>(sums, shape.rounding);
     store_global(target + place.target, narrow_pack<Out, PACK>(sums));

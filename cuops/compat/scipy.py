@@ -64,7 +64,6 @@ def zoom(
     splits = element in REAL_PART and isinstance(cval, complex | np.complexfloating)
     rule = Zoom(
         spline_order(order),
-        sum_element(element, result),
         one_of("mode", mode, MODE_EDGES),
         outside_value(cval.real if splits else cval),
         flag("prefilter", prefilter),

@@ -76,7 +76,6 @@ def resize(
     result = _result_element(element, order, blurs)
     zoom = spline_zoom(
         order,
-        sum_element(result),
         one_of("mode", mode, SCIPY_MODES),
         outside_value(cval),
         _sigmas(anti_aliasing_sigma, x.shape, lengths) if blurs else (),

@@ -28,8 +28,8 @@ class Arithmetic:
     #: If given, the passes take these axes in turn, and each rounds into the target's element.
     stored_passes: tuple[int, ...] = ()
     #: Each product is rounded to float64 and then added, from the first tap on, so that a sum next
-    #: to a tie always falls on one side. It needs stored passes that keep an integer element of
-    #: up to 32 bits, `ties_away`, and no fill.
+    #: to a tie always falls on one side. It needs no fill, and stored passes that keep the element:
+    #: float32, or with `ties_away` an integer of up to 32 bits.
     ordered: bool = False
     #: The value outside the input, which gets the weight by which a span falls short of 1.
     fill: float = 0.0

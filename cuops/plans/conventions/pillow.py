@@ -11,15 +11,15 @@ from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.taps import fixed_point, normalised
 from cuops.plans.filters import FILTERS, Floats
-from cuops.plans.gather import Arithmetic
+from cuops.plans.gather import Arithmetic, Gather
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.sampler import Sampler
 from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
 
 Edges: TypeAlias = tuple[float, float]  # of a box along one axis
 
-_WIDE = ("uint16", "int32")  # modes I;16 and I, which are summed in float64
-_INTEGERS = ("uint8", *_WIDE)
+_INTEGERS = ("uint8", "uint16", "int32")
+_WIDE = ("uint16", "int32", "float32")  # modes I;16, I and F, which are summed in float64
 _WEIGHT_BITS = 22
 _STEPS_AT_ONCE = 2**16
 
@@ -30,7 +30,7 @@ def _hamming(x: Floats) -> Floats:
 
 
 def _lanczos_with_residues(offsets: Floats) -> Floats:
-    """About 1e-17 at whole offsets, where ours is zero. That can tip a sum of wide integers."""
+    """About 1e-17 at whole offsets, where ours is zero. That can tip a rounding."""
     return np.where((offsets >= -3) & (offsets < 3), np.sinc(offsets) * np.sinc(offsets / 3), 0)
 
 
@@ -132,10 +132,10 @@ class Resize(Rule):
         return self.method == "nearest"
 
     def rounds(self, element: str) -> bool:
-        return element in _INTEGERS and not self.picks
+        return element in (*_INTEGERS, *_WIDE) and not self.picks
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return self.spans_for("float32", source, target)
+        return self.spans_for("float64", source, target)
 
     def spans_for(self, element: str, source: Shape, target: Shape) -> tuple[Spans, ...]:
         """The spans that Pillow applies to an image of this element."""
@@ -188,12 +188,20 @@ class Resize(Rule):
         if not self.rounds(element):
             return spans_plan(axes, spans, element, result)
         arithmetic = Arithmetic(
-            ties_away=True,
+            ties_away=element in _INTEGERS,
             ordered=element in _WIDE,
             weight_bits=_WEIGHT_BITS * (element == "uint8"),
             stored_passes=axes if self.height_first(source, target) else axes[::-1],
         )
-        return spans_plan(axes, spans, element, result, arithmetic)
+        plan = spans_plan(axes, spans, element, result, arithmetic)
+        if element == "float32" and not isinstance(plan, Gather) and self._filters(source, target):
+            return Gather(axes, spans, arithmetic)  # even a sum of one term turns -0 into 0
+        return plan
+
+    def _filters(self, source: Shape, target: Shape) -> bool:
+        """Whether Pillow does more than copy or crop."""
+        edges = np.array(self.box or [(0, size) for size in source], np.float32)
+        return bool((edges[:, 0] % 1).any() or (edges[:, 1] - edges[:, 0] != target).any())
 
 
 def like(settings: Settings, release: int = 13) -> Resize:

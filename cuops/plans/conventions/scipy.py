@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.splines import ORDERS, Runs, gaussian, interpolating_runs, spline_runs
-from cuops.plans.elements import INTEGERS, REAL_PART, sum_element
+from cuops.plans.elements import INTEGERS, REAL_PART
 from cuops.plans.filters import Floats
 from cuops.plans.gather import Arithmetic
 from cuops.plans.padding import Edge
@@ -35,7 +35,6 @@ _MOST_DENSE_RUNS = 4  # an axis that wraps gets margins once it is longer than t
 @dataclass(frozen=True)
 class Zoom(Rule):
     order: int
-    sums: str  # the float at whose precision the prefilter is cut off
     mode: str = "constant"
     cval: float = 0.0
     prefilter: bool = True
@@ -64,7 +63,8 @@ class Zoom(Rule):
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
     ) -> Plan:
         spans, margins = self._spans_and_margins(axes, source, target)
-        arithmetic = Arithmetic(ties_away=self.ties_away and result in INTEGERS, fill=self.fill)
+        ties_away = self.ties_away and result in INTEGERS
+        arithmetic = Arithmetic(ties_away=ties_away, precise=True, fill=self.fill)
         plan = spans_plan(axes, spans, element, result, arithmetic)
         if not margins:
             return plan
@@ -103,7 +103,7 @@ class Zoom(Rule):
         if not self.prefilter:
             runs = spline_runs(positions, self.order)
         else:
-            runs = interpolating_runs(positions, self.order * (size != outputs), self.sums)
+            runs = interpolating_runs(positions, self.order * (size != outputs))
         if self.mode == "constant":
             runs.weights[(positions < 0) | (positions > size - 1)] = 0
         if not sigma:
@@ -165,4 +165,4 @@ class ByParts(Rule):
 
 def like(settings: Settings) -> Rule:
     settings.require_antialias(False)
-    return _DefaultOutput(settings.method_among(ORDERS, "cubic"), sum_element(settings.element))
+    return _DefaultOutput(settings.method_among(ORDERS, "cubic"))

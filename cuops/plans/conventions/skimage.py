@@ -9,7 +9,7 @@ from cuops.plans.clip import Clip, Clipped
 from cuops.plans.conventions.scipy import Zoom
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.splines import ORDERS
-from cuops.plans.elements import INTEGERS, sum_element
+from cuops.plans.elements import INTEGERS
 from cuops.plans.gather import Gather
 from cuops.plans.primitives import Chain, Take
 from cuops.plans.resample import Rule
@@ -24,10 +24,8 @@ SCIPY_MODES = {
 }
 
 
-def spline_zoom(order: int, sums: str, mode: str, cval: float, sigmas: tuple[float, ...]) -> Zoom:
-    return Zoom(
-        order, sums, SCIPY_MODES[mode], cval, grid_mode=True, sigmas=sigmas, ties_away=False
-    )
+def spline_zoom(order: int, mode: str, cval: float, sigmas: tuple[float, ...]) -> Zoom:
+    return Zoom(order, SCIPY_MODES[mode], cval, grid_mode=True, sigmas=sigmas, ties_away=False)
 
 
 def default_sigmas(source: Shape, target: tuple[float, ...]) -> tuple[float, ...]:
@@ -43,7 +41,6 @@ class ResizeImages(Rule):
     """The default mode with `preserve_range`, where each image has its own range."""
 
     order: int
-    sums: str
     antialias: bool
     batch_axes: int
     clip: bool = True
@@ -67,7 +64,7 @@ class ResizeImages(Rule):
 
     def _zoom(self, source: Shape, target: Shape) -> Zoom:
         sigmas = default_sigmas(source, target) if self.antialias else ()
-        return spline_zoom(self.order, self.sums, "reflect", 0.0, sigmas)
+        return spline_zoom(self.order, "reflect", 0.0, sigmas)
 
 
 @dataclass(frozen=True)
@@ -117,4 +114,4 @@ def like(settings: Settings) -> Rule:
     element, antialias = settings.element, settings.antialias
     order = settings.method_among(ORDERS, "nearest" if element == "bool" else "linear")
     antialias = blurs_by_default(order, element) if antialias is None else antialias
-    return ResizeImages(order, sum_element(element), antialias, settings.batch_axes)
+    return ResizeImages(order, antialias, settings.batch_axes)

@@ -14,7 +14,7 @@ from cuops.plans.spans import Spans, check_table, trimmed_spans
 ORDERS = {"nearest": 0, "linear": 1, "quadratic": 2, "cubic": 3, "quartic": 4, "quintic": 5}
 
 _GAUSSIAN_REACH = 4  # standard deviations
-_NEGLIGIBLE = 1e-30  # a smaller weight would only keep the sums from running in float32
+_NEGLIGIBLE = 1e-30  # a smaller weight would only keep a gradient from being summed in float32
 
 
 class Runs(NamedTuple):
@@ -66,23 +66,23 @@ def spline_runs(positions: Floats, order: int) -> Runs:
     return Runs(whole.astype(np.int64) - order // 2, weights)
 
 
-def interpolating_runs(positions: Floats, order: int, sums: str) -> Runs:
-    """The spline that passes through the inputs, to the precision of the float `sums`."""
+def interpolating_runs(positions: Floats, order: int) -> Runs:
+    """The spline that passes through the inputs, to the precision of float64."""
     runs = spline_runs(positions, order)
     if order < 2:
         return runs
-    runs = runs.filtered(_prefilter(order, sums))
+    runs = runs.filtered(_prefilter(order))
     hits = np.flatnonzero(positions == np.floor(positions))
     runs.weights[hits] = np.arange(runs.taps) == (positions - runs.first)[hits, None]
     return runs
 
 
 @functools.cache
-def _prefilter(order: int, sums: str) -> Floats:
+def _prefilter(order: int) -> Floats:
     """The inverse of the sampled B-spline, which decays by each of its poles."""
     samples = np.trim_zeros(spline_runs(np.zeros(1), order).weights[0])
     poles = [root for root in np.roots(samples).real if abs(root) < 1]
-    reach = math.ceil(math.log(np.finfo(sums).eps / 2) / math.log(-min(poles)))
+    reach = math.ceil(math.log(np.finfo(np.float64).eps / 2) / math.log(-min(poles)))
     distances = np.abs(np.arange(-reach, reach + 1))
     kernel: Floats = np.asarray(distances == 0, np.float64)
     for pole in poles:
