@@ -50,17 +50,6 @@ template <class Sum> struct Writer {
     }
 };
 
-// The inputs that some outputs read: at least one.
-Range window(const Spans& spans, Range outputs) {
-    if (!spans.weights) return outputs;
-    i32 first = INT32_MAX, end = 0;
-    for (i64 o = outputs.start; o < outputs.stop; ++o) {
-        first = min(first, spans.counts[o] ? spans.starts[o] : INT32_MAX);
-        end = max(end, spans.counts[o] ? spans.starts[o] + spans.counts[o] : 0);
-    }
-    return end ? Range{first, end} : Range{0, 1};
-}
-
 template <class Sum> class RegionResampler {
 public:
     RegionResampler(const Resampling& resampling, const Region& tile, Range inputs)

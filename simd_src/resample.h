@@ -5,6 +5,7 @@
 
 // Python declines longer spans, so that the inputs of one output always fit the scratch.
 constexpr i64 LONGEST_SPAN = 1024;
+constexpr i64 LARGEST_SLICE_SPAN = 12000;  // the taps of an output in one slice of a volume
 
 struct Resampling {
     View source, target;  // the target may have any strides that do not overlap

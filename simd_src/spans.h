@@ -45,6 +45,17 @@ struct Spans {
     }
 };
 
+// The inputs that some outputs read: at least one.
+inline Range window(const Spans& spans, Range outputs) {
+    if (!spans.weights) return outputs;
+    i32 first = INT32_MAX, end = 0;
+    for (i64 o = outputs.start; o < outputs.stop; ++o) {
+        first = min(first, spans.counts[o] ? spans.starts[o] : INT32_MAX);
+        end = max(end, spans.counts[o] ? spans.starts[o] + spans.counts[o] : 0);
+    }
+    return end ? Range{first, end} : Range{0, 1};
+}
+
 template <class Sum, int N> INLINE Vec<Sum, N> rounded(Vec<Sum, N> x, const Rounding& rounding) {
     if (!rounding.active) return x;
     const Vec<Sum, N> low = Sum(rounding.low), high = Sum(rounding.high);

@@ -33,6 +33,34 @@ template <class T, int N> INLINE void copy_even(char* to, const char* from, i64 
     copy<sizeof(T)>(to + last * sizeof(T), from + 2 * last * sizeof(T));
 }
 
+// For items that are adjacent along `outer` in the source, and along `inner` in the target. Each
+// loop has at least a vector of them, and the last square overlaps its neighbour.
+template <class T> void copy_transposed(char* to, const char* from, Loop outer, Loop inner) {
+    constexpr int N = 16 / sizeof(T);
+    for (i64 next_row = 0; next_row < outer.count; next_row += N)
+        for (i64 next = 0; next < inner.count; next += N) {
+            const i64 row = min(next_row, outer.count - N), column = min(next, inner.count - N);
+            Vec<T, N> square[N];
+#pragma unroll
+            for (int i = 0; i < N; ++i)
+                square[i] = load<Vec<T, N>>(from + row * outer.from + (column + i) * inner.from);
+#pragma unroll
+            for (int round = 1; round < N; round *= 2) {
+                Vec<T, N> zipped[N];
+#pragma unroll
+                for (int i = 0; i < N / 2; ++i) {
+                    Vec<T, 2 * N> both;
+                    both.even = square[i], both.odd = square[i + N / 2];
+                    zipped[2 * i] = both.lo, zipped[2 * i + 1] = both.hi;
+                }
+                __builtin_memcpy(square, zipped, sizeof square);
+            }
+#pragma unroll
+            for (int i = 0; i < N; ++i)
+                store(to + (row + i) * outer.to + column * inner.to, square[i]);
+        }
+}
+
 // For runs of at least BYTES, and less than twice that.
 template <int BYTES>
 void copy_short(char* to, const char* from, i64 bytes, Loop outer, Loop inner) {
@@ -47,6 +75,10 @@ void copy_short(char* to, const char* from, i64 bytes, Loop outer, Loop inner) {
                 rows([&](char* to, const char* from) { copy_even<T, N>(to, from, inner.count); });
             });
     }
+    if constexpr (BYTES <= 8)
+        if (bytes == BYTES && inner.to == BYTES && outer.from == BYTES &&
+            min(inner.count, outer.count) >= 16 / BYTES)
+            return with_size(BYTES, [&]<class T>() { copy_transposed<T>(to, from, outer, inner); });
     if (bytes == BYTES) {
         rows([&](char* to, const char* from) { copy_each<BYTES>(to, from, inner); });
     } else if (BYTES <= 16 && inner.to == bytes && inner.from >= bytes) {

@@ -11,6 +11,8 @@
 // one above is copied from that, which is still in the cache.
 #include "take.h"
 
+#include "strided.h"
+
 void Taker::fill(const char* data, i64 first, i64 stop, const Destination& destination) const {
     const i64 bytes = columns.bytes();
     const i64 stride = destination.stride;
@@ -45,6 +47,58 @@ void Taker::fill(const char* data, i64 first, i64 stop, const Destination& desti
     }
 }
 
+namespace {
+
+// The long axis along which an array runs, or -1.
+int fastest_axis(const Array& array, const Array& out) {
+    int fastest = -1;
+    for (int axis = 0; axis < array.rank; ++axis)
+        if (out.shape[axis] >= LANES && array.strides[axis] &&
+            (fastest < 0 || magnitude(array.strides[axis]) < magnitude(array.strides[fastest])))
+            fastest = axis;
+    return fastest;
+}
+
+// For a source that runs along `down`, and a target that runs along `across`. A task picks a tile
+// of those two axes in the source's order, and transposes it.
+template <class T> void take_transposed(Call& call, const Array& x, const Array& out,
+                                        const Inputs* inputs, int down, int across) {
+    constexpr i64 HEIGHT = 2048 / sizeof(T), WIDTH = 256 / sizeof(T), PITCH = HEIGHT + LANES;
+    T* const tile = call.scratch.take<T>(WIDTH * PITCH);
+    i64* const rows = call.scratch.take<i64>(HEIGHT);
+    for (Range known{0, 0};;) {
+        i64 task = call.next_task(), from = 0, to = 0;
+        Range some[2];
+        bool is_zero = false;
+        for (int axis = out.rank - 1; axis >= 0; --axis) {
+            const i64 length = axis == down ? HEIGHT : axis == across ? WIDTH : 1;
+            const i64 count = ceil_div(out.shape[axis], length), first = task % count * length;
+            task /= count, to += first * out.strides[axis];
+            if (length > 1)
+                some[axis == across] = {first, min(first + length, out.shape[axis])};
+            else
+                is_zero |= inputs[axis][first] < 0, from += inputs[axis][first] * x.strides[axis];
+        }
+        if (task) return;
+        const i64 height = some[0].size(), width = some[1].size();
+        if (known != some[0])
+            for (i64 i = 0; i < height; ++i) rows[i] = inputs[down][some[0].start + i];
+        known = some[0];
+        for (i64 j = 0; j < width; ++j) {
+            const i64 column = is_zero ? -1 : inputs[across][some[1].start + j];
+            const i64 start = from + column * x.strides[across], step = x.strides[down];
+            for (i64 i = 0; i < height; ++i)
+                tile[j * PITCH + i] =
+                    (column | rows[i]) < 0 ? 0 : load<T>(x.data + (start + rows[i] * step));
+        }
+        sliding::copy_runs(out.data + to, (char*)tile, sizeof(T),
+                           {height, out.strides[down], sizeof(T)},
+                           {width, out.strides[across], PITCH * sizeof(T)});
+    }
+}
+
+}  // namespace
+
 KERNEL(take) {
     const i64 item_bytes = call.job.read(), number_bytes = call.job.read();
     Inputs inputs[MOST_AXES];
@@ -55,6 +109,13 @@ KERNEL(take) {
             inputs[x_axis].table = call.job.table<i32>().data;
     }
     const Array x = call.arrays.next(), out = call.arrays.next();
+    const int down = fastest_axis(x, out), across = fastest_axis(out, out);
+    if (down >= 0 && down != across && magnitude(x.strides[down]) == item_bytes &&
+        item_bytes <= 8 && !x.swapped) {
+        sliding::with_size(
+            item_bytes, [&]<class T>() { take_transposed<T>(call, x, out, inputs, down, across); });
+        return 0;
+    }
     int y_axis = x_axis - 1;
     while (y_axis > 0 && out.shape[y_axis] == 1) y_axis--;
     const Image image = image_of(x, y_axis, x_axis, item_bytes, number_bytes);
