@@ -120,7 +120,7 @@ def test_gathering_any_spans_is_the_matrix_product(backend, n, m, taps):
     x = noise((2, *n, 3))
     spans = [scattered(n[axis], m[axis], taps, seed=axis) for axis in (0, 1)]
     expected = apply(x, [axis.to_dense() for axis in spans], (1, 2))
-    assert_rounded_from(gather_spans(x, spans), expected)
+    assert_rounded_from(gather_spans(x, spans, axes=(1, 2)), expected)
     assert_rounded_from(gather_spans(x, spans[::-1], axes=(2, 1)), expected)
 
 

@@ -20,6 +20,10 @@ T = TypeVar("T")
 
 MOST_CHANNELS = 4  # a last axis longer than RGBA could as well be a width
 
+#: The per-axis arguments whose value for a channel axis would be its length, and would be 1.
+_LENGTHS = ("size", "input_size", "patch")
+_FACTORS = ("scale", "factor", "window", "stride")
+
 
 def is_sequence(value: object) -> bool:
     if isinstance(value, tuple | list | range):
@@ -163,8 +167,44 @@ def _plain_axes(shape: Shape, given: Count | None) -> tuple[int, ...]:
     if rank == count:
         return tuple(range(rank))
     if rank > count and (given or rank <= 4) and shape[-1] <= MOST_CHANNELS:
-        return tuple(range(rank - 1 - count, rank - 1))
+        found = tuple(range(rank - 1 - count, rank - 1))
+        if given and _counts_channels(shape, given):
+            raise ValueError(
+                f"axes is needed, since {given.name}={given.value!r} seems to count the channels "
+                f"of shape {tuple(shape)}, and would then run along the batch; leave out its last "
+                f"value, or pass axes={found} if those {count} axes are spatial"
+            )
+        if not _looks_channels_first(shape, count):
+            return found
     raise ValueError(_axes_fault(tuple(shape), count, given))
+
+
+def _counts_channels(shape: Shape, given: Count) -> bool:
+    """Whether the argument reads as ``(height, width, channels)``, of one image in a batch."""
+    if given.axes < 3 or given.name not in _LENGTHS + _FACTORS:
+        return False
+    *_, before, last = items(given.name, given.value)
+    if is_sequence(before) or is_sequence(last):  # refused later
+        return False
+    return bool(last != before and last == (shape[-1] if given.name in _LENGTHS else 1))
+
+
+def _looks_channels_first(shape: Shape, count: int) -> bool:
+    """Whether a shape with a short last axis is at least as likely to be small feature maps."""
+    if count == 1:
+        return False
+    channels, *sides = shape[-1 - count :]
+    batched = len(shape) > count + 1
+    if all(side == 4 for side in sides):  # (512, 4, 4), (1, 3, 4, 4)
+        return channels >= 8 or (batched and channels != 4)
+    if all(side == sides[0] for side in sides):  # (512, 1, 1), (8, 16, 3, 3)
+        return channels >= 48 or (batched and channels in (16, 32))
+    if not batched:
+        return False
+    if channels in (1, 3) and sides[-1] in (2, 4):  # (8, 3, 100, 4)
+        return sides[0] >= 16
+    # (8, 2048, 8, 4): as many channels as a network has, over tiny maps
+    return all(side <= 8 and 16 * side <= channels for side in sides) and channels % 32 == 0
 
 
 def _axes_fault(shape: Shape, count: int, given: Count | None) -> str:
@@ -180,7 +220,9 @@ def _axes_fault(shape: Shape, count: int, given: Count | None) -> str:
     )
     if len(shape) == count + 1:
         fault += f", or axes={tuple(range(count))} for channels-last data without a batch"
-    if not given and len(shape) > 4:
+    if not given and len(shape) == 3:
+        fault += "; for a volume, pass axes=(0, 1, 2)"
+    if not given and len(shape) > 3:
         fault += f"; for volumes, {axes_advice(3)}"
     if count > 2:
         fault += f"; if {asks} counts the batch or the channels, leave those out"

@@ -46,8 +46,8 @@ def resize(
             ``"scipy"`` or ``"scikit-image"``. `method` and `antialias` then take that library's
             names and defaults, and what it lacks is refused, as is `scale`. `size` stays
             ``(height, width)``.
-        axes: The spatial axes. Needed unless they are all of the axes, or come just before a last
-            axis of at most 4 channels. Always pass it for channels-first data.
+        axes: The spatial axes. Needed unless they are all of the axes, or plainly come just before
+            a last axis of at most 4 channels. Always pass it for channels-first data.
         dtype: The result's dtype, by default that of `x`. Values are never rescaled.
         out: An array to fill and return.
 

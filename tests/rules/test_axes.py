@@ -112,3 +112,76 @@ def test_each_sample_of_a_batch_is_treated_alone(op):
     arrays = op.inputs()
     second = tuple(x[1] for x in parts(op(*arrays)))
     assert_close_results(op(*[x[1] for x in arrays]), second)
+
+
+@with_a_scalar
+@pytest.mark.parametrize(
+    "shape",
+    [(8, 512, 4, 4), (2, 2, 4, 4), (2, 16, 2, 2), (64, 4, 4), (2, 256, 8, 4), (2, 64, 4, 2)],
+)
+def test_small_feature_maps_are_not_taken_for_narrow_images(call, shape):
+    x = noise(shape)
+    with pytest.raises(ValueError, match=r"axes=\(1, 2\).*axes=\(-2, -1\)"):
+        call(x, 2)
+    assert parts(call(x, 2, axes=(-2, -1)))[0].shape[: x.ndim - 2] == shape[:-2]
+    call(x, 2, axes=(-3, -2))
+
+
+def test_other_ops_refuse_small_feature_maps_too():
+    x, spans = noise((2, 16, 4, 4)), [cuops.compute_spans(16, 8), cuops.compute_spans(4, 2)]
+    for call in (
+        lambda: cuops.resize(noise((2, 3, 100, 4)), (8, 8)),
+        lambda: cuops.resize(noise((8, 512, 3, 3)), (8, 8)),
+        lambda: cuops.resize_grad(x, (8, 8)),
+        lambda: cuops.scale_and_translate_grad(x, (8, 8), 1, 0),
+        lambda: cuops.gather_spans(x, spans),
+        lambda: cuops.identify_resize(x, x),
+        lambda: cuops.fold_patches(noise((2, 16, 4, 1, 1, 4)), (16, 4)),
+        lambda: cuops.resize(noise((2, 16, 4, 4, 4)), (2, 2, 2)),
+    ):
+        with pytest.raises(ValueError, match="axes is needed"):
+            call()
+
+
+@with_a_scalar
+@pytest.mark.parametrize(
+    "shape", [(100, 4, 3), (8, 100, 4, 3), (256, 2, 3), (2, 4, 4, 4), (4, 4, 4), (2, 256, 32, 1)]
+)
+def test_narrow_images_still_need_no_axes(call, shape):
+    x = noise(shape)
+    assert_same_results(call(x, 2), call(x, 2, axes=(-3, -2)))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("resize", (2, 2, 1)),
+        ("scale_and_translate", (24, 24, 3)),
+        ("upsample_nearest", (2, 2, 1)),
+        ("upsample_nearest_grad", (2, 2, 1)),
+        ("extract_patches", (4, 4, 3)),
+        ("max_pool_with_argmax", (2, 2, 1)),
+        ("max_unpool", (2, 2, 1)),
+    ],
+)
+def test_a_value_for_the_channels_never_blends_a_batch(name, value):
+    x = noise((4, 6, 8, 3))
+    with pytest.raises(ValueError, match=r"seems to count the channels.*axes=\(0, 1, 2\)"):
+        SCALAR_CALLS[name](x, value)
+    SCALAR_CALLS[name](x, value, axes=(0, 1, 2))
+
+
+def test_a_size_with_channels_is_refused_and_a_volume_is_not():
+    x = noise((8, 48, 64, 3))
+    with pytest.raises(ValueError, match="leave out its last value"):
+        cuops.resize(x, (24, 24, 3))
+    for size in [(4, 24, 32), (3, 3, 3), (8, 3, 3)]:
+        assert cuops.resize(x, size).shape == (*size, 3)
+    assert cuops.resize(x, scale=(2, 1, 1)).shape == (16, 48, 64, 3)
+    assert cuops.resize(x[0], (24, 24, 3)).shape == (24, 24, 3)
+
+
+@with_a_scalar
+def test_the_error_for_three_axes_offers_a_volume(call):
+    with pytest.raises(ValueError, match=r"volume, pass axes=\(0, 1, 2\)"):
+        call(noise((6, 8, 10)), 2)
