@@ -13,8 +13,11 @@ from cuops.interop import dlpack
 MIXED_SIZES = "for images of different sizes, loop over them or call cuops.preprocess"
 
 _CONVERSIONS = {
-    "numpy.MaskedArray": "fill its masked values first, with {name}.filled(value)",
-    "zarr.Array": "read it first, with {name}[...], or pass dask.array.from_zarr({name})",
+    "numpy.MaskedArray": (
+        "pass {name}.astype(float).filled(numpy.nan), since any number in place of the masked "
+        "values would mix with their neighbours"
+    ),
+    "zarr.Array": "pass dask.array.from_zarr({name}), which stays lazy, or read a part of it",
 }
 
 #: Other libraries' words, and ours for the same thing.
@@ -54,6 +57,12 @@ def conversion(name: str, x: object, kind: str) -> str:
         return "pass the entry that holds the array"
     if isinstance(x, Iterator):
         return f"pass list({name})"
+    if hasattr(x, "isel") and hasattr(x, "chunks"):  # xarray, whose `values` would load it all
+        if x.chunks:
+            return f"pass {name}.data, its Dask array, which stays lazy"
+        return f"pass {name}.data, or {name}.chunk().data for a Dask array, which stays lazy"
+    if hasattr(x, "shape") and (hasattr(x, "chunks") or hasattr(x, "chunking")):  # HDF5, netCDF
+        return f"pass dask.array.from_array({name}), which stays lazy, or read a part of it"
     device = dlpack.device_type(x)
     if device is None or (device == dlpack.CPU and hasattr(x, "__array__")):
         return f"convert it with numpy.asarray({name})"
