@@ -3,7 +3,8 @@
 //   out[y, flip ? width - 1 - x : x, c] = source[y - top, x - left, c] * gain[c] + bias[c]
 //
 // with padding wherever that is outside the source. A thread owns a pixel, of any number of channels.
-// `levels` holds the gains, then the biases, then the padding. The grid is [row, block of columns].
+// `levels` holds the gains, then the biases, as doubles, and then the padding as a pixel of the result.
+// The grid is [row, block of columns].
 #include "convert.cuh"
 
 constexpr int PLACE_THREADS = 128;
@@ -22,7 +23,7 @@ template <class Out, class Sum> INLINE Out to_result(Sum value) {
 
 template <class In, class Out, class Sum>
 __global__ void __launch_bounds__(PLACE_THREADS)
-place_pixels(const void* __restrict__ source, void* __restrict__ target, const double* __restrict__ levels,
+place_pixels(const void* __restrict__ source, void* __restrict__ target, const void* __restrict__ levels,
              const Placement shape) {
     int y = blockIdx.x;
     const u32 x = peel(y, shape.blocks_across) * PLACE_THREADS + threadIdx.x;
@@ -32,15 +33,20 @@ place_pixels(const void* __restrict__ source, void* __restrict__ target, const d
     const In* pixel = static_cast<const In*>(source);
     if (inside) pixel += (i64(row) * shape.source_width + column) * shape.channels;
     Out* at = static_cast<Out*>(target) + (i64(y) * shape.width + (shape.flip ? shape.width - 1 - x : x)) * shape.pixel_stride;
-    const double *gains = levels, *biases = gains + shape.channels, *padding = biases + shape.channels;
+    const double *gains = static_cast<const double*>(levels), *biases = gains + shape.channels;
+    const Out* padding = reinterpret_cast<const Out*>(biases + shape.channels);
     for (int c = 0; c < shape.channels; ++c, at += shape.channel_stride) {
+        if (!inside) {
+            *at = padding[c];
+            continue;
+        }
         if constexpr (same_type<In, Out>) {
-            if (inside && !shape.normalises) {  // every bit survives
+            if (!shape.normalises) {  // every bit survives
                 *at = pixel[c];
                 continue;
             }
         }
-        const Sum value = inside ? widen<Sum>(pixel[c]) : Sum(padding[c]);
+        const Sum value = widen<Sum>(pixel[c]);
         *at = to_result<Out>(shape.normalises ? fma(value, Sum(gains[c]), Sum(biases[c])) : value);
     }
 }

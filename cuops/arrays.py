@@ -49,7 +49,7 @@ def as_array(name: str, x: object) -> Array:
         return x
     if library := library_of(x):
         return library.checked(name, x)
-    if is_numpy(x) or is_plain_image(name, x):
+    if is_numpy(x) or _is_plain_image(name, x):
         return np.asarray(x)
     if isinstance(x, list | tuple):
         return _from_nest(name, x)
@@ -115,13 +115,20 @@ def type_name(x: object) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 
 
-def is_plain_image(name: str, x: Any) -> bool:
-    if not is_instance(x, "PIL.Image", "Image"):
+def is_image(x: object) -> bool:
+    """Whether `x` is a Pillow image."""
+    return isinstance(x, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def _is_plain_image(name: str, x: Any) -> bool:
+    if not is_image(x):
         return False
     if x.mode in ("P", "PA"):
+        mode = "RGBA" if x.has_transparency_data else "RGB"
         raise TypeError(
-            f"{name} is a Pillow image with a palette, whose values are not colours; "
-            f"pass {name}.convert('RGB'), or numpy.asarray({name}) for the palette indices"
+            f"{name} is a Pillow image with a palette, whose values are not colours; pass "
+            f"{name}.convert({mode!r}), or numpy.asarray({name}) for the palette indices, which "
+            "only method='nearest' keeps"
         )
     return True
 

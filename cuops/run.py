@@ -16,7 +16,7 @@ def run(request: Request, *arrays: Array, out: Array | None = None) -> Any:
     """Apply `request` to arrays from `as_array`. Returns the result, or a tuple of several."""
     x = arrays[0]
     if out is not None:
-        out = _checked_out(out, arrays, *request.results(x.shape)[0])
+        out = checked_out(out, arrays, *request.results(x.shape)[0])
     if not is_native(x) and (library := library_of(x)):
         outputs = library.run(request, arrays, out)
     else:
@@ -41,7 +41,7 @@ def run_preprocess(plan: Preprocess, images: Array | list[Array], out: Array | N
     """Apply `plan` to a 4-D array, or to a list of images on one device."""
     arrays = images if isinstance(images, list) else [images]
     if out is not None:
-        out = _checked_out(out, arrays, plan.shape, plan.result)
+        out = checked_out(out, arrays, plan.shape, plan.result)
     if library := library_of(arrays[0]):
         return library.preprocess(plan, images, out)
     home = home_of(arrays[0])
@@ -72,7 +72,7 @@ def check_together(name: str, x: Array, other_name: str, other: Array) -> None:
         )
 
 
-def _checked_out(out: Array, arrays: Sequence[Array], shape: Shape, element: str) -> Array:
+def checked_out(out: Array, arrays: Sequence[Array], shape: Shape, element: str) -> Array:
     out = as_out("out", out)
     check_out_offered("out", arrays[0])
     check_together("out", out, "the input", arrays[0])

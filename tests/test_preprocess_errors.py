@@ -14,11 +14,11 @@ BOX = (0, 0, 4, 4)
 REFUSALS = [
     ({"images": []}, ValueError, "images must hold at least one image"),
     ({"images": IMAGE}, ValueError, "pass [image]"),
-    ({"images": [IMAGE, IMAGE[..., 0]]}, ValueError, "images[1] must be a rectangular (H, W, C)"),
+    ({"images": [IMAGE, IMAGE[0, 0]]}, ValueError, "images[1] must be a rectangular (H, W, C)"),
     ({"images": [IMAGE, IMAGE[..., :1]]}, ValueError, "images[1] must have as many channels"),
     ({"images": [IMAGE, IMAGE.astype("f4")]}, TypeError, "images[1] must have the dtype"),
     ({"images": [IMAGE, IMAGE[:0]]}, ValueError, "images[1] must not be empty"),
-    ({"images": [IMAGE, Image.new("P", (4, 4))]}, TypeError, "images[1] is a Pillow image with"),
+    ({"images": [IMAGE, Image.new("HSV", (4, 4))]}, ValueError, "mode is needed for images[1]"),
     ({"images": [IMAGE, None]}, TypeError, "images[1] must be a NumPy"),
     ({"images": np.ones((2, 6, 0, 3), "u1")}, ValueError, "images must not be empty"),
     ({"images": [IMAGE > 0] * 2}, TypeError, "images is bool"),
@@ -98,13 +98,6 @@ def test_out_may_overlap_no_image_of_a_list(backend):
 def test_a_result_too_large_fails_at_once(backend):
     with pytest.raises(MemoryError):
         preprocess([to_device(IMAGE)], (2**31 - 4, 2**31 - 4), fit="pad")
-
-
-@pytest.mark.parametrize("wrap", [np.asarray, list])
-def test_channels_first_images_get_a_warning_at_the_call(wrap):
-    with pytest.warns(UserWarning, match="height of 3 and 40 channels.*moveaxis") as caught:
-        preprocess(wrap(np.zeros((2, 3, 30, 40), np.uint8)), (8, 8))
-    assert caught[0].filename == __file__
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.arrays import Array, as_native, element_of
+from cuops.arrays import Array, as_native, element_of, is_image
 from cuops.ops.arguments import Axes
+from cuops.ops.pictures import image_axes, items_of
 from cuops.ops.resize import resize
 from cuops.ops.resize_rule import resize_rule
 from cuops.ops.sampling import resampled_axes, resampled_element
@@ -44,6 +45,7 @@ class Match:
     mean_error: float
 
 
+@np.errstate(all="ignore")
 def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list[Match]:
     """Find the library and settings that made `resized` from `source`.
 
@@ -52,6 +54,7 @@ def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list
 
     Args:
         source: The array as the library got it: with the same dtype, range and channel order.
+            Pass a Pillow image as it is, since Pillow weights its colours by its alpha.
         resized: The library's result, of any dtype. It may have been through JPEG since.
         axes: The spatial axes, as for `resize`.
 
@@ -66,8 +69,10 @@ def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list
         >>> identify_resize(photo, small)[0]
         Match(options={'like': 'pillow', 'method': 'hamming'}, max_error=0.0, mean_error=0.0)
     """
-    source, resized = _finite("source", source), _finite("resized", resized)
-    spatial, _ = resampled_axes("source", source.shape, axes, None)
+    original, source, resized = source, _finite("source", source), _finite("resized", resized)
+    if not any(map(is_image, items_of(original))):
+        original = source
+    spatial, _ = resampled_axes("source", source.shape, image_axes(original, source, axes), None)
     size = _size_of(resized.shape, source.shape, spatial)
     element, result = element_of("source", source), element_of("resized", resized)
     given: dict[str, Any] = {} if axes is None else {"axes": spatial}
@@ -75,13 +80,14 @@ def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list
         given["dtype"] = _convertible(element, result)
     colours = [axis for axis, n in enumerate(source.shape) if n == 3 and axis not in spatial]
 
+    peak = float(np.abs(resized).max()) or 1  # keeps the squares of any floats in range
     matches, scores = [], []
     for options in _ways(source.shape, spatial, element, picks_only=result == "bool"):
-        attempt = resize(source, size, **options, **given)
+        attempt = resize(original, size, **options, **given)
         error = np.subtract(attempt, resized, dtype=np.result_type(resized.dtype, np.float32))
-        scores.append(_squared_errors(error, colours[-1] if colours else None))
+        scores.append(_squared_errors(error / peak, colours[-1] if colours else None))
         error = np.abs(error, out=error).real
-        matches.append(Match(options | given, float(error.max()), float(error.mean())))
+        matches.append(Match(options | given, float(error.max()), float(error.mean(dtype=float))))
     # Of the two channel orders, the true one leaves the best match the smaller error.
     score = min(zip(*scores, strict=True), key=min)
     order = sorted(range(len(matches)), key=lambda index: (score[index], matches[index].mean_error))

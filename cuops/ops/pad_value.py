@@ -1,4 +1,4 @@
-"""Check the `pad_value` of `extract_patches`, and spell it in the array's element."""
+"""Check a `pad_value`, and spell it in the result's element."""
 
 import numbers
 from typing import Any
@@ -17,14 +17,14 @@ def pad_bytes(value: Any, element: str) -> bytes:
     number = scalar("pad_value", value)
     if not isinstance(number, numbers.Complex):
         raise TypeError(f"pad_value must be one number, got {value!r}")
-    held = _held(number, element)
+    held = held_as(number, element)
     if held is None:
         raise ValueError(f"pad_value must be a value that {element} can hold, got {value!r}")
     return held.tobytes()
 
 
 @np.errstate(all="ignore")
-def _held(number: Any, element: str) -> np.ndarray[Any, Any] | None:
+def held_as(number: Any, element: str) -> np.ndarray[Any, Any] | None:
     """`number` as an `element`, or None if that changes it by more than a float's rounding."""
     if element not in REAL_PART:
         if number.imag != 0:

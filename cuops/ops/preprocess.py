@@ -5,9 +5,11 @@ from typing import Any
 
 from cuops.arrays import Array
 from cuops.interop.outline import Outline, Step
-from cuops.ops.arguments import Ints, Reals, is_sequence
+from cuops.ops.arguments import Ints, Reals, is_sequence, is_set
+from cuops.ops.pictures import image_sampling, show_batch
 from cuops.ops.preprocess_geometry import checked_boxes, checked_flip, fitted
-from cuops.ops.preprocess_images import checked_images, warn_if_channels_first
+from cuops.ops.preprocess_images import check_channels_last, checked_images
+from cuops.ops.preprocess_modes import CHANNELS, checked_mode, holds_images, in_one_mode
 from cuops.ops.preprocess_options import checked_options
 from cuops.ops.sampling import Methods
 from cuops.ops.traceable import traceable
@@ -24,6 +26,7 @@ def preprocess(
     shortest_edge: int | None = None,
     boxes: Any = None,
     box_index: Any = None,
+    normalized_boxes: bool | None = None,
     flip: Any = None,
     method: Methods | None = None,
     antialias: bool | None = None,
@@ -32,6 +35,9 @@ def preprocess(
     mean: Reals | None = None,
     std: Reals | None = None,
     pad_value: Reals = 0,
+    mode: str | None = None,
+    background: Ints = 255,
+    input_channels_first: bool | None = None,
     channels_first: bool = False,
     dtype: Any = None,
     out: Array | None = None,
@@ -42,8 +48,8 @@ def preprocess(
     ``like="jax"``. It and the padding then become ``(pixel * rescale - mean) / std``.
 
     Args:
-        images: An ``(N, H, W, C)`` array, or a list of ``(H, W, C)`` arrays or Pillow images. Their
-            sizes may differ, but not their dtype, number of channels or device.
+        images: An ``(N, H, W, C)`` array, or a list of Pillow images and ``(H, W, C)`` or
+            ``(H, W)`` arrays. Their sizes may differ, but not their dtype, channels or device.
         size: The ``(height, width)`` of every output.
         fit: ``"stretch"`` ignores the aspect ratio. ``"crop"`` keeps it and cuts out the centre.
             ``"pad"`` keeps it and centres the whole image on `pad_value`.
@@ -52,11 +58,22 @@ def preprocess(
         boxes: One ``(left, top, right, bottom)`` for each output, in pixels, fractions allowed. A
             box takes the place of its image in `fit`. As with Pillow's ``box=``, the filter reads
             past the box and stops at the image's edge. `like` must be None or Pillow.
-        box_index: The image that each box is in. By default, box m is in image m.
+        box_index: The image that each box is in. By default each image has one, in order.
+        normalized_boxes: True takes `boxes` as fractions of their image's sides, and False as
+            pixels. None takes pixels, but refuses boxes that all lie within 0 to 1.
         flip: For each output, or for all, whether to mirror it left to right.
         method, antialias, like: As in `resize`.
-        rescale, mean, std: One number, or one for each channel.
-        pad_value: One number, or one for each channel, in the input's units.
+        rescale, mean, std: One number, or one for each channel. For uint8 and uint16, a `mean` and
+            `std` in other units than the rescaled pixels are refused. ``rescale=1`` insists.
+        pad_value: One number, or one for each channel, in the input's units. The result must be
+            able to hold it.
+        mode: The Pillow mode, such as ``"RGB"``, to which each Pillow image is converted first.
+            None keeps a batch that is all L, LA, RGB, RGBA, I, I;16 or F, unless `mean` or `std`
+            has three values. Mode 1 becomes L, what is ambiguous is refused, and the rest is RGB.
+        background: The grey or ``(red, green, blue)``, from 0 to 255, behind transparency that the
+            mode cannot hold.
+        input_channels_first: True takes ``(C, H, W)`` arrays or an ``(N, C, H, W)`` batch. None
+            refuses shapes that look like those, and False takes them as channels-last.
         channels_first: Return ``(M, C, height, width)`` instead of ``(M, height, width, C)``.
         dtype: The result's dtype. By default float32 if `rescale`, `mean` or `std` is given, and
             else that of the images.
@@ -76,8 +93,19 @@ def preprocess(
         array([[9, 1, 1, 9],
                [9, 1, 1, 9]], dtype=uint8)
     """
-    images, sizes, pixel = checked_images(images)
-    fit, shortest_edge, options = checked_options(
+    mode, pictures = checked_mode(mode), None
+    if holds_images(images):
+        sampling = like, method, antialias
+        pictures = images = in_one_mode(images, mode, background, (mean, std), sampling)
+        method, antialias = image_sampling(images, *sampling)
+    planar = is_set("input_channels_first", input_channels_first)
+    images, sizes, pixel = checked_images(images, planar)
+    if mode and pixel.shape != (CHANNELS[mode],):
+        raise ValueError(
+            f"mode={mode!r} converts only Pillow images, got arrays with {pixel.shape[0]} "
+            "channels; pass PIL.Image.fromarray(image) for each, or leave mode out"
+        )
+    fit, shortest_edge, options, fault = checked_options(
         pixel,
         size,
         fit,
@@ -90,8 +118,11 @@ def preprocess(
     )
     if sizes is None:
         return _traced_result(images, boxes, options)
-    warn_if_channels_first(sizes, pixel)
-    boxes, image_index = checked_boxes(boxes, box_index, sizes)
+    if input_channels_first is None and not pictures:
+        check_channels_last(sizes, pixel)
+    if fault:  # only now, since a traced table has no values to judge
+        raise ValueError(fault)
+    boxes, image_index = checked_boxes(boxes, box_index, sizes, normalized_boxes)
     name = "boxes" if options["has_boxes"] else "images"
     resized, corner = fitted(name, boxes, options["size"], fit, shortest_edge)
     plan = Preprocess(
@@ -103,7 +134,10 @@ def preprocess(
         flip=checked_flip(flip, len(boxes)),
         **options,
     )
-    return run_preprocess(plan, images, out)
+    batch = run_preprocess(plan, images, out)
+    if pictures:
+        show_batch(plan, pictures, batch)
+    return batch
 
 
 def _traced_result(images: Any, boxes: Any, options: dict[str, Any]) -> Outline:

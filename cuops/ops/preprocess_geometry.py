@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cuops.interop import library_of
+from cuops.ops.arguments import is_set
 from cuops.ops.transfer import host_table
 from cuops.plans.base import AXIS_LIMIT, Shape
 
@@ -13,10 +14,14 @@ Wholes = NDArray[np.int64]
 Boxes = NDArray[np.float64]
 
 _NUMBERS = frozenset({bool, int, float})
+_LEAST_PHOTOGRAPH = 16  # pixels along each side; of a smaller image, a part of one may be meant
 
 
-def checked_boxes(boxes: Any, box_index: Any, sizes: Wholes) -> tuple[Boxes, Wholes]:
+def checked_boxes(
+    boxes: Any, box_index: Any, sizes: Wholes, normalized: Any
+) -> tuple[Boxes, Wholes]:
     """Each output's box and image. Without `boxes`, they are the whole images."""
+    scales = is_set("normalized_boxes", normalized)
     if boxes is None:
         if box_index is not None:
             raise ValueError(f"box_index must be None without boxes, got {box_index!r}")
@@ -29,15 +34,38 @@ def checked_boxes(boxes: Any, box_index: Any, sizes: Wholes) -> tuple[Boxes, Who
             "boxes must have shape (M, 4), with (left, top, right, bottom) in each row, "
             f"got shape {table.shape}{'; for one box, pass [box]' * (table.shape == (4,))}"
         )
+    step = 2.0**-10 if table.dtype == np.float16 else 2.0**-23  # of rounding; Pillow's is float32
     table = np.array(table.reshape(-1, 4), np.float64, order="C")
     index = _checked_index(box_index, len(table), len(sizes))
-    (left, top, right, bottom), (height, width) = table.T, sizes.take(index, axis=0).T
-    good = (np.minimum(left, top) >= 0) & (left < right) & (top < bottom)
-    good &= (right <= width) & (bottom <= height)
-    if not good.all():
-        m = int(good.argmin())
-        raise ValueError(_box_fault(m, table[m], index[m], height[m], width[m]))
+    sides = sizes.take(index, axis=0)
+    if scales:
+        with np.errstate(all="ignore"):
+            table *= sides[:, [1, 0, 1, 0]]
+    if not _inside(table, sides).all():
+        table = _snapped(table, sides[:, [1, 0, 1, 0]], step)
+        if not (good := _inside(table, sides)).all():
+            m = int(good.argmin())
+            raise ValueError(_box_fault(m, table[m], index[m], *sides[m]))
+    small = normalized is None and len(table) and table.max() <= 1 + step
+    if small and sides.min(axis=1).max() >= _LEAST_PHOTOGRAPH:
+        raise ValueError(
+            "normalized_boxes is needed, since every box lies within 0 to 1: pass True if boxes "
+            "are fractions of the image's sides, or False for parts of its first pixel"
+        )
     return table, index
+
+
+def _inside(boxes: Boxes, sides: Wholes) -> NDArray[np.bool_]:
+    (left, top, right, bottom), (height, width) = boxes.T, sides.T
+    good: NDArray[np.bool_] = (np.minimum(left, top) >= 0) & (left < right) & (top < bottom)
+    good &= (right <= width) & (bottom <= height)
+    return good
+
+
+def _snapped(boxes: Boxes, limits: Wholes, step: float) -> Boxes:
+    """With the edges that only rounding has carried out of the image put back on its border."""
+    clipped = boxes.clip(0, limits)
+    return np.where(abs(boxes - clipped) <= np.minimum(limits * step, 0.5), clipped, boxes)
 
 
 def _box_fault(m: int, box: Boxes, image: int, height: int, width: int) -> str:
@@ -60,6 +88,11 @@ def _checked_index(box_index: Any, count: int, images: int) -> Wholes:
             raise ValueError(
                 f"box_index is needed for {count} boxes in {images} images: "
                 f"without it, boxes[{images}] would be in images[{images}]"
+            )
+        if 0 < count < images:
+            raise ValueError(
+                f"box_index is needed for {count} boxes in {images} images: without it, "
+                f"images[{count}] would be dropped; name each box's image, or give each image a box"
             )
         return np.arange(count)
     index = _per_output("box_index", box_index, count, "iu", "whole numbers")

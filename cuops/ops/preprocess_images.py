@@ -1,20 +1,20 @@
 """Check the images of `preprocess`. A batch is looked at image by image only to name a fault."""
 
 import itertools
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.arrays import Array, as_array, element_of, is_cupy, is_plain_image
+from cuops.arrays import Array, as_array, element_of, is_cupy, is_image
 from cuops.fill import home_of
 from cuops.interop.outline import is_traced
 from cuops.ops.arguments import MOST_CHANNELS
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.run import check_together
 
-_LIKELY_WIDTH = 16
+_LEAST_WIDTH = 7  # of the feature maps that models end with
+_MANY_FEATURES = 128
 
 
 class Pixel(NamedTuple):
@@ -28,59 +28,86 @@ class Pixel(NamedTuple):
 Sizes = NDArray[np.int64] | None
 
 
-def checked_images(images: Any) -> tuple[Array | list[Array], Sizes, Pixel]:
-    """A 4-D array or a list of 3-D ones, their sizes, and what they share."""
+def checked_images(images: Any, planar: bool) -> tuple[Array | list[Array], Sizes, Pixel]:
+    """A 4-D array or a list of 3-D ones, their sizes, and what they share.
+
+    `planar` arrays come with their channels first, and leave as views with them last.
+    """
     if isinstance(images, list | tuple):
-        return _checked_list(list(images))
+        return _checked_list(list(images), planar)
     batch = as_array("images", images)
     element_of("images", batch)
     if batch.ndim != 4:
+        layout = "C, H, W" if planar else "H, W, C"
         raise ValueError(
-            "images must be an (N, H, W, C) array or a list of (H, W, C) arrays, "
-            f"got shape {tuple(batch.shape)}{_batch_hint(batch.shape)}"
+            f"images must be an (N, {layout}) array or a list of ({layout}) arrays, "
+            f"got shape {tuple(batch.shape)}{_batch_hint(batch.shape, planar)}"
         )
+    batch = _channels_last(batch) if planar else batch
     _check_size("images", batch.shape[1:3])
     sizes = None if is_traced(batch) else np.full((len(batch), 2), batch.shape[1:3], np.int64)
     return batch, sizes, Pixel(batch.shape[3:], batch.dtype)
 
 
-def warn_if_channels_first(sizes: NDArray[np.int64], pixel: Pixel) -> None:
-    """Any number of channels is valid, but three rows of hundreds of them are rarely meant."""
-    (channels,) = pixel.shape
-    if channels >= _LIKELY_WIDTH and len(sizes) and sizes[:, 0].max() <= MOST_CHANNELS:
-        warnings.warn(
-            f"images are taken as (H, W, C), with a height of {sizes[0, 0]} and {channels} channels"
-            f"{channels_hint(channels)}",
-            stacklevel=4,  # past `preprocess` and its wrapper
+def check_channels_last(sizes: NDArray[np.int64], pixel: Pixel) -> None:
+    """Any number of channels is valid, so refuse only shapes that fit (C, H, W) much better."""
+    (last,) = pixel.shape
+    if last < _LEAST_WIDTH and last not in (2, 4):
+        return
+    if not len(sizes) or (sizes[:, 0] != sizes[0, 0]).any():
+        return
+    first, middle = sizes[0].tolist()
+    if _looks_planar(first, middle, last):
+        raise ValueError(
+            f"input_channels_first is needed for images of shape {(first, middle, last)}: pass "
+            f"True if they have {first} channels, or False if they have {last}; "
+            "channels_first describes only the result"
         )
 
 
-def _batch_hint(shape: Shape) -> str:
-    if len(shape) == 2:
-        return "; for one image, pass [image[..., None]]"
-    if len(shape) != 3:
+def _looks_planar(first: int, middle: int, last: int) -> bool:
+    if last < _LEAST_WIDTH:  # also LA and RGBA, so only deep and tiny feature maps
+        return middle == last and first >= _MANY_FEATURES // 2 and first % 32 == 0
+    # The aspect ratio of the image under each reading.
+    as_last, as_first = (max(n / middle, middle / n) for n in (first, last))
+    stacked = as_last >= 2 * as_first and (first < middle or first >= _MANY_FEATURES > middle)
+    return first <= MOST_CHANNELS < middle or first != middle == last or stacked
+
+
+def _channels_last(x: Array) -> Array:
+    if is_traced(x):
+        raise ValueError(
+            "input_channels_first must not be True under torch.compile; pass "
+            "images.movedim(-3, -1), which is not a copy, and input_channels_first=False"
+        )
+    order = (1, 2, 0) if x.ndim == 3 else (0, 2, 3, 1)
+    return x.permute(order) if hasattr(x, "permute") else x.transpose(order)
+
+
+def _batch_hint(shape: Shape, planar: bool) -> str:
+    if len(shape) not in (2, 3):
         return ""
     hint = "; for one image, pass [image]"
-    if shape[2] <= MOST_CHANNELS:
+    if len(shape) == 2 or shape[2] <= MOST_CHANNELS:
         return hint
-    return f"{hint}, and for a grey batch, images[..., None]{channels_hint(shape[2])}"
+    return f"{hint}, and for a grey batch, list(images){'' if planar else channels_hint(shape[2])}"
 
 
 def channels_hint(channels: int) -> str:
-    """What to try when the images' last axis, of this length, is not what was expected."""
+    """What to try when the images have this many channels, which is not what was expected."""
     if channels <= MOST_CHANNELS:
-        return "; give Pillow images one mode with image.convert('RGB')"
+        return "; for the colours that they show, pass Pillow images and mode='RGB'"
     return (
-        "; if the images are channels-first, pass moveaxis(image, -3, -1), "
-        "since channels_first= describes only the result"
+        "; if the images are channels-first, pass input_channels_first=True or "
+        "moveaxis(image, -3, -1), since channels_first describes only the result"
     )
 
 
-def _checked_list(images: list[Any]) -> tuple[list[Array], Sizes, Pixel]:
+def _checked_list(images: list[Any], planar: bool) -> tuple[list[Array], Sizes, Pixel]:
     if not images:
         raise ValueError("images must hold at least one image, got an empty list")
-    if not _are_alike(images):
-        images = [_as_image(f"images[{index}]", x) for index, x in enumerate(images)]
+    if planar or not _are_alike(images):
+        images = [_as_image(f"images[{index}]", x, planar) for index, x in enumerate(images)]
         _check_each(images)
         if is_traced(images[0]):
             return images, None, Pixel(images[0].shape[2:], images[0].dtype)
@@ -103,9 +130,11 @@ def _are_alike(images: list[Any]) -> bool:
     return len(devices) == 1 and not [x for x in images if x.ndim != 3 or x.dtype != dtype]
 
 
-def _as_image(name: str, x: Any) -> Array:
+def _as_image(name: str, x: Any, planar: bool) -> Array:
     image = as_array(name, x)
-    return image[..., None] if image.ndim == 2 and is_plain_image(name, x) else image
+    if image.ndim == 2:
+        return image[..., None]
+    return _channels_last(image) if planar and image.ndim == 3 and not is_image(x) else image
 
 
 def _check_each(images: list[Array]) -> None:
@@ -113,10 +142,9 @@ def _check_each(images: list[Array]) -> None:
     for index, x in enumerate(images):
         name = f"images[{index}]"
         if x.ndim != 3:
-            hint = "for one channel, pass image[..., None]"
             raise ValueError(
-                f"{name} must be a rectangular (H, W, C) array, got shape {tuple(x.shape)}; "
-                f"{hint if x.ndim < 3 else 'pass a batch as images itself, not in a list'}"
+                f"{name} must be a rectangular (H, W, C) or (H, W) array, got shape "
+                f"{tuple(x.shape)}{'; pass a batch as images itself, not in a list' * (x.ndim > 3)}"
             )
         check_together(name, x, "images[0]", first)
         element, wanted = element_of(name, x), element_of("images[0]", first)

@@ -4,6 +4,7 @@ from typing import Any
 
 from cuops.arrays import Array, as_array, element_of
 from cuops.ops.arguments import Axes, Ints, Reals, given_count, is_sequence, per_axis, reals, wholes
+from cuops.ops.pictures import image_axes, image_sampling, run_shown
 from cuops.ops.remembered import remembered
 from cuops.ops.resize_rule import resize_rule
 from cuops.ops.sampling import Methods, resample_request, resampled_axes, resampled_element
@@ -33,7 +34,8 @@ def resize(
     renormalised at the edges. Integers are rounded once, at the end, and saturate.
 
     Args:
-        x: The array, of any dtype, layout and number of channels.
+        x: The array, of any dtype, layout and number of channels. Without `like` or under Pillow's,
+            a Pillow image's colours are weighted by its alpha, and LAB's chroma is signed.
         size: The new length of each spatial axis, such as ``(height, width)``.
         scale: Instead of `size`, a factor that picks it: ``max(1, round(length * scale))``.
         method: ``"nearest"``, ``"linear"`` (the default), ``"cubic"``, ``"mitchell"``,
@@ -61,9 +63,12 @@ def resize(
         >>> resize(np.zeros((8, 3, 480, 640), np.uint8), (224, 224), axes=(-2, -1)).shape
         (8, 3, 224, 224)
     """
-    x = as_array("x", x)
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, size=size, scale=scale, method=method)
+        method, antialias = image_sampling(given, like, method, antialias)
     request = _request(x, size, scale, method, antialias, align_corners, like, axes, dtype)
-    return run(request, x, out=out)
+    return run(request, x, out=out) if x is given else run_shown(request, given, x, out, like)
 
 
 @remembered

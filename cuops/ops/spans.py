@@ -16,6 +16,7 @@ from cuops.ops.arguments import (
     whole,
     wholes,
 )
+from cuops.ops.pictures import image_axes, run_shown
 from cuops.ops.remembered import remembered
 from cuops.ops.sampling import (
     Methods,
@@ -80,7 +81,7 @@ def gather_spans(
     """Replace each spatial axis by the weighted sums that its spans describe.
 
     Args:
-        x: The array.
+        x: The array. A Pillow image is read as in `resize`.
         spans: One `Spans` for a single axis, or one for each axis.
         axes: The spatial axes, as in `resize`.
         dtype: The result's dtype. By default floats keep theirs, and integers give float32, or
@@ -95,16 +96,18 @@ def gather_spans(
         >>> gather_spans([1.0, 4.0, 9.0, 16.0], differences)
         array([3., 5., 7.])
     """
-    x = as_array("x", x)
+    given, x = x, as_array("x", x)
     tables = tuple(spans) if isinstance(spans, list | tuple) else (spans,)
     sizes: list[int] = []
     for table in tables:
         if not isinstance(table, Spans):
             raise TypeError(f"spans must be a Spans or one for each axis, got {type_name(table)}")
         sizes += table.input_size, table.output_size
+    if x is not given:
+        axes = image_axes(given, x, axes, spans=tables)
     order, geometry = _gathered(x, axes, dtype, *sizes)
-    rule = GivenSpans(tuple(map(tables.__getitem__, order)))
-    return run(Resample(rule, *geometry), x, out=out)
+    request = Resample(GivenSpans(tuple(map(tables.__getitem__, order))), *geometry)
+    return run(request, x, out=out) if x is given else run_shown(request, given, x, out)
 
 
 @remembered
@@ -143,7 +146,7 @@ def scale_and_translate(
     ``(o + 0.5 - translation) / scale``. A sample outside the input gives 0.
 
     Args:
-        x: The array.
+        x: The array. A Pillow image is read as in `resize`.
         size: The length of each spatial axis of the result.
         scale: The factor along each axis, above 0.
         translation: The shift along each axis, in output pixels.
@@ -159,9 +162,11 @@ def scale_and_translate(
         >>> scale_and_translate([2.0, 4.0, 8.0], 4, scale=1, translation=1.5)
         array([0., 2., 3., 6.])
     """
-    x = as_array("x", x)
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, size=size, scale=scale, translation=translation)
     request = _request(x, size, scale, translation, method, antialias, axes, dtype)
-    return run(request, x, out=out)
+    return run(request, x, out=out) if x is given else run_shown(request, given, x, out)
 
 
 @remembered

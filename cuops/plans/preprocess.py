@@ -1,7 +1,7 @@
 """The plan of `preprocess`: where each output comes from, and what is done to its pixels."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,8 @@ class Preprocess:
     gain: NDArray[np.float64]  # [C]
     bias: NDArray[np.float64]  # [C]
     normalises: bool
-    pad_value: NDArray[np.float64]  # [C], before gain and bias
+    #: [C], before gain and bias. It is float64, or the 64-bit integers that the result gets.
+    pad_value: NDArray[Any]
 
     @property
     def shape(self) -> Shape:

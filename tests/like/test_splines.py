@@ -61,9 +61,7 @@ def test_real_input_keeps_no_imaginary_part_through_the_clip():
 
 
 def test_weights_that_cannot_overshoot_need_no_clip():
-    plans = [
-        ResizeImages(n, True, 0).plan((0,), (9,), (4,), "uint8", "uint8") for n in (1, 3)
-    ]
+    plans = [ResizeImages(n, True, 0).plan((0,), (9,), (4,), "uint8", "uint8") for n in (1, 3)]
     assert [isinstance(plan, Clipped) for plan in plans] == [False, True]
 
 

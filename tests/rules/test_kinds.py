@@ -60,6 +60,8 @@ def test_memory_mapped_files_give_plain_arrays(op, backend, tmp_path):
 @pytest.mark.parametrize(("after", "dtype"), [((), "u1"), ((), "u2"), ((), "f4"), ((4,), "u1")])
 def test_pillow_images_are_arrays(op, after, dtype):
     x, *others = op.inputs((), after, dtype)
+    if after:
+        x[..., 3] = 255  # or resampling would weight the colours by it
     assert_same_results(op(Image.fromarray(x), *others), op(x, *others))
 
 

@@ -29,6 +29,7 @@ def random_call(rng, dtype, like, method):
         images = noise_view(rng, (count, *sizes[0], channels), dtype)
     keywords = {"like": like, "method": method, "fit": rng.choice(["stretch", "crop", "pad"])}
     keywords |= {"channels_first": rng.random() < 0.5, "pad_value": rng.integers(0, 99, channels)}
+    keywords |= {"input_channels_first": False, "normalized_boxes": False}
     if like == "torch" and method != "nearest":
         keywords["antialias"] = method == "lanczos3" or rng.random() < 0.5
     if like in (None, "pillow") and rng.random() < 0.5:

@@ -9,7 +9,7 @@ from cuops.backends.numpy.convert import narrow, widen
 from cuops.backends.numpy.tiles import Tile, for_each_tile, shape_of, tiles_of, whole
 from cuops.backends.prepare import prepare
 from cuops.backends.protocol import Backend, Layout
-from cuops.plans.elements import STORAGE
+from cuops.plans.elements import INTEGERS, STORAGE
 from cuops.plans.preprocess import Preprocess
 
 
@@ -33,13 +33,15 @@ def preprocess(
         if shape_of(part.place) != plan.size:
             target[0] = padding
             target[1:] = target[0]  # whole rows copy faster than pixels
-        _normalise(plan, resized[part.window], target[part.place])
+        normalise(plan, resized[part.window], target[part.place])
     return ()
 
 
 @np.errstate(all="ignore")
 def pad_pixel(plan: Preprocess) -> HostArray:
     """The pixel of the result that fills the padding."""
+    if plan.result in INTEGERS and plan.pad_value.dtype == plan.result:  # past float64's digits
+        return plan.pad_value
     values = plan.pad_value * plan.gain + plan.bias
     if plan.result == "bool":
         return np.asarray(values != 0)
@@ -48,7 +50,8 @@ def pad_pixel(plan: Preprocess) -> HostArray:
     return pixel
 
 
-def _normalise(plan: Preprocess, resized: HostArray, target: HostArray) -> None:
+@np.errstate(all="ignore")
+def normalise(plan: Preprocess, resized: HostArray, target: HostArray) -> None:
     """``target = resized * gain + bias``, on planes, so that NumPy's loops run along rows."""
     if plan.resized_element == plan.result and not plan.normalises:
         target[...] = resized

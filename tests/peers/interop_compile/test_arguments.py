@@ -139,7 +139,7 @@ def test_preprocess_takes_new_sizes_and_boxes_without_a_new_graph():
 def test_preprocess_of_bytes_with_boxes_in_a_list():
     boxes = [[0, 0, 4.5, 4], [1, 1, 8, 6]]
     prepare = Compiled(lambda x: cuops.preprocess(x, (3, 5), boxes=boxes, fit="pad", rescale=0.5))
-    assert prepare(tensor(3, 6, 8, 3, dtype="u1")).shape == (2, 3, 5, 3)
+    assert prepare(tensor(2, 6, 8, 3, dtype="u1")).shape == (2, 3, 5, 3)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,12 @@ import cuops
 from tests.peers.interop_jax.arrays import assert_close, assert_same, sample
 
 _SHAPES = [(7, 9, 3), (11, 6, 3), (4, 4, 3)]
-_NORMALISED = {"mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4), "channels_first": True}
+_NORMALISED = {
+    "rescale": 1,
+    "mean": (0.4, 0.5, 0.6),
+    "std": (0.2, 0.3, 0.4),
+    "channels_first": True,
+}
 _OPTIONS = {
     "crop": {"fit": "crop", "flip": [True, False, True], **_NORMALISED},
     "pad": {"fit": "pad", "pad_value": 3},

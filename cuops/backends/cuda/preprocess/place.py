@@ -9,6 +9,7 @@ from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.arrays import alignment, empty, readable
 from cuops.backends.cuda.driver import DeviceArray
 from cuops.backends.cuda.kernels import C_TYPES, kernel
+from cuops.backends.numpy.preprocess import pad_pixel
 from cuops.backends.prepare import prepare
 from cuops.backends.protocol import Backend, Layout
 from cuops.plans.base import ceil_div
@@ -25,7 +26,8 @@ def run_parts(
     out: DeviceArray,
     outputs: Iterable[int],
 ) -> None:
-    levels = driver.upload_in_stream(np.concatenate([plan.gain, plan.bias, plan.pad_value]))
+    tables = plan.gain, plan.bias, pad_pixel(plan)
+    levels = driver.upload_in_stream(np.concatenate([table.view(np.uint8) for table in tables]))
     types = (C_TYPES[element] for element in (plan.resized_element, plan.result, plan.sums))
     place = kernel(_FILE, "place_pixels", *types)
     (height, width), threads = plan.size, sources.constant(_FILE, "PLACE_THREADS")
