@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+import cuops
+
 Picture: TypeAlias = NDArray[Any]  # (height, width, 3), from 0 to 255
 
 TILE = 320  # pixels along a panel's longer side
+NO_DATA = 1e38  # rasters mark missing values with NaN, or with the ends of float32
 COLUMNS = 4
 MARGIN, HEADER, CAPTION = 20, 84, 66
 PAPER, MAT, INK, FAINT_INK, ACCENT = "#16181d", "#23262e", "#f2f3f5", "#a3a9b5", "#8fd460"
@@ -28,12 +31,17 @@ def read_rgb(path: Path) -> Picture:
     """The file as upright 8-bit RGB, with white behind anything transparent."""
     with Image.open(path) as file:
         image = ImageOps.exif_transpose(file)
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
-        grey = np.nan_to_num(np.asarray(image, np.float64), posinf=0, neginf=0)
-        white = 65535 if image.mode.startswith("I;16") else max(grey.max(), 1)
-        image = _as_image(grey * (255 / white))
-    backdrop = Image.new("RGBA", image.size, "white")
-    return np.asarray(Image.alpha_composite(backdrop, image.convert("RGBA")).convert("RGB"))
+    if image.mode in ("I", "F"):
+        image = _stretched(np.asarray(image, np.float64))
+    return np.asarray(cuops.preprocess([image], image.size[::-1], mode="RGB", method="nearest")[0])
+
+
+def _stretched(grey: NDArray[Any]) -> Image.Image:
+    """Values with no fixed range, from black for the least to white for the greatest."""
+    valid = abs(grey) < NO_DATA
+    least, greatest = (grey[valid].min(), grey[valid].max()) if valid.any() else (0, 0)
+    shades = (grey - least) * (255 / (greatest - least)) if least < greatest else 128
+    return _as_image(np.where(valid, shades, 0))
 
 
 def mosaic(patches: NDArray[Any]) -> Picture:

@@ -75,6 +75,14 @@ def test_deep_grey_is_scaled_instead_of_clipped(dtype, white, suffix, tmp_path):
     np.testing.assert_array_equal(read_rgb(path), np.dstack([ramp] * 3))
 
 
+@pytest.mark.parametrize(("least", "greatest"), [(0, 0.001), (-900, -100), (1000, 1001)])
+def test_floats_of_any_range_are_visible(least, greatest, tmp_path):
+    grey = np.linspace(least, greatest, 256, dtype="f4")
+    grey = np.append(grey, [np.nan, np.finfo("f4").min]).astype("f4")
+    Image.fromarray(grey[None]).save(tmp_path / "floats.tif")
+    assert read_rgb(tmp_path / "floats.tif")[0, :, 0].tolist() == [*range(256), 0, 0]
+
+
 def test_transparent_pixels_are_white(tmp_path):
     Image.new("RGBA", (2, 2), (9, 9, 9, 0)).save(tmp_path / "clear.png")
     assert (read_rgb(tmp_path / "clear.png") == 255).all()
