@@ -166,4 +166,7 @@ def dtype_of(element: str) -> np.dtype[Any]:
         return STORAGE[element]
     if "ml_dtypes" not in sys.modules:
         raise TypeError("dtype must be one that NumPy has, got bfloat16; import ml_dtypes for it")
-    return np.dtype(__import__("ml_dtypes").bfloat16)  # waits for another thread's import
+    bfloat16: type[np.generic] = __import__(
+        "ml_dtypes"
+    ).bfloat16  # waits for another thread's import
+    return np.dtype(bfloat16)
