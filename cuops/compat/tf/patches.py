@@ -4,6 +4,7 @@ import math
 
 from cuops.arrays import Array, element_of
 from cuops.compat.tf.windows import batch_of, spatial, windows_of
+from cuops.interop import is_instance
 from cuops.ops.arguments import Ints
 from cuops.ops.traceable import traceable
 from cuops.plans.patches import ExtractPatches
@@ -77,5 +78,7 @@ def _centred(window: Window) -> Window:
 
 def _patches(name: str, x: Array, windows: tuple[Window, ...]) -> Array:
     cut = len(windows) + 1
+    if is_instance(x, "dask.array", "Array"):
+        x = x.rechunk({cut: -1})  # channels become the fastest part of one axis, in unequal chunks
     patches = run(ExtractPatches(tuple(range(1, cut)), windows, element_of(name, x)), x)
     return patches.reshape(*patches.shape[:cut], math.prod(patches.shape[cut:]))

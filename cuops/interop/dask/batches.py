@@ -9,6 +9,7 @@ from dask.task_spec import Task, TaskRef
 
 from cuops.arrays import Array
 from cuops.fill import fill_batch, home_of
+from cuops.interop.dask.boundaries import is_regular
 from cuops.interop.dask.chunks import as_declared, on_device_of
 from cuops.interop.dask.graphs import edges, lazy_array, require_whole, task_name
 from cuops.outputs import allocate
@@ -45,7 +46,9 @@ def preprocessed(plan: Preprocess, images: Array | list[Array], forced: str) -> 
             tasks.append(Task((name, *position), _compute, part, shape, forced, chunk))
     rows, plane = tuple(np.diff(bounds).tolist()), [(length,) for length in plan.size]
     chunks = (rows, widths, *plane) if plan.channels_first else (rows, *plane, widths)
-    return lazy_array(name, tasks, chunks, plan.result, arrays)
+    y = lazy_array(name, tasks, chunks, plan.result, arrays)
+    # Images may have different numbers of boxes.
+    return y.rechunk({0: max(rows)}) if is_regular(counts) and not is_regular(rows) else y
 
 
 def _part(plan: Preprocess, images: slice, outputs: slice, channels: slice) -> Preprocess:

@@ -27,7 +27,8 @@ from tests.samples import assert_same_bits, noise
     [
         ((40, 40, 20), 50, (20, 20, 10)),
         ((10, 0, 60, 30), 250, (25, 150, 75)),
-        ((33, 33, 34), 10, (3, 4, 3)),
+        ((33, 33, 34), 10, (3, 3, 3, 1)),
+        ((33, 34, 33), 10, (3, 4, 3)),
         ((1,) * 100, 2, (1, 1)),
     ],
 )
@@ -40,6 +41,8 @@ def test_chunks_follow_the_inputs_boundaries(chunks, size, expected, method):
 def test_chunks_follow_a_translation_and_those_outside_read_nothing():
     x = lazy(noise(1000), 100)
     assert cuops.scale_and_translate(x, 300, 2, -1050).chunks == ((150, 150),)
+    assert cuops.scale_and_translate(x, 1000, 0.5, 250).chunks == ((50,) * 20,)
+    x = lazy(noise(1000), ((*[100] * 9, 0, 100),))
     y = cuops.scale_and_translate(x, 1000, 0.5, 250)
     assert y.chunks == ((50, 100, 150, *[50] * 8, 150, 100, 50),)
     assert sources(y, (0,), x) == sources(y, (13,), x) == []
