@@ -49,6 +49,14 @@ def library_of(x: object) -> Library | None:
     return None
 
 
+def is_tensor_subclass(x: Any) -> bool:
+    """Whether torch's functions give results of this tensor's own class, unlike a Parameter's."""
+    torch, kind = sys.modules["torch"], type(x)
+    return kind is not torch.Tensor and (
+        kind.__torch_function__ is not torch._C._disabled_torch_function_impl
+    )
+
+
 def is_jax(x: object) -> bool:
     return is_instance(x, "jax", "Array")
 

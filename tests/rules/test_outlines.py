@@ -3,6 +3,8 @@
 That is what lets it take JAX's tracers and Dask's arrays, and lets `torch.compile` record it.
 """
 
+import inspect
+
 import pytest
 
 import cuops
@@ -25,7 +27,8 @@ def test_an_op_is_one_request_between_reshapes(op):
 
 @each(OPS)
 def test_an_op_is_marked_for_torch_compile(op):
-    assert "signature" in op.function.__code__.co_freevars
+    function = inspect.getclosurevars(op.function).nonlocals.get("traced", op.function)
+    assert "signature" in function.__code__.co_freevars
 
 
 def test_an_outline_refuses_to_be_cut():

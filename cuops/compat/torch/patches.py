@@ -3,16 +3,16 @@
 import math
 
 from cuops.arrays import Array, as_array, element_of
+from cuops.compat.torch.dispatch import torch_function
 from cuops.compat.torch.windows import channels_first, numbers, slides
 from cuops.compat.windows import fitting, folded_columns, last_axes
 from cuops.ops.arguments import Ints
-from cuops.ops.traceable import traceable
 from cuops.plans.patches import ExtractPatches
 from cuops.plans.windows import exchanged
 from cuops.run import run
 
 
-@traceable()
+@torch_function()
 def unfold(
     input: Array, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Array:
@@ -42,7 +42,7 @@ def unfold(
     return patches.reshape(*shape[:-5], math.prod(shape[-5:-2]), math.prod(shape[-2:]))
 
 
-@traceable()
+@torch_function()
 def fold(
     input: Array,
     output_size: Ints,

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 from cuops.arrays import Array
+from cuops.compat.torch.dispatch import torch_function
 from cuops.compat.torch.windows import channels_first, slides
 from cuops.compat.windows import fitting, last_axes, pooled
 from cuops.ops.arguments import Ints, flag
-from cuops.ops.traceable import traceable
 
 
-@traceable()
+@torch_function()
 def max_pool1d(
     input: Array,
     kernel_size: Ints,
@@ -33,7 +33,7 @@ def max_pool1d(
     return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-@traceable()
+@torch_function()
 def max_pool2d(
     input: Array,
     kernel_size: Ints,
@@ -64,7 +64,11 @@ def max_pool2d(
     return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-@traceable()
+def _in_float32(device: str, given: dict[str, Any]) -> bool:
+    return device == "cpu" and not given.get("return_indices")
+
+
+@torch_function(_in_float32)
 def max_pool3d(
     input: Array,
     kernel_size: Ints,

@@ -1,11 +1,12 @@
 """`torch.nn.functional.interpolate`."""
 
 import math
+from typing import Any
 
 from cuops.arrays import Array, as_array, element_of
+from cuops.compat.torch.dispatch import torch_function
 from cuops.ops.arguments import Ints, Reals, is_sequence, is_set, one_of, reals, wholes
 from cuops.ops.sampling import resampled_axes
-from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.torch import FILTERED, NEAREST, Interpolate
 from cuops.plans.elements import INTEGERS
@@ -25,7 +26,14 @@ _MODES = {
 }
 
 
-@traceable()
+def _in_float32(device: str, given: dict[str, Any]) -> bool:
+    mode = str(given.get("mode", "nearest")).lower()
+    if device == "cuda":
+        return mode not in ("area", "lanczos")
+    return mode == "area" and given["input"].ndim == 5
+
+
+@torch_function(_in_float32)
 def interpolate(
     input: Array,
     size: Ints | None = None,

@@ -3,15 +3,19 @@
 from typing import Any
 
 from cuops.arrays import Array
+from cuops.compat.torch.dispatch import torch_function
 from cuops.compat.torch.windows import channels_first, numbers
 from cuops.compat.windows import unpooled
 from cuops.ops.arguments import Ints, is_sequence, wholes
 from cuops.ops.indices import values_and_indices
-from cuops.ops.traceable import traceable
 from cuops.plans.base import Shape
 
 
-@traceable(arrays=2)
+def _in_float32(device: str, given: dict[str, Any]) -> bool:
+    return device == "cpu"
+
+
+@torch_function(_in_float32, arrays=2)
 def max_unpool1d(
     input: Array,
     indices: Array,
@@ -33,7 +37,7 @@ def max_unpool1d(
     return _max_unpool(1, input, indices, kernel_size, stride, padding, output_size)
 
 
-@traceable(arrays=2)
+@torch_function(_in_float32, arrays=2)
 def max_unpool2d(
     input: Array,
     indices: Array,
@@ -62,7 +66,7 @@ def max_unpool2d(
     return _max_unpool(2, input, indices, kernel_size, stride, padding, output_size)
 
 
-@traceable(arrays=2)
+@torch_function(_in_float32, arrays=2)
 def max_unpool3d(
     input: Array,
     indices: Array,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cuops.backends import choice
 from cuops.interop.calls import Call, PreprocessCall, RequestCall
 from cuops.interop.torch import autograd, outputs
-from cuops.interop.torch.arguments import checked, native
+from cuops.interop.torch.arguments import checked, native, plain
 from cuops.interop.torch.memory import Tensor
 from cuops.plans.base import Request
 from cuops.plans.preprocess import Preprocess
@@ -29,6 +29,6 @@ def preprocess(plan: Preprocess, images: Tensor | list[Tensor], out: Tensor | No
 
 def _results(call: Call, tensors: Sequence[Tensor], out: Tensor | None) -> Sequence[Tensor]:
     if out is None:
-        return autograd.apply(call, tensors)
+        return autograd.apply(call, list(map(plain, tensors)))
     outputs.write(call, tensors, out)
     return [out]

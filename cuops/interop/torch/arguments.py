@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import torch
 
 from cuops.arrays import Array
-from cuops.interop import cuda
+from cuops.interop import cuda, is_tensor_subclass
 from cuops.interop.torch.autograd import has_tangent, is_transformed
 from cuops.interop.torch.memory import Tensor, on_stream_of, view
 
@@ -46,6 +46,11 @@ def checked(name: str, x: Tensor) -> Tensor:
     if x.is_cuda:
         cuda.require(f"{name}, a CUDA tensor,")
     return x
+
+
+def plain(x: Tensor) -> Tensor:
+    """A subclass's metadata, such as a scan's affine, would be false of our result."""
+    return x.as_subclass(torch.Tensor) if is_tensor_subclass(x) else x
 
 
 def native(name: str, x: Tensor) -> Array:

@@ -16,6 +16,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from cuops.arrays import named_element
 from cuops.interop.outline import Outline
+from cuops.interop.torch.arguments import plain
 from cuops.interop.torch.memory import Tensor
 from cuops.ops.transfer import to_numpy
 from cuops.plans.spans import Spans, unchecked_spans
@@ -77,7 +78,7 @@ def _dtype_name(dtype: Any) -> str:
 def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
     is_tensor = isinstance(x, torch.Tensor)
     if role == "array" and is_tensor:
-        leaves.arrays.append(x)
+        leaves.arrays.append(plain(x))
         leaves.wholes.extend(x.shape)
         return ("array", _dtype_name(x.dtype), str(x.device), x.ndim)
     if role == "array":
@@ -89,7 +90,7 @@ def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
     elif is_tensor and x.requires_grad:
         leaves.obstacles.append(f"{name} must not require a gradient; pass {name}.detach()")
     else:
-        leaves.tables.append(x if is_tensor else torch.as_tensor(x))
+        leaves.tables.append(plain(x) if is_tensor else torch.as_tensor(x))
     return ("table",)
 
 

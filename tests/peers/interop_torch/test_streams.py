@@ -46,6 +46,12 @@ class Posing(torch.Tensor):
     def get_device(self):
         return 0
 
+    def as_subclass(self, kind):
+        return self  # a plain tensor would stop posing
+
+    def new_empty(self, *size, **options):
+        return torch.Tensor.as_subclass(super().new_empty(*size, **options), Posing)
+
 
 class Emulated:
     """torch's current stream is never CuPy's."""

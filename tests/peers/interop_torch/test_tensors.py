@@ -126,11 +126,12 @@ class Tagged(torch.Tensor):
 
 
 @every_request
-def test_parameters_and_subclasses_behave_as_in_torchs_own_functions(op):
+def test_only_torchs_drop_ins_keep_a_subclass(op):
     x, *others = tensors(op)
     for given in (torch.nn.Parameter(x), x.as_subclass(Tagged)):
         result = parts(op(given, *others))[0]
-        assert (type(result), result.requires_grad) == (type(given + 1), given.requires_grad)
+        kind = type(given + 1) if op.name.startswith("torch.") else torch.Tensor
+        assert (type(result), result.requires_grad) == (kind, given.requires_grad)
         assert_same(result, parts(op(x, *others))[0])
 
 
