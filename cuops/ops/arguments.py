@@ -10,6 +10,7 @@ from cuops.advice import choice_hint, whole_hint
 from cuops.arrays import constant, named_element
 from cuops.interop.outline import is_symbolic
 from cuops.plans.base import AXIS_LIMIT, Shape
+from cuops.plans.conventions.settings import MOST_CHANNELS as MOST_CHANNELS
 from cuops.plans.elements import REAL_PART
 
 Ints: TypeAlias = int | Sequence[int] | Any  # Any: a NumPy integer or a 1-D array
@@ -17,8 +18,6 @@ Reals: TypeAlias = float | Sequence[float] | Any
 Axes: TypeAlias = Ints | None
 
 T = TypeVar("T")
-
-MOST_CHANNELS = 4  # a last axis longer than RGBA could as well be a width
 
 #: The per-axis arguments whose value for a channel axis would be its length, and would be 1.
 _LENGTHS = ("size", "input_size", "patch")
@@ -195,14 +194,14 @@ def _looks_channels_first(shape: Shape, count: int) -> bool:
         return False
     channels, *sides = shape[-1 - count :]
     batched = len(shape) > count + 1
-    if all(side == 4 for side in sides):  # (512, 4, 4), (1, 3, 4, 4)
-        return channels >= 8 or (batched and channels != 4)
-    if all(side == sides[0] for side in sides):  # (512, 1, 1), (8, 16, 3, 3)
-        return channels >= 48 or (batched and channels in (16, 32))
+    if all(side == sides[0] for side in sides):  # (512, 1, 1), (8, 16, 3, 3), (1, 3, 4, 4)
+        if batched and sides[0] == 4:
+            return channels != 4
+        return channels >= 64 or (channels in (16, 32) and (batched or sides[0] == 4))
     if not batched:
         return False
     if channels in (1, 3) and sides[-1] in (2, 4):  # (8, 3, 100, 4)
-        return sides[0] >= 16
+        return sides[0] >= 64
     # (8, 2048, 8, 4): as many channels as a network has, over tiny maps
     return all(side <= 8 and 16 * side <= channels for side in sides) and channels % 32 == 0
 

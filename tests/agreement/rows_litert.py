@@ -25,7 +25,9 @@ def like(method, dtypes, seed):
     aligned = bool(rng.integers(2))
     return Trial(
         x,
-        lambda: cuops.resize(x[None], size, method=method, align_corners=aligned, like="tflite"),
+        lambda: cuops.resize(
+            x[None], size, method=method, align_corners=aligned, like="tflite", axes=(1, 2)
+        ),
         lambda: theirs(method, x[None], size, aligned, not aligned),
     )
 

@@ -10,6 +10,13 @@ from cuops.plans.filters import METHOD_ALIASES
 
 T = TypeVar("T")
 
+MOST_CHANNELS = 4  # an axis longer than RGBA could as well be a width, or a batch
+
+
+def is_stack(shape: Shape, axes: tuple[int, ...]) -> bool:
+    """Whether the one axis before the spatial ones could count either images or channels."""
+    return len(shape) == len(axes) + 1 and 0 not in axes and bool(shape[0] > MOST_CHANNELS)
+
 
 class Settings(NamedTuple):
     name: str  # of the argument that is the array
@@ -55,8 +62,11 @@ class Settings(NamedTuple):
     def batch_axes(self) -> int:
         """How many leading axes count images.
 
-        The channels follow the spatial axes, or else lie just before them.
+        The channels follow the spatial axes, or else lie just before them. A stack counts as
+        grey images, and `resize` refuses it where that choice matters.
         """
+        if is_stack(self.shape, self.axes):
+            return 1
         has_last_channels = self.axes[-1] + 1 < len(self.shape)
         return self.axes[0] if has_last_channels else max(self.axes[0] - 1, 0)
 
