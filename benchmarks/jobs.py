@@ -56,7 +56,7 @@ class Job:
     def tolerance(self) -> float:
         """The largest difference from a peer that is still the same result."""
         if (self.like, self.method) == ("opencv", "cubic"):
-            return 1  # its wheels hand this filter to Intel's IPP, which rounds in another way
+            return 1  # both sum in float32, in their own orders, so a near tie can differ
         if self.like or self.kind in ("nearest", "patches", "tile", "pool", "unpool"):
             return 0
         # Peers round bytes between their passes, and keep coordinates in float32.

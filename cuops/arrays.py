@@ -166,7 +166,5 @@ def dtype_of(element: str) -> np.dtype[Any]:
         return STORAGE[element]
     if "ml_dtypes" not in sys.modules:
         raise TypeError("dtype must be one that NumPy has, got bfloat16; import ml_dtypes for it")
-    bfloat16: type[np.generic] = __import__(
-        "ml_dtypes"
-    ).bfloat16  # waits for another thread's import
-    return np.dtype(bfloat16)
+    __import__("ml_dtypes")  # waits, if another thread is still importing it
+    return np.dtype(element)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from cuops.arrays import Array, as_array, as_native, as_out, element_of
-from cuops.ops.arguments import Ints, is_sequence, real, spatial_axes, whole, wholes
+from cuops.ops.arguments import Ints, flag, is_sequence, real, spatial_axes, whole, wholes
 from cuops.ops.traceable import traceable
 from cuops.outputs import check_out_offered, overlaps
 from cuops.plans.base import AXIS_LIMIT, Shape, with_sizes
-from cuops.plans.conventions.opencv import METHODS, Resize
+from cuops.plans.conventions.opencv import METHODS, Resize, ipp_takes
 from cuops.plans.elements import INTEGERS
 from cuops.plans.resample import Resample, Rule
 from cuops.run import check_together, run
@@ -51,8 +51,10 @@ def resize(
     fx: float | None = 0,
     fy: float | None = 0,
     interpolation: int | None = INTER_LINEAR,
+    *,
+    ipp: bool = True,
 ) -> Array:
-    """Resize one image as OpenCV 5 does without IPP.
+    """Resize one image as the x86 wheel of OpenCV 5 does.
 
     Args:
         src: Shape ``(height, width)`` or ``(height, width, channels)``. A 1-D array is one row.
@@ -61,6 +63,8 @@ def resize(
             result's is left alone, and a new array is returned.
         fx, fy: The factors for the width and the height, used only without a `dsize`.
         interpolation: One of the ``INTER_*`` constants; by default ``INTER_LINEAR``.
+        ipp: False gives the pixels of a build without Intel's IPP, which are also those after
+            ``cv2.ipp.setUseIPP(False)``.
 
     Returns:
         An array of the same dtype. A single channel loses its axis.
@@ -76,7 +80,9 @@ def resize(
     method = _method(interpolation)
     if source != target:  # else it is a copy, of any dtype
         _check_element(element, method)
-    rule = Resize(method, x.shape[2] if x.ndim == 3 else 1, factors)
+    channels = x.shape[2] if x.ndim == 3 else 1
+    ipp = flag("ipp", ipp) and ipp_takes(method, element, channels)
+    rule = Resize(method, channels, factors, ipp)
 
     dst = as_out("dst", dst)
     out = _usable(dst, x, target)

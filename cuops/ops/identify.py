@@ -12,7 +12,7 @@ from cuops.arrays import Array, as_native, element_of, is_image
 from cuops.ops.arguments import Axes
 from cuops.ops.pictures import image_axes, items_of
 from cuops.ops.resize import resize
-from cuops.ops.resize_rule import resize_rule
+from cuops.ops.resize_rule import AmbiguousStack, resize_rule
 from cuops.ops.sampling import resampled_axes, resampled_element
 from cuops.ops.transfer import to_numpy
 from cuops.plans.base import Shape, with_sizes
@@ -81,13 +81,19 @@ def identify_resize(source: Array, resized: Array, *, axes: Axes = None) -> list
     colours = [axis for axis, n in enumerate(source.shape) if n == 3 and axis not in spatial]
 
     peak = float(np.abs(resized).max()) or 1  # keeps the squares of any floats in range
-    matches, scores = [], []
+    matches, scores, untried = [], [], None
     for options in _ways(source.shape, spatial, element, picks_only=result == "bool"):
-        attempt = resize(original, size, **options, **given)
+        try:
+            attempt = resize(original, size, **options, **given)
+        except AmbiguousStack as refusal:
+            untried = refusal
+            continue
         error = np.subtract(attempt, resized, dtype=np.result_type(resized.dtype, np.float32))
         scores.append(_squared_errors(error / peak, colours[-1] if colours else None))
         error = np.abs(error, out=error).real
         matches.append(Match(options | given, float(error.max()), float(error.mean(dtype=float))))
+    if untried and min(match.max_error for match in matches) > 1e-5 * peak:
+        raise untried  # the true way may be among those
     # Of the two channel orders, the true one leaves the best match the smaller error.
     score = min(zip(*scores, strict=True), key=min)
     order = sorted(range(len(matches)), key=lambda index: (score[index], matches[index].mean_error))

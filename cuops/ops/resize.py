@@ -6,7 +6,7 @@ from cuops.arrays import Array, as_array, element_of
 from cuops.ops.arguments import Axes, Ints, Reals, given_count, is_sequence, per_axis, reals, wholes
 from cuops.ops.pictures import image_axes, image_sampling, run_shown
 from cuops.ops.remembered import remembered
-from cuops.ops.resize_rule import resize_rule
+from cuops.ops.resize_rule import check_stack, resize_rule
 from cuops.ops.sampling import Methods, resample_request, resampled_axes, resampled_element
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
@@ -44,10 +44,10 @@ def resize(
         antialias: Whether the filter widens when shrinking. On by default.
         align_corners: Put the first and last output centres on the first and last input centres.
         like: A library whose coordinates, kernel, edge rule and rounding to follow: ``"pillow"``,
-            ``"pillow-12"``, ``"opencv"``, ``"torch"``, ``"tensorflow"``, ``"tflite"``, ``"jax"``,
-            ``"scipy"`` or ``"scikit-image"``. `method` and `antialias` then take that library's
-            names and defaults, and what it lacks is refused, as is `scale`. `size` stays
-            ``(height, width)``.
+            ``"pillow-12"``, ``"opencv"``, ``"opencv-noipp"``, ``"torch"``, ``"tensorflow"``,
+            ``"tflite"``, ``"jax"``, ``"scipy"`` or ``"scikit-image"``. `method` and `antialias`
+            then take that library's names and defaults, and what it lacks is refused, as is
+            `scale`. `size` stays ``(height, width)``.
         axes: The spatial axes. Needed unless they are all of the axes, or plainly come just before
             a last axis of at most 4 channels. Always pass it for channels-first data.
         dtype: The result's dtype, by default that of `x`. Values are never rescaled.
@@ -93,7 +93,9 @@ def _request(
     target, element = _target_size(source, size, scale), element_of("x", x)
     rule = resize_rule("x", like, method, antialias, align_corners, x.shape, axes, element)
     result = resampled_element("x", element, dtype, picks=rule.picks, rounds=True)
-    return resample_request(rule, axes, source, target, result)
+    request = resample_request(rule, axes, source, target, result)
+    check_stack(request, like, x.shape, element)
+    return request
 
 
 @traceable()

@@ -6,8 +6,23 @@ from cuops.ops.sampling import Methods, method_names
 from cuops.plans.base import Shape
 from cuops.plans.conventions.libraries import LIBRARIES
 from cuops.plans.conventions.native import Resize
-from cuops.plans.conventions.settings import Settings
-from cuops.plans.resample import Rule
+from cuops.plans.conventions.settings import Settings, is_stack
+from cuops.plans.resample import Resample, Rule
+
+
+class AmbiguousStack(ValueError):
+    """A library would give other values for one image of many channels than for many images."""
+
+
+def check_stack(request: Resample, like: str | None, shape: Shape, element: str) -> None:
+    if like is None or not is_stack(shape, request.axes):
+        return
+    if request.rule.reads_whole_image(request.source, request.target, element):
+        raise AmbiguousStack(
+            f"shape {tuple(shape)} may be {shape[0]} grey images or one image of {shape[0]} "
+            f"channels, for which like={like!r} gives different values here; pass x[:, None] for "
+            f"grey images or x[None] for one image, with axes={tuple(range(1 - len(shape), 0))}"
+        )
 
 
 def resize_rule(

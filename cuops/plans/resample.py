@@ -52,6 +52,10 @@ class Rule(ABC):
         """Whether a result of another element is the library's own result, converted."""
         return False
 
+    def reads_whole_image(self, source: Shape, target: Shape, element: str) -> bool:
+        """Whether a grey image would get other values as one of an image's many channels."""
+        return False
+
 
 @dataclass(frozen=True)
 class GivenSpans(Rule):

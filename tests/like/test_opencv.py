@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cuops
+from cuops.compat import cv2
 from cuops.plans.conventions.opencv import METHODS
 from tests.samples import DTYPES, any_bits, assert_same_bits, noise
 
@@ -90,3 +91,20 @@ def test_another_dtype_holds_the_rounded_result():
 def test_what_opencv_lacks_is_refused(dtype, options, error, message):
     with pytest.raises(error, match=message):
         resize(noise((4, 4, 3), dtype), **{"size": (3, 3), **options})
+
+
+def test_cubic_bytes_are_the_wheels_unless_ipp_is_off(backend):
+    x = np.array([[0, 0, 50, 50]] * 4, "u1")
+    with_ipp, without = [[0, 0, 25, 56, 50]] * 4, [[0, 0, 25, 55, 50]] * 4
+    assert resize(x, (4, 5), "cubic").tolist() == with_ipp
+    assert cv2.resize(x, (5, 4), interpolation=cv2.INTER_CUBIC).tolist() == with_ipp
+    assert cuops.resize(x, (4, 5), method="cubic", like="opencv-noipp").tolist() == without
+    assert cv2.resize(x, (5, 4), interpolation=cv2.INTER_CUBIC, ipp=False).tolist() == without
+    assert resize(x[:3], (3, 5), "cubic").tolist() == without[:3]  # too short for IPP
+
+
+@pytest.mark.parametrize("like", ["opencv", "opencv-noipp"])
+def test_identify_tells_the_builds_apart(like):
+    x = noise((20, 30, 3), "u1")
+    best = cuops.identify_resize(x, cuops.resize(x, (13, 17), method="cubic", like=like))[0]
+    assert best.options == {"like": like, "method": "cubic"}

@@ -27,10 +27,10 @@ def pillow(resample):
     return call
 
 
-def opencv(interpolation):
+def opencv(interpolation, ipp=True):
     def call(x, size):
         before = cv2.ipp.useIPP()
-        cv2.ipp.setUseIPP(False)
+        cv2.ipp.setUseIPP(ipp)
         try:
             return cv2.resize(x, size[::-1], interpolation=interpolation)
         finally:
@@ -72,6 +72,7 @@ MAKERS = [
     (opencv(cv2.INTER_NEAREST), "opencv", "nearest", {}),
     (opencv(cv2.INTER_LINEAR), "opencv", "linear", {}),
     (opencv(cv2.INTER_CUBIC), "opencv", "cubic", {}),
+    (opencv(cv2.INTER_CUBIC, ipp=False), "opencv-noipp", "cubic", {}),
     (opencv(cv2.INTER_AREA), "opencv", "area", {}),
     (opencv(cv2.INTER_LANCZOS4), "opencv", "lanczos4", {}),
     (interpolate("bilinear"), "torch", "linear", {}),

@@ -19,6 +19,7 @@ LIBRARIES = {
     "pillow": Convention(pillow.like, pillow.METHODS[13]),
     "pillow-12": Convention(pillow.like_12, pillow.METHODS[12]),
     "opencv": Convention(opencv.like, opencv.METHODS),
+    "opencv-noipp": Convention(opencv.like_without_ipp, opencv.METHODS),
     "torch": Convention(torch.like, torch.METHODS),
     "tensorflow": Convention(tensorflow.like, tensorflow.SPELLINGS),
     "tflite": Convention(tflite.like, tflite.PICKS),

@@ -1,4 +1,4 @@
-"""OpenCV 5's `resize`, without IPP."""
+"""OpenCV 5's `resize`. Its x86 wheel hands some calls to Intel's IPP, and other builds do not."""
 
 import math
 import sys
@@ -11,7 +11,7 @@ from cuops.plans.conventions import opencv_taps as taps
 from cuops.plans.conventions.opencv_taps import Axis
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.corners import Corners, Formula
-from cuops.plans.elements import INTEGERS
+from cuops.plans.elements import INTEGERS, sum_element
 from cuops.plans.gather import Arithmetic, Gather
 from cuops.plans.primitives import Chain, Piece, Piecewise
 from cuops.plans.resample import Rule, spans_plan
@@ -40,17 +40,37 @@ _TAPS = {
     "enlarging-area": taps.enlarging_area,
     "cubic": taps.cubic,
     "lanczos4": taps.lanczos4,
+    "ipp-linear": taps.ipp_linear,
+    "ipp-cubic": taps.ipp_cubic,
 }
+#: The shortest side of a source that IPP takes.
+_IPP_LEAST = {"linear": 2, "cubic": 4}
 
 
-def like(settings: Settings) -> Rule:
+def ipp_takes(method: str, element: str, channels: int) -> bool:
+    """Whether the wheel hands such images to IPP, if they are large enough."""
+    if channels not in (1, 3, 4):
+        return False
+    if method == "cubic":
+        return sum_element(element) == "float32"
+    if method == "linear":
+        return element != "uint8"
+    return method == "linear-exact" and element not in INTEGERS
+
+
+def like_without_ipp(settings: Settings) -> Rule:
+    return like(settings, ipp=False)
+
+
+def like(settings: Settings, ipp: bool = True) -> Rule:
     method = settings.method_among({name: name for name in METHODS}, "linear")
     settings.require_axes(2)
     settings.refuse_align_corners()
     if method != "area":
         settings.require_antialias(False)
     settings.require_integers(METHODS[method])
-    return Resize(method, settings.channels)
+    channels = settings.channels
+    return Resize(method, channels, ipp=ipp and ipp_takes(method, settings.element, channels))
 
 
 @dataclass(frozen=True)
@@ -60,6 +80,7 @@ class Resize(Rule):
     method: str
     channels: int
     factors: tuple[float, ...] | None = None  # by default, the ratios of the sizes
+    ipp: bool = False  # from `ipp_takes`
 
     @property
     def picks(self) -> bool:
@@ -67,6 +88,13 @@ class Resize(Rule):
 
     def rounds(self, element: str) -> bool:
         return element in INTEGERS and not self.picks
+
+    def reads_whole_image(self, source: Shape, target: Shape, element: str) -> bool:
+        if source == target or not self.rounds(element):
+            return False
+        grid = self._grid(source, target)
+        method = self._method(grid, element)
+        return method.startswith("ipp") or (method == "area" and _whole_steps(grid) == (2, 2))
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         if source == target:
@@ -88,7 +116,7 @@ class Resize(Rule):
             if method == "area" and (block := _whole_steps(grid)):
                 whole = self._block_plan(axes, grid, block, element)
                 return _with_cut_blocks(whole, axes, source, target, block)
-            if element == "uint8" and method in _TAPS:
+            if element == "uint8" and method in _TAPS and method != "ipp-cubic":
                 return _byte_plan(axes, grid, method)
         return super().plan(axes, source, target, element, result)
 
@@ -98,6 +126,9 @@ class Resize(Rule):
 
     def _method(self, grid: tuple[Axis, ...], element: str) -> str:
         """The method that OpenCV runs in place of the one it was given."""
+        kernel = self.method.removesuffix("-exact")
+        if self.ipp and min(axis.inputs for axis in grid) >= _IPP_LEAST[kernel]:
+            return f"ipp-{kernel}"
         if self.method == "area" and min(axis.step for axis in grid) < 1:
             return "enlarging-area"
         if self.method.startswith("linear") and _whole_steps(grid) == (2, 2):

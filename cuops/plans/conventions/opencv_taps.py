@@ -15,6 +15,7 @@ from cuops.plans.spans import Spans, check_table, unchecked_spans
 
 _LEAST_OVERLAP = 1e-3
 _LANCZOS_CENTRE = 1e-6  # a sample this near a pixel copies it
+_ON_A_PIXEL = 1e-9  # float64 positions this near one only missed it by rounding
 _BOTH_TAPS = np.array([[0], [1]])
 _MOST_KEPT_OUTPUTS = 512  # so that the kept pairs take at most 8 MiB
 
@@ -120,7 +121,25 @@ def enlarging_area(axis: Axis) -> Taps:
 
 def cubic(axis: Axis) -> Taps:
     """Keys's cubic with a = -0.75. Every float32 rounding can show in an 11-bit weight."""
-    pixels, t = _split(axis.centres(4).astype(np.float32))
+    return _four_taps(*_split(axis.centres(4).astype(np.float32)), axis)
+
+
+def ipp_linear(axis: Axis) -> Taps:
+    return _two_taps(*_split(_precise_centres(axis, 2)), axis)
+
+
+def ipp_cubic(axis: Axis) -> Taps:
+    return _four_taps(*_split(_precise_centres(axis, 4)), axis)
+
+
+def _precise_centres(axis: Axis, taps: int) -> Floats:
+    """A sample on a pixel gives its neighbours no weight, through which a NaN would pass."""
+    centres = axis.centres(taps)
+    nearest = np.rint(centres)
+    return np.where(np.abs(centres - nearest) < _ON_A_PIXEL, nearest, centres)
+
+
+def _four_taps(pixels: NDArray[np.int64], t: Floats, axis: Axis) -> Taps:
     far = ((-0.75 * (t + 1) + 3.75) * (t + 1) - 6) * (t + 1) + 3
     left, right = ((1.25 * x - 2.25) * x * x + 1 for x in (t, 1 - t))
     weights = np.stack([far, left, right, 1 - far - left - right], axis=1)

@@ -55,6 +55,9 @@ class ResizeImages(Rule):
     def linear_part(self) -> Rule:
         return replace(self, clip=False)
 
+    def reads_whole_image(self, source: Shape, target: Shape, element: str) -> bool:
+        return self.order > 1 and source != target  # lower orders stay inside any range
+
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
     ) -> Plan:

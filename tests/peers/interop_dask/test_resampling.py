@@ -96,7 +96,10 @@ CLOSE = {
     "filled": ("f4", partial(zoom, order=1, mode="grid-constant", cval=3, grid_mode=True)),
     "filled by parts": ("c8", partial(zoom, mode="grid-constant", cval=1 + 2j, grid_mode=True)),
     "clipped": ("f4", like("scikit-image", "cubic")),
-    "clipped images": ("f4", lambda x, size: like("scikit-image", "cubic")(x, size, axes=(1, 2))),
+    "clipped images": (
+        "f4",
+        lambda x, size: like("scikit-image", "cubic")(x[None], size, axes=(2, 3)),
+    ),
     "clipped to complex": ("f4", like("scikit-image", "cubic", dtype="c8")),
     "clipped complex": ("c8", like("scikit-image", "cubic")),
     "clipped with cval": ("f8", partial(skimage.resize, order=3, mode="constant", cval=-0.1)),
