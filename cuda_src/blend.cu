@@ -52,7 +52,7 @@ template <class Sum, int VEC, int ROWS> struct Blend<Sum, VEC, ROWS, true> {
         for (int r = 0; r < ROWS; ++r) {
             Sum sum = 0;
             if (taps.mean) each_patch_row(row[r], taps, [&](i64 at) { sum += row_weights[at]; });
-            row_scale[r] = taps.mean ? reciprocal(sum) : Sum(1);
+            row_scale[r] = (taps.mean ? reciprocal(sum) : Sum(1)) * taps.headroom.down;
         }
     }
 
@@ -86,7 +86,8 @@ template <class Sum, int VEC, int ROWS> struct Blend<Sum, VEC, ROWS, false> {
                     add_weights(total, weights + at * VEC, column, taps.term_step[0]);
                 });
 #pragma unroll
-            for (int i = 0; i < VEC; ++i) scales[r][i] = taps.mean ? reciprocal(total[i]) : Sum(1);
+            for (int i = 0; i < VEC; ++i)
+                scales[r][i] = (taps.mean ? reciprocal(total[i]) : Sum(1)) * taps.headroom.down;
         }
     }
 
@@ -149,7 +150,7 @@ blend_patches(const In* __restrict__ source, Out* __restrict__ target,
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             if (top + r >= share.rows) break;
-            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r]);
+            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r], shape.headroom);
         }
     }
 }

@@ -3,7 +3,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-#include "common.cuh"
+#include "ptx.cuh"
 
 // NumPy's bool, which unlike C++'s is true for any byte but 0: Pillow's 1-bit images hold 255.
 struct Bool {
@@ -22,6 +22,7 @@ using SumOf = Either<(sizeof(In) < 4 || same_type<In, float>) &&
 template <class Sum, class T> INLINE Sum widen(T value) {
     if constexpr (is_float<T> && sizeof(T) == 2) return Sum(float(value));
     else if constexpr (same_type<T, Bool>) return Sum(value.byte != 0);
+    else if constexpr (same_type<T, float> && same_type<Sum, double>) return to_double(value);
     else return Sum(value);
 }
 
@@ -31,6 +32,8 @@ template <class T, class Sum> INLINE T narrow(Sum value) {
         return T(value);
     } else if constexpr (same_type<T, __nv_bfloat16>) {
         return T(float(value));
+    } else if constexpr (same_type<T, float> && same_type<Sum, double>) {
+        return to_float(value);
     } else if constexpr (is_float<T>) {
         return T(value);
     } else if constexpr (sizeof(T) < 4) {
@@ -46,6 +49,22 @@ template <class T, class Sum> INLINE T narrow(Sum value) {
         else if constexpr (same_type<T, i64>) return __double2ll_rn(value);
         else return __double2ull_rn(value);
     }
+}
+
+// Weights times `down` leave room for partial sums near the largest float: see cuops/plans/headroom.py.
+struct Headroom {
+    float down, up;
+    double reach;  // a scaled sum up to this passes the largest float only by rounding
+};
+
+template <class Out, class Sum> INLINE Sum scaled_back(Sum sum, Sum up, Sum reach) {
+    constexpr Sum LARGEST = Sum(same_type<Out, double> ? 1.7976931348623157e308 : 3.4028234663852886e38);
+    const Sum whole = sum * up;
+    return fabs(whole) > LARGEST && fabs(sum) <= reach ? copysign(LARGEST, sum) : whole;
+}
+
+template <class Out, class Sum> INLINE Sum scaled_back(Sum sum, const Headroom& headroom) {
+    return scaled_back<Out>(sum, Sum(headroom.up), Sum(headroom.reach));
 }
 
 // sum + weight * value, except that a NaN or an infinity does not pass through a zero weight.

@@ -38,6 +38,7 @@ template <class In, class Sum, int VEC>
 INLINE void add_terms(const In* source, const RowTerms (&row)[ROWS_AT_ONCE], Terms column,
                       const FoldShape& shape, Pack<Sum, VEC> (&sums)[ROWS_AT_ONCE]) {
     const RowTerms most = most_terms<ROWS_AT_ONCE>(row);
+    const Sum down = shape.headroom.down;
     for (int outer = 0; outer < most.outer; ++outer) {
         for (int middle = 0; middle < most.middle; ++middle) {
             i64 at = column.first + outer * shape.term_step[2] + middle * shape.term_step[1];
@@ -52,7 +53,7 @@ INLINE void add_terms(const In* source, const RowTerms (&row)[ROWS_AT_ONCE], Ter
 #pragma unroll
                 for (int r = 0; r < ROWS_AT_ONCE; ++r)
 #pragma unroll
-                    for (int i = 0; i < VEC; ++i) sums[r][i] += widen<Sum>(terms[r][i]);
+                    for (int i = 0; i < VEC; ++i) sums[r][i] = fma(widen<Sum>(terms[r][i]), down, sums[r][i]);
             }
         }
     }
@@ -79,7 +80,7 @@ fold_patches(const In* __restrict__ source, Out* __restrict__ target, const Fold
 #pragma unroll
                 for (int i = 0; i < VEC; ++i) sums[r][i] /= count > 1 ? count : Sum(1);
             }
-            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r]);
+            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r], shape.headroom);
         }
     }
 }

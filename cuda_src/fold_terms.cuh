@@ -25,6 +25,7 @@ struct FoldShape {
     i64 rows, columns, image_step, channel_step;
     i64 term_step[3];  // the innermost loop first
     int row_axes, mean;
+    Headroom headroom;
 };
 
 struct Terms {
@@ -70,10 +71,11 @@ template <int ROWS> INLINE RowTerms most_terms(const RowTerms* row) {
     return most;
 }
 
-template <class Out, class Sum, int VEC> INLINE void store_sums(Out* at, const Pack<Sum, VEC>& sums) {
+template <class Out, class Sum, int VEC>
+INLINE void store_sums(Out* at, const Pack<Sum, VEC>& sums, const Headroom& headroom) {
     Pack<Out, VEC> result;
 #pragma unroll
-    for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(sums[i]);
+    for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(scaled_back<Out>(sums[i], headroom));
     store_global(at, result);
 }
 

@@ -10,18 +10,32 @@ constexpr u32 MANTISSA_SHIFT_BITS = 0x4B000000;
 struct Rounding {
     int between_shift;  // after the first pass of a fused kernel; 0 keeps the sum as it is
     int final_shift;
-    int ties_away;  // for float sums
+    int ties_away;      // for float sums
+    int between_float;  // sums in double are rounded to float after that first pass
+    Headroom headroom;  // which the weights already have
 };
 
 INLINE int to_byte(int sum, int shift) { return min(max((sum + (1 << shift >> 1)) >> shift, 0), 255); }
 
 template <class Sum> INLINE Sum between_passes(Sum sum, const Rounding& rounding) {
     if constexpr (same_type<Sum, int>) return rounding.between_shift ? to_byte(sum, rounding.between_shift) : sum;
+    else if constexpr (same_type<Sum, double>) return rounding.between_float ? to_double(to_float(sum)) : sum;
     else return sum;
+}
+
+// A tap of a fused kernel. Sums in double round their products, as Pillow's do.
+template <class In, class Sum> INLINE Sum add_image_tap(Sum sum, Sum weight, Sum value) {
+    return add_tap<In, same_type<Sum, double>>(sum, weight, value);
 }
 
 // Prepares N sums for `narrow` into Out.
 template <class Out, int N, class Sum> INLINE void finish(Sum* sums, const Rounding& rounding) {
+    if constexpr (is_float<Sum>) {
+        if (rounding.headroom.up != 1) {
+#pragma unroll
+            for (int i = 0; i < N; ++i) sums[i] = scaled_back<Out>(sums[i], rounding.headroom);
+        }
+    }
     if constexpr (same_type<Sum, int> && same_type<Out, u8>) {
 #pragma unroll
         for (int i = 0; i < N; ++i) sums[i] = to_byte(sums[i], rounding.final_shift);

@@ -22,6 +22,27 @@ INLINE u32 dot_unsigned(u32 bytes, u32 other_bytes, u32 sum) {
     return sum;
 }
 
+// Casts that keep subnormal floats, which CuPy's options would have flushed to zero.
+INLINE double to_double(float value) {
+#ifdef __CUDA_ARCH__
+    double wide;
+    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+    return wide;
+#else
+    return value;
+#endif
+}
+
+INLINE float to_float(double value) {
+#ifdef __CUDA_ARCH__
+    float nearest;
+    asm("cvt.rn.f32.f64 %0, %1;" : "=f"(nearest) : "d"(value));
+    return nearest;
+#else
+    return float(value);
+#endif
+}
+
 // `base` plus `count` steps of `bytes`, with no 64-bit product, which the compiler would take.
 // It no longer knows that the result is in global memory, so use __ldg and store_global.
 template <class T> INLINE T* stepped(T* base, u32 count, u32 bytes) {

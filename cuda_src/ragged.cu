@@ -88,7 +88,7 @@ resize_ragged(const Record* __restrict__ records, Out* __restrict__ target, int 
         const int first = (axis ? picture.left : picture.top) - record.corner[axis];
         const Filter filter = axis ? batch.column_filter : batch.row_filter;
         const Sampler sampler(filter, record.box, axis, first + place);
-        if (!PILLOW || !tiling.columns_first) fill_taps(table, place, sampler);
+        if (!PILLOW || !tiling.columns_first) fill_taps(table, place, sampler, axis ? 1 : 1.0f / HEADROOM<In>);
         else if constexpr (PILLOW) fill_quads(table, place, sampler);
     }
     __syncthreads();

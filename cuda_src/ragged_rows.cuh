@@ -5,10 +5,16 @@
 
 constexpr int LANE_BYTES = 8;  // of a row, when rows come first
 
-template <class Sampler> INLINE void fill_taps(const Table& table, int output, const Sampler& sampler) {
+// The row weights are divided by this, which no pair of our filters can gain: see `Headroom`.
+template <class In> constexpr int HEADROOM = same_type<In, float> || same_type<In, __nv_bfloat16> ? 8 : 1;
+
+template <class Sampler> INLINE void fill_taps(const Table& table, int output, const Sampler& sampler, float scale) {
     auto* at = static_cast<typename Sampler::Weight*>(table.weights) + output;
     table.windows[output] = sampler.window;
-    sampler.weigh([&](int input, auto weight) { at[(input - sampler.window.first) * table.outputs] = weight; });
+    sampler.weigh([&](int input, auto weight) {
+        if constexpr (is_float<decltype(weight)>) weight *= scale;
+        at[(input - sampler.window.first) * table.outputs] = weight;
+    });
 }
 
 INLINE int to_pillow_byte(int sum) { return to_byte(sum, PILLOW_WEIGHT_BITS); }
@@ -98,6 +104,12 @@ INLINE void rows_first(const Image<In, CHANNELS>& image, const Table& rows, cons
             for (int tap = window.first; tap < window.end; ++tap, values += CHANNELS, weight += columns.outputs)
 #pragma unroll
                 for (int c = 0; c < CHANNELS; ++c) sums[c] = add_tap<In>(sums[c], *weight, values[c]);
+            if constexpr (HEADROOM<In> > 1) {
+                const int taps = window.end - window.first + rows.windows[y].end - rows.windows[y].first;
+                const float reach = 3.4028234663852886e38f / HEADROOM<In> * fmaf(taps + 8, 0x1p-23f, 1);
+#pragma unroll
+                for (int c = 0; c < CHANNELS; ++c) sums[c] = scaled_back<In>(sums[c], float(HEADROOM<In>), reach);
+            }
             Pack<float, CHANNELS> pixel;
 #pragma unroll
             for (int c = 0; c < CHANNELS; ++c) pixel[c] = rounded<In>(sums[c]);

@@ -1,5 +1,6 @@
 // Resample the rows and columns of packed [image, row, column, channel] data in one launch, when the
-// rows grow. Columns go first, while there are few rows. The gradient of a shrink comes here too.
+// rows grow. Columns go first, while there are few rows. The gradient of a shrink comes here too, and
+// so does a shrink in double whose columns must go first, or whose spans are too long for slots.
 //
 // A block owns 4 * blockDim.x elements of the flat output row, and some groups of 4 output rows.
 // - Column pass: a thread filters one element of the tile's input rows into shared memory, 4 rows at
@@ -7,7 +8,7 @@
 // - Row pass: a thread makes 4 elements of the 4 rows of a group, from one window of input rows.
 //   It never sees channels, its weights are the same across a warp, and it stores whole words.
 //
-// Sum is float, or int for bytes under whole weights.
+// Sum is float, double, or int for bytes under whole weights. Every sum takes its taps in order.
 //
 // The plan guarantees that every window lies inside the input, and that blockDim.x is a power of two.
 #include "packs.cuh"
@@ -55,7 +56,7 @@ INLINE void column_pass(const In* source, int row_count, int first_element, Sum*
             const Sum weight = __ldg(stepped(weights, tap, u32(shape.target_width) * sizeof(Sum)));
 #pragma unroll
             for (int i = 0; i < GROUP_ROWS; ++i)
-                sums[i] = add_tap<In>(sums[i], weight, load_sums<Sum, 1>(stepped(lines[i], tap, pixel_bytes))[0]);
+                sums[i] = add_image_tap<In>(sums[i], weight, load_sums<Sum, 1>(stepped(lines[i], tap, pixel_bytes))[0]);
         }
 #pragma unroll
         for (int i = 0; i < GROUP_ROWS; ++i) rows[((row + i) << shape.tile_shift) + place] = between_passes(sums[i], shape.rounding);
@@ -63,8 +64,9 @@ INLINE void column_pass(const In* source, int row_count, int first_element, Sum*
 }
 
 // `strip_rows` holds each strip's first input row and how many it needs; `row_weights` is [group, tap, row].
+// With doubles, the compiler would spill to fit a third block.
 template <class In, class Out, class Sum>
-__global__ void __launch_bounds__(ENLARGE_THREADS)
+__global__ void __launch_bounds__(ENLARGE_THREADS, same_type<Sum, double> ? 2 : 0)
 resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const int* __restrict__ column_starts,
                const Sum* __restrict__ column_weights, const int* __restrict__ strip_rows,
                const int* __restrict__ group_starts, const Sum* __restrict__ row_weights,
@@ -98,7 +100,7 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
 #pragma unroll
             for (int row = 0; row < GROUP_ROWS; ++row)
 #pragma unroll
-                for (int i = 0; i < 4; ++i) sums[row][i] = add_tap<In>(sums[row][i], weight[row], values[i]);
+                for (int i = 0; i < 4; ++i) sums[row][i] = add_image_tap<In>(sums[row][i], weight[row], values[i]);
         }
 #pragma unroll
         for (int row = 0; row < GROUP_ROWS; ++row) {

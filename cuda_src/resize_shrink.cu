@@ -1,7 +1,7 @@
 // Resample the rows and columns of packed [image, row, column, channel] data in one launch, when the
 // rows shrink. Rows go first, and each input element is loaded and converted once.
 //
-// A block owns a tile of 8 elements per thread along the flat row, and a strip of output rows.
+// A block owns a tile of 32 bytes of sums per thread along the flat row, and a strip of output rows.
 // - Row pass: a thread walks down the input with LOOKAHEAD rows of loads in flight. At any shrink an
 //   input row feeds at most SLOTS output rows, whose sums stay in registers. The plan lists the
 //   steps: which row to read, its weight for each slot, and whether the oldest slot is finished.
@@ -10,7 +10,7 @@
 //   so no scale causes a bank conflict.
 //
 // CHANNELS is 1 to 4, or 0 for more: then a tile holds one slab of 8 or 16 channels of its pixels.
-// Sum is float, or int for bytes under whole weights.
+// Sum is float, double, or int for bytes under whole weights. Every sum takes its taps in order.
 // RUN is 4 if every row and slab is aligned to 4 elements, else 1.
 //
 // The plan guarantees that a batch is a multiple of LOOKAHEAD steps, that tiles and column windows
@@ -19,10 +19,12 @@
 #include "ptx.cuh"
 
 constexpr int SHRINK_THREADS = 128;
-constexpr int THREAD_ELEMENTS = 8;
+constexpr int THREAD_BYTES = 32;
 constexpr int BATCH_ROWS = 8;
 constexpr int LOOKAHEAD = 4;
-constexpr int ROW_PADDING = 4;
+constexpr int PADDING_BYTES = 16;
+
+template <class Sum> constexpr int THREAD_ELEMENTS = THREAD_BYTES / sizeof(Sum);
 
 struct ShrinkShape {
     i64 source_image, target_image;  // elements
@@ -42,12 +44,12 @@ template <class Sum, int SLOTS> struct alignas(16) Step {
 
 // One thread's share of the row pass.
 template <class In, class Sum, int SLOTS, int RUN> struct RowPass {
-    static constexpr int RUNS = THREAD_ELEMENTS / RUN;
+    static constexpr int RUNS = THREAD_ELEMENTS<Sum> / RUN;
 
     const In* source;          // at this thread's first element in row 0
     u32 row_bytes, run_bytes;  // the steps in the source
     Word<sizeof(In) * RUN> loaded[LOOKAHEAD][RUNS];
-    Sum sums[SLOTS][THREAD_ELEMENTS];
+    Sum sums[SLOTS][THREAD_ELEMENTS<Sum>];
     bool oldest_finished;
 
     // Runs past the row's end keep their zeros, which padded windows read.
@@ -64,7 +66,7 @@ template <class In, class Sum, int SLOTS, int RUN> struct RowPass {
 #pragma unroll
         for (int slot = 0; slot < SLOTS; ++slot)
 #pragma unroll
-            for (int i = 0; i < THREAD_ELEMENTS; ++i) sums[slot][i] = slot + 1 < SLOTS ? sums[slot + 1][i] : 0;
+            for (int i = 0; i < THREAD_ELEMENTS<Sum>; ++i) sums[slot][i] = slot + 1 < SLOTS ? sums[slot + 1][i] : 0;
     }
 
     // With SHIFT 1 the sums move down a slot within the multiply-add, which costs no copies.
@@ -72,9 +74,9 @@ template <class In, class Sum, int SLOTS, int RUN> struct RowPass {
 #pragma unroll
         for (int slot = 0; slot < SLOTS; ++slot)
 #pragma unroll
-            for (int i = 0; i < THREAD_ELEMENTS; ++i)
-                sums[slot][i] = add_tap<In>(slot + SHIFT < SLOTS ? sums[slot + SHIFT][i] : Sum(0), weights[slot],
-                                            values[i / RUN][i % RUN]);
+            for (int i = 0; i < THREAD_ELEMENTS<Sum>; ++i)
+                sums[slot][i] = add_image_tap<In>(slot + SHIFT < SLOTS ? sums[slot + SHIFT][i] : Sum(0), weights[slot],
+                                                  values[i / RUN][i % RUN]);
     }
 
     // `rows` is at this thread's first element in shared memory.
@@ -111,7 +113,7 @@ INLINE void add_quad(Sum* sums, const Sum* window, int stride, const Pack<Sum, 4
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
             const int tap = (4 * word + i) / LANES, lane = (4 * word + i) % LANES;
-            sums[lane] = add_tap<In>(sums[lane], weight[tap], values[i]);
+            sums[lane] = add_image_tap<In>(sums[lane], weight[tap], values[i]);
         }
     }
 }
@@ -170,21 +172,22 @@ INLINE void column_pass(const Sum* row, Out* target, int tile, int origin, int f
 
 // As many blocks as leave a thread room for its sums, its loads in flight and their addresses. Left
 // to itself, the compiler spills to fit one more.
-template <class In, class Out, int SLOTS, int CHANNELS, int RUN> constexpr int resident_blocks() {
+template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN> constexpr int resident_blocks() {
+    if (same_type<Sum, double>) return 2;
     const int column_sums = CHANNELS == 0 && sizeof(Out) > sizeof(In) ? 3 : CHANNELS % 4 == 0;
-    const int held = THREAD_ELEMENTS * (SLOTS + (RUN == 1 ? 7 : sizeof(In)) + column_sums);
+    const int held = THREAD_ELEMENTS<Sum> * (SLOTS + (RUN == 1 ? 7 : sizeof(In)) + column_sums);
     return held <= 40 ? 4 : held <= 80 ? 3 : 2;
 }
 
 template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN>
-__global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, Out, SLOTS, CHANNELS, RUN>())
+__global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, Out, Sum, SLOTS, CHANNELS, RUN>())
 resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<Sum, SLOTS>* __restrict__ steps,
               const int* __restrict__ strip_begins, const int* __restrict__ batch_ends,
               const int* __restrict__ tile_origins, const int* __restrict__ column_starts,
               const Sum* __restrict__ column_weights, const ShrinkShape shape) {
     extern __shared__ float4 memory[];
     const int threads = blockDim.x, thread = threadIdx.x;
-    const int row_pitch = threads * THREAD_ELEMENTS + ROW_PADDING;
+    const int row_pitch = threads * THREAD_ELEMENTS<Sum> + PADDING_BYTES / int(sizeof(Sum));
     Sum* rows = reinterpret_cast<Sum*>(memory);
     Step<Sum, SLOTS>* staged = reinterpret_cast<Step<Sum, SLOTS>*>(rows + BATCH_ROWS * row_pitch);
 

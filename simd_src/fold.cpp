@@ -10,6 +10,7 @@
 // added from where they lie. Short ones are first copied side by side into a layer, which holds
 // `taps_on` taps of every window and so no position twice, and whole vectors of that are added.
 #include "conversions.h"
+#include "headroom.h"
 #include "sliding.h"
 
 namespace sliding {
@@ -152,12 +153,13 @@ template <class Sum> struct Adder : Fold {
     static constexpr i64 LONG_STRIDE = 16, LONG_ROW = 64;  // elements worth adding in place
 
     const Dtype dtype, result;
+    const double slack;
     const bool mean, separable;
     const Table<double> factors[3];  // or all the weights as the last
     const bool weighted = factors[X].size > 0;
 
     char* layer;
-    Sum *sums, *layer_weights, *weights, *received, *received_along_x;
+    Sum *sums, *first_sums, *layer_weights, *weights, *received, *received_along_x;
     double* totals;
     Lookahead next_windows;
     Range totalled[2] = {};  // the positions and channels that `received_along_x` is for
@@ -166,6 +168,7 @@ template <class Sum> struct Adder : Fold {
         : Fold(call),
           dtype(call.job.read<Dtype>()),
           result(call.job.read<Dtype>()),
+          slack(call.job.read<double>()),
           mean(call.job.read()),
           separable(call.job.read()),
           factors{call.job.table<double>(), call.job.table<double>(), call.job.table<double>()} {
@@ -173,6 +176,7 @@ template <class Sum> struct Adder : Fold {
         layer = call.scratch.take<char>(row * item.bytes);
         sums = call.scratch.take<Sum>(row), layer_weights = call.scratch.take<Sum>(row);
         received = call.scratch.take<Sum>(row), received_along_x = call.scratch.take<Sum>(row);
+        first_sums = call.scratch.take<Sum>(row);
         totals = call.scratch.take<double>(tiling.shape[X]);
         weights = call.scratch.take<Sum>(weighted ? geometry[X].taps * tiling.shape[C] : 0);
     }
@@ -253,10 +257,11 @@ template <class Sum> struct Adder : Fold {
                       height.taps * ceil_div(along.taps, along.taps_on));
     }
 
-    // With `shares`, each weight is first divided by what its position receives.
-    __attribute__((noinline)) void add_terms(i64 z, i64 y, bool shares) {
+    // With `shares`, each weight is first divided by what its position receives. With `scaled`,
+    // it leaves headroom.
+    __attribute__((noinline)) void add_terms(i64 z, i64 y, bool shares, bool scaled = false) {
         const i64 pitch = channels * item.bytes;
-        const bool in_place = !shares && long_runs() && patches.packed &&
+        const bool in_place = !shares && !scaled && long_runs() && patches.packed &&
                               (along.taps == 1 || patches.tap_strides[X] == pitch);
         __builtin_memset(sums, 0, lanes() * sizeof(Sum));
         if (!along.grid) return;
@@ -273,8 +278,10 @@ template <class Sum> struct Adder : Fold {
                 next_windows.step();
                 place(layer, pitch, offset, some);
                 if (shares) divide(layer_weights + at, received + at, span.size() * channels);
+                for (i64 i = at; scaled && i < span.stop * channels; i++)
+                    layer_weights[i] = (weighted ? layer_weights[i] : 1) * Sum(HEADROOM_SCALE);
                 add(sums + at, layer + span.start * pitch, 0, dtype,
-                    weighted ? layer_weights + at : nullptr, all);
+                    weighted || scaled ? layer_weights + at : nullptr, all);
             });
         });
     }
@@ -326,13 +333,25 @@ template <class Sum> struct Adder : Fold {
     }
 
     void fold_row(i64 z, i64 y) {
-        if (!mean) return add_terms(z, y, false);
-        separable ? receive_separable(z, y) : receive_any(z, y);
-        if (weighted) left_float_range();
-        add_terms(z, y, false);
         // Weights that add up to 1 keep the products of a mean within the float's range.
-        if (weighted && left_float_range()) return add_terms(z, y, true);
-        divide(sums, received, lanes());
+        const bool shares = mean && weighted;
+        if (mean) separable ? receive_separable(z, y) : receive_any(z, y);
+        if (shares) left_float_range();
+        add_terms(z, y, false);
+        u32 raised = shares ? left_float_range() : 0;
+        if (raised & UNDERFLOWED)
+            add_terms(z, y, true);
+        else if (mean)
+            divide(sums, received, lanes());
+        if (reaches_the_limit(dtype)) raised |= left_float_range();
+        if (!(raised & OVERFLOWED)) return;
+
+        __builtin_memcpy(first_sums, sums, lanes() * sizeof(Sum));
+        add_terms(z, y, shares, true);
+        if (mean && !shares) divide(sums, received, lanes());
+        mend_overflows(first_sums, sums, lanes(), result, slack);
+        __builtin_memcpy(sums, first_sums, lanes() * sizeof(Sum));
+        left_float_range();
     }
 
     void run(Call& call) {

@@ -6,13 +6,15 @@
 // written once.
 #include "resample.h"
 
+#include "headroom.h"
 #include "sum_columns.h"
 
 namespace {
 
 constexpr i64 CACHED_BYTES = 400 << 10;  // of a tile's buffers
 constexpr i64 NEAR_BYTES = 64 << 10;     // of source rows that may wait in the cache
-constexpr i64 MOST_BYTES = SCRATCH_BYTES / 2 - (4 << 10);  // with room to align each
+constexpr i64 MENDING_BYTES = 24 << 10;  // the least that is left for sums that are made again
+constexpr i64 MOST_BYTES = SCRATCH_BYTES / 2 - MENDING_BYTES - (4 << 10);  // with room to align
 
 template <class Sum> constexpr Dtype DTYPE_OF = same_type<Sum, float>    ? Dtype::float32
                                                 : same_type<Sum, double> ? Dtype::float64
@@ -309,6 +311,8 @@ private:
     }
 };
 
+template <class Sum> void resample_in(const Resampling&, const Region&, Scratch);
+
 // Sums the slices of a volume into a block of the scratch, and resamples that as an image.
 template <class Sum> void resample_slice(const Resampling& volume, const Region& tile, Range rows,
                                          Range columns, const RowLayout& layout, Scratch scratch) {
@@ -347,8 +351,6 @@ template <class Sum> void resample_halves(const Resampling& resampling, const Re
     resample_in<Sum>(resampling, second, scratch);
 }
 
-}  // namespace
-
 // Halves the tile until its buffers suit the cache, or until its halves would mostly overlap.
 template <class Sum>
 void resample_in(const Resampling& resampling, const Region& tile, Scratch scratch) {
@@ -380,6 +382,88 @@ void resample_in(const Resampling& resampling, const Region& tile, Scratch scrat
     resampler.run(scratch);
 }
 
-template void resample_in<float>(const Resampling&, const Region&, Scratch);
-template void resample_in<double>(const Resampling&, const Region&, Scratch);
-template void resample_in<i32>(const Resampling&, const Region&, Scratch);
+// A copy of the rows `outputs` of a table, times the scale, at the same row numbers.
+template <class Sum>
+const void* scaled_rows(const void* table, Range outputs, i64 width, Scratch& scratch) {
+    if (!table) return nullptr;
+    Sum* copy = scratch.take<Sum>(outputs.size() * width);
+    for (i64 i = 0; i < outputs.size() * width; ++i)
+        copy[i] = ((const Sum*)table)[outputs.start * width + i] * Sum(HEADROOM_SCALE);
+    return (const void*)(uintptr_t(copy) - outputs.start * width * sizeof(Sum));
+}
+
+// Makes a tile again, as plain and as scaled sums, and writes the better of each pair.
+template <class Sum> void mend(const Resampling& given, const Region& tile, Scratch scratch) {
+    constexpr i64 ITEM = sizeof(Sum);
+    Resampling again = given;
+    Spans slices = given.slices ? *given.slices : Spans::identity(1);
+    const bool rows_first = given.rows.weights && (given.rows_first || !given.columns.weights);
+    Spans* const axes[] = {&slices, &again.rows, &again.columns};
+    const Range outputs[] = {{given.slice, given.slice + 1}, tile.rows, tile.columns};
+    const int first = given.slices ? 0 : rows_first ? 1 : 2;
+
+    const i64 channels = tile.channels.size(), row = tile.columns.size() * channels;
+    const i64 count = tile.rows.size() * row;
+    const i64 tables = outputs[first].size() * axes[first]->span_size + tile.rows.size() + row;
+    const i64 room = scratch.bytes_left() - SCRATCH_BYTES / 2 + MENDING_BYTES;
+    if ((2 * count + tables) * ITEM > min(room, CACHED_BYTES) - (1 << 10)) {
+        Range Region::* axis =
+            tile.rows.size() > tile.columns.size() ? &Region::rows : &Region::columns;
+        if (channels > (tile.*axis).size()) axis = &Region::channels;
+        Region low = tile, high = tile;
+        (low.*axis).stop = (high.*axis).start = ((tile.*axis).start + (tile.*axis).stop) / 2;
+        mend<Sum>(given, low, scratch);
+        return mend<Sum>(given, high, scratch);
+    }
+
+    Sum *const sums = scratch.take<Sum>(count), *const scaled = scratch.take<Sum>(count);
+    const auto add_into = [&](Sum* buffer) {
+        again.target = View{(char*)buffer, row * ITEM, channels * ITEM, ITEM, DTYPE_OF<Sum>}.from(
+            -tile.rows.start, -tile.columns.start, -tile.channels.start);
+        resample_in<Sum>(again, tile, scratch);
+    };
+    add_into(sums);
+    if (!(left_float_range() & OVERFLOWED) && same_type<Sum, float>) return;
+    double slack = 0;
+    for (int i = 0; i < 3; ++i) {
+        Spans& spans = *axes[i];
+        if (!spans.weights) continue;
+        slack += spans.excess + (spans.span_size + 4) * (ITEM == 4 ? 0x1p-23 : 0x1p-52);
+        spans.biases = scaled_rows<Sum>(spans.biases, outputs[i], 1, scratch);
+        if (i == first)
+            spans.weights = scaled_rows<Sum>(spans.weights, outputs[i], spans.span_size, scratch);
+    }
+    if (given.slices) again.slices = &slices;
+    add_into(scaled);
+    mend_overflows(sums, scaled, count, given.target.dtype, slack);
+
+    const View to = given.target.from(tile.rows.start, tile.columns.start, tile.channels.start);
+    const bool packed = to.pixel_stride == channels * to.channel_stride;
+    for (i64 y = 0; y < tile.rows.size(); ++y)
+        Writer<Sum>::of(to.dtype).rows(
+            row_copy<Sum>(),
+            {(char*)(sums + y * row),
+             {0, ITEM, packed ? ITEM : channels * ITEM, false},
+             {to.data + y * to.row_stride, nullptr},
+             {0, to.channel_stride, packed ? to.channel_stride : to.pixel_stride, false},
+             packed ? 1 : channels,
+             packed ? row : tile.columns.size()});
+}
+
+template <class Sum>
+void resample_floats(const Resampling& resampling, const Region& tile, Scratch scratch) {
+    resample_in<Sum>(resampling, tile, scratch);
+    const bool rounds = resampling.rows.rounding.active || resampling.columns.rounding.active;
+    if (rounds || !reaches_the_limit(resampling.source.dtype)) return;
+    if (!(left_float_range() & OVERFLOWED)) return;
+    mend<Sum>(resampling, tile, scratch);
+    left_float_range();
+}
+
+}  // namespace
+
+void resample(const Resampling& resampling, const Region& tile, Scratch scratch) {
+    if (resampling.sums == Dtype::float32) return resample_floats<float>(resampling, tile, scratch);
+    if (resampling.sums == Dtype::int32) return resample_in<i32>(resampling, tile, scratch);
+    resample_floats<double>(resampling, tile, scratch);
+}

@@ -30,11 +30,4 @@ struct Region {
 };
 
 // It needs half of a thread's scratch. No bit depends on the tile, or on any stride.
-template <class Sum>
-void resample_in(const Resampling& resampling, const Region& tile, Scratch scratch);
-
-inline void resample(const Resampling& resampling, const Region& tile, Scratch scratch) {
-    if (resampling.sums == Dtype::float32) return resample_in<float>(resampling, tile, scratch);
-    if (resampling.sums == Dtype::int32) return resample_in<i32>(resampling, tile, scratch);
-    resample_in<double>(resampling, tile, scratch);
-}
+void resample(const Resampling& resampling, const Region& tile, Scratch scratch);

@@ -5,9 +5,11 @@
 
 // What a pass does to its sums where a library prescribes it. Sums of integers lose `shift` bits,
 // rounding half up. Sums of floats round their ties away from zero. Both are then clamped.
+// With `to_float32` they are rounded to that instead.
 struct Rounding {
     i64 active, shift;
     double low, high;
+    i64 to_float32 = false;
 };
 
 // out[o] = biases[o] + sum over k < counts[o] of weights[o, k] * in[starts[o] + k]
@@ -19,12 +21,14 @@ struct Spans {
     const i32 *starts, *counts;
     const void* weights;  // of the type of the sums; null if the axis stays as it is
     const void* biases;   // likewise; null if there are none
+    double excess = 0;    // the most by which rounding has carried an output's weights past 1
 
     static Spans identity(i64 size) { return {size, 1, false, {}, {}, {}, {}, {}}; }
 
     static Spans read(Job& job) {
         Spans spans;
         spans.span_size = job.read(), spans.holes = job.read();
+        spans.excess = job.read<double>();
         spans.rounding = job.read<Rounding>();
         const Table<i32> starts = job.table<i32>();
         spans.outputs = starts.size, spans.starts = starts.data;
@@ -58,6 +62,8 @@ inline Range window(const Spans& spans, Range outputs) {
 
 template <class Sum, int N> INLINE Vec<Sum, N> rounded(Vec<Sum, N> x, const Rounding& rounding) {
     if (!rounding.active) return x;
+    if constexpr (same_type<Sum, double>)
+        if (rounding.to_float32) return cast<double>(cast<float>(x));
     const Vec<Sum, N> low = Sum(rounding.low), high = Sum(rounding.high);
     if constexpr (same_type<Sum, i32>) {
         x = __builtin_elementwise_max(x >> i32(rounding.shift), low);

@@ -161,17 +161,23 @@ struct DefaultRounding {
 #endif
 };
 
-// Whether a float result has overflowed or underflowed since the last call. The compiler keeps only
+#ifdef __x86_64__
+constexpr u32 OVERFLOWED = 0x8, UNDERFLOWED = 0x10;
+#else
+constexpr u32 OVERFLOWED = 0x4, UNDERFLOWED = 0x8;
+#endif
+
+// Which of those two a float result has done since the last call. The compiler keeps only
 // arithmetic that is loaded and stored on its own side of a call.
-INLINE bool left_float_range() {
+INLINE u32 left_float_range() {
     asm volatile("" ::: "memory");
 #ifdef __x86_64__
-    const u32 status = _mm_getcsr(), raised = status & 0x18;
+    const u32 status = _mm_getcsr(), raised = status & (OVERFLOWED | UNDERFLOWED);
     if (raised) _mm_setcsr(status ^ raised);
 #else
-    const u64 status = __builtin_arm_rsr64("fpsr"), raised = status & 0xC;
+    const u64 status = __builtin_arm_rsr64("fpsr"), raised = status & (OVERFLOWED | UNDERFLOWED);
     if (raised) __builtin_arm_wsr64("fpsr", status ^ raised);
 #endif
     asm volatile("" ::: "memory");
-    return raised;
+    return u32(raised);
 }

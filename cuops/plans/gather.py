@@ -7,12 +7,14 @@ import numpy as np
 
 from cuops.plans.bands import Band, band_of
 from cuops.plans.elements import sum_element
+from cuops.plans.headroom import REACH_THE_LIMIT, slack_of
 from cuops.plans.spans import Spans
 
 #: Rounding errors pile up along a sum, and past this many taps float32's would show.
 LONGEST_FLOAT32_SUM = 512
 
 _WHOLE_WEIGHT = 1e-12  # a span whose weights are this close to 1 lies inside the input
+_FLOAT32_EXCESS = 2.0**-20  # weights that a library made in float32 may pass a total of 1 by this
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ class Gather:
             return "float64"
         return sum_element(source, target)
 
+    def needs_headroom(self, source: str) -> bool:
+        """Whether to guard against overflow. Stored passes overflow where their library's do."""
+        return source in REACH_THE_LIMIT and not self.arithmetic.stored_passes
+
+    def slack(self, sums: str) -> float:
+        """The share by which rounding errors, the weights' too, can raise a sum."""
+        return sum(slack_of(spans.span_size, sums) + excess_weight(spans) for spans in self.spans)
+
     def fits_int32(self, source: str, target: str) -> bool:
         """Whether whole weights and 32-bit sums give the same result."""
         bits, stored = self.arithmetic.weight_bits, self.arithmetic.stored_passes
@@ -85,6 +95,24 @@ class Gather:
                 bands[axis] = bands[axis]._replace(biases=biases)
         order = self.arithmetic.stored_passes or self.axes
         return {axis: bands[axis] for axis in order if axis in bands}
+
+
+@np.errstate(all="ignore")
+def scaled_bands(bands: dict[int, Band], scales: dict[int, float]) -> dict[int, Band]:
+    """Bands that each also multiply by their scale. `scales` is in the order of the passes."""
+    scaled, so_far = dict(bands), 1.0
+    for axis, scale in scales.items():
+        band, so_far = bands[axis], so_far * scale
+        biases = None if band.biases is None else band.biases * so_far
+        scaled[axis] = band._replace(weights=band.weights * scale, biases=biases)
+    return scaled
+
+
+@np.errstate(all="ignore")
+def excess_weight(spans: Spans) -> float:
+    """The most by which rounding has carried the weights of one output past 1."""
+    excess = np.einsum("ot->o", spans.weights) - 1
+    return float(excess.max(initial=0, where=excess < _FLOAT32_EXCESS))
 
 
 def outside_weights(spans: Spans) -> np.ndarray:

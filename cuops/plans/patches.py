@@ -14,6 +14,7 @@ from cuops.plans.base import Plan, Shape, packed_strides, with_sizes
 from cuops.plans.blending import Weights, outer_product, received_weights
 from cuops.plans.elements import sum_element
 from cuops.plans.gather import Gather
+from cuops.plans.headroom import slack_of
 from cuops.plans.padding import Edge, padded_axis, reads_padding
 from cuops.plans.primitives import Chain
 from cuops.plans.spans import identity_spans
@@ -82,8 +83,7 @@ class FoldPatches:
 
     def plan(self, shape: Shape, element: str) -> Self:
         weights = self.weights.centred() if self.weights and self.mean else self.weights
-        terms = math.prod(map(most_terms, self.windows))
-        drifts = self.mean and terms > _FLOAT32_TERMS.get(self.result, terms)
+        drifts = self.mean and self.terms > _FLOAT32_TERMS.get(self.result, self.terms)
         wide = drifts or (weights is not None and not weights.fit_float32())
         return replace(self, weights=weights, least_sums="float64" if wide else "float32")
 
@@ -120,6 +120,15 @@ class FoldPatches:
 
     def sums(self, element: str, result: str) -> str:
         return sum_element(element, result, self.least_sums)
+
+    @property
+    def terms(self) -> int:
+        """The most that one element receives."""
+        return math.prod(map(most_terms, self.windows))
+
+    def slack(self, sums: str) -> float:
+        """The share by which rounding errors, in a sum and in a mean's divisor, can raise it."""
+        return slack_of(self.terms * (1 + self.mean), sums)
 
     def only_moves(self, element: str, result: str) -> bool:
         """Whether no element needs a sum or a conversion, so that every bit is kept."""

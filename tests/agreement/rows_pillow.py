@@ -2,7 +2,7 @@ import functools
 
 import cuops
 from tests.agreement.images import draw
-from tests.agreement.table import CLOSE, EQUAL, Library, Row, Trial, installed
+from tests.agreement.table import EQUAL, Library, Row, Trial, installed
 from tests.pillow_reference import (
     FILTERS,
     FILTERS_12,
@@ -13,7 +13,6 @@ from tests.pillow_reference import (
 from tests.samples import noise
 
 _REFERENCES = {"pillow": pillow_resize, "pillow-12": pillow_12_resize}
-_BARS = {"uint8": EQUAL, "uint16": EQUAL, "int32": EQUAL, "float32": CLOSE}
 
 
 def _trial(like, method, dtype, seed):
@@ -35,7 +34,7 @@ def _rows(like, methods, dtypes):
         Row(
             f"{method.upper()}, {dtype}",
             f'resize(x, size, method="{method}", like="{like}")',
-            EQUAL if method == "nearest" else _BARS[dtype],
+            EQUAL,
             functools.partial(_trial, like, method, dtype),
         )
         for dtype in dtypes

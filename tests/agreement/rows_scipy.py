@@ -11,7 +11,10 @@ from cuops.plans.conventions.scipy import MODE_EDGES
 from cuops.plans.conventions.skimage import SCIPY_MODES
 from cuops.plans.conventions.splines import ORDERS
 from tests.agreement.images import draw
-from tests.agreement.table import CLOSE, EQUAL, ONE_LEVEL, Library, Row, Trial, installed
+from tests.agreement.table import CLOSE, EQUAL, ONE_LEVEL, Bar, Library, Row, Trial, installed
+
+_FLOAT32 = Bar("3e-7 of the range", 3e-7, relative=True)
+_FLOAT64 = Bar("1e-13 of the range", 1e-13, relative=True)
 
 #: Under this length, SciPy's prefilter starts inexactly in the mode that repeats the end sample.
 SHORTEST_SYMMETRIC = 8
@@ -51,7 +54,10 @@ def _like_scipy(method, dtype, seed):
         options = {"order": ORDERS[method], "mode": "mirror"}
         return np.stack([ndimage.zoom(plane, factors, **options) for plane in planes], axis=-1)
 
-    return Trial(image, lambda: cuops.resize(image, size, method=method, like="scipy"), theirs)
+    def ours():
+        return cuops.resize(image, size, method=method, like="scipy", axes=tuple(range(len(size))))
+
+    return Trial(image, ours, theirs)
 
 
 def _zoom(mode, seed):
@@ -91,7 +97,8 @@ def _like_skimage(method, dtype, seed, antialias=None):
     image, size, _ = _drawn(seed, dtype)
 
     def ours():
-        return cuops.resize(image, size, method=method, antialias=antialias, like="scikit-image")
+        options = {"method": method, "antialias": antialias, "axes": tuple(range(len(size)))}
+        return cuops.resize(image, size, like="scikit-image", **options)
 
     def theirs():
         from skimage import transform
@@ -139,8 +146,8 @@ def _like_rows(like, trial):
     return [
         row("nearest", "uint8", EQUAL),
         row("nearest", "bool", EQUAL),
-        *[row(method, "float32", CLOSE) for method in list(ORDERS)[1:]],
-        row("cubic", "float64", CLOSE),
+        *[row(method, "float32", _FLOAT32) for method in list(ORDERS)[1:]],
+        row("cubic", "float64", _FLOAT64),
         row("linear", "uint8", ONE_LEVEL),
         *[row("cubic", dtype, ONE_LEVEL) for dtype in ("uint8", "int16", "int32")],
     ]
@@ -151,7 +158,8 @@ def _drop_in_row(name, module, mode, trial):
     scipy_mode = SCIPY_MODES[mode] if module == "skimage" else mode
     miss = _SHORT_AXES if MODE_EDGES[scipy_mode] == "symmetric" else ""
     miss = _LAST_SAMPLE if scipy_mode in ("constant", "wrap") else miss
-    return Row(f"{name}, {mode}", call, CLOSE, functools.partial(trial, mode), miss)
+    bar = CLOSE if miss == _SHORT_AXES else _FLOAT32
+    return Row(f"{name}, {mode}", call, bar, functools.partial(trial, mode), miss)
 
 
 LIBRARIES = [

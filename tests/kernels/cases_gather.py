@@ -13,12 +13,12 @@ VARIANTS = {
     "resize_shrink": [
         _NARROW | {"Bool"},
         _NARROW,
-        {"float", "int"},
+        {"float", "double", "int"},
         {"2", "4", "6", "10"},
         {"0", "1", "2", "3", "4"},
         {"1", "4"},
     ],
-    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW, {"float", "int"}],
+    "resize_enlarge": [_NARROW | {"Bool"}, _NARROW, {"float", "double", "int"}],
 }
 
 
@@ -39,7 +39,7 @@ def _resize(shape, size, source="f4", method="cubic", axes=(1, 2), offset=0, **o
     # Sums agree within rounding, which can tip the last place of a narrow result.
     last_place = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(result.name, 2e-6)
     tolerance = 1 if result.kind in "iu" else last_place * (255 if source == "u1" else 1)
-    if "like" in options:  # whole weights, or sums in order
+    if options.get("like") == "pillow":  # whole weights, or sums in order
         tolerance = 0
     name = f"{source}{list(shape)}+{offset}-{method}-{list(size)}{options or ''}"
     return Case(name.replace(" ", ""), call, tolerance)
@@ -82,6 +82,15 @@ CASES = [
     _resize((2, 60, 72, 4), (10, 12), "u2", "box", like="pillow"),
     _resize((2, 30, 42, 3), (45, 63), "i4", "linear", like="pillow"),
     _resize((2, 40, 700, 1), (40, 10), "u2", "box", like="pillow"),
+    # Fused sums in double: Pillow's two orders, and splines with few slots or with long spans.
+    _resize((2, 150, 400, 3), (31, 352), "f4", "mks2021", like="pillow"),
+    _resize((1, 90, 31, 4), (21, 30), "f4", like="pillow"),
+    _resize((1, 90, 31, 5), (21, 30), "f4", "lanczos3", like="pillow"),
+    _resize((1, 90, 31, 3), (21, 30), "f4", "mks2021", like="pillow"),
+    _resize((2, 150, 300, 3), (31, 23), "f4", "lanczos3", like="pillow"),
+    _resize((2, 37, 50, 3), (101, 135), "f4", like="pillow"),
+    _resize((2, 45, 90, 1), (21, 40), "u1", "linear", like="scipy"),
+    _resize((1, 130, 90, 2), (65, 45), "f2", like="scipy"),
     # A volume, and an image too strongly shrunk to fuse.
     _resize((20, 22, 24), (9, 10, 11), axes=(0, 1, 2)),
     _resize((1, 400, 900, 3), (4, 4), "u1", "linear"),

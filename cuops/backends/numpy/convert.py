@@ -1,9 +1,12 @@
 """Between stored elements and the float type in which sums run."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cuops.backends.host import HostArray
 from cuops.plans.elements import INTEGERS, STORAGE
+from cuops.plans.headroom import HOST_SCALE, largest_sum
 
 
 def widen(x: HostArray, element: str, sums: str) -> HostArray:
@@ -22,6 +25,18 @@ def narrow(values: HostArray, out: HostArray, element: str, *, ties_away: bool =
         np.copyto(out, _bfloat16_bits(values), casting="unsafe")
     else:
         np.copyto(out, values, casting="same_kind")
+
+
+def mend_overflows(
+    sums: HostArray, result: str, slack: float, add_scaled: Callable[[float], HostArray]
+) -> None:
+    """Replace only the `sums` that are out of range, so that no other depends on its tile."""
+    largest = largest_sum(result)
+    if -largest <= sums.min() and sums.max() <= largest:
+        return
+    again, bound = add_scaled(HOST_SCALE), largest * HOST_SCALE
+    np.copyto(again, again.clip(-bound, bound), where=np.abs(again) <= bound * (1 + slack))
+    np.divide(again, HOST_SCALE, out=sums, where=~((np.abs(sums) <= largest) | np.isnan(again)))
 
 
 def _nudged(values: HostArray, element: str) -> HostArray:

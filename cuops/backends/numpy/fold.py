@@ -6,17 +6,19 @@ names no element twice, and each element gets its terms in ascending order of ta
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cuops.backends.host import HostArray
-from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.convert import mend_overflows, narrow, widen
 from cuops.backends.numpy.tiles import SHORT_LOOP, Tile, for_each_tile, replaced, tiles_of, whole
 from cuops.backends.numpy.windows import landing, patches_view, touching
 from cuops.backends.protocol import Layout, Program
-from cuops.plans.base import with_sizes
+from cuops.plans.base import Shape, with_sizes
 from cuops.plans.blending import outer_product
+from cuops.plans.headroom import REACH_THE_LIMIT
 from cuops.plans.patches import FoldPatches
 from cuops.plans.windows import Window
 
@@ -33,6 +35,7 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     sums, cut = plan.sums(source.element, target.element), plan.axes[-1] + 1
     channel_axes = [1] * (len(target.shape) - cut)
     table = outer_product(plan.weights.arrays()).astype(sums) if plan.weights else None
+    slack = plan.slack(sums)
     has_zeros = bool(plan.weights and (plan.mean or plan.weights.has_zeros()))
 
     def steps(x: HostArray, tile: Tile) -> Iterator[tuple[dict[int, Window], HostArray, HostArray]]:
@@ -53,10 +56,10 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
         for placed, patches, _ in steps(x, tile):
             patches_view(out, placed)[...] = patches
 
-    def add(x: HostArray, tile: Tile, out: HostArray) -> None:
-        total = np.zeros(out.shape, sums)
+    def summed(x: HostArray, tile: Tile, shape: Shape, scale: float = 1) -> HostArray:
+        total = np.zeros(shape, sums)
         if plan.mean:
-            spatial = with_sizes((1,) * out.ndim, plan.axes, [out.shape[a] for a in plan.axes])
+            spatial = with_sizes((1,) * len(shape), plan.axes, [shape[a] for a in plan.axes])
             received = np.zeros(spatial, sums)
             for placed, _, weights in steps(x, tile):
                 _add_to(patches_view(received, placed), weights)
@@ -64,6 +67,8 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
         for placed, terms, weights in steps(x, tile):
             if source.element != sums:
                 terms = widen(terms, source.element, sums)
+            if scale != 1:
+                terms = terms * scale
             if plan.weights:
                 if plan.mean:  # weights that add up to 1 keep the sum within the float's range
                     weights = weights / patches_view(received, placed)
@@ -73,6 +78,12 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
             _add_to(patches_view(total, placed), terms)
         if plan.mean and not plan.weights:
             total /= received
+        return total
+
+    def add(x: HostArray, tile: Tile, out: HostArray) -> None:
+        total = summed(x, tile, out.shape)
+        if source.element in REACH_THE_LIMIT:
+            mend_overflows(total, target.element, slack, partial(summed, x, tile, out.shape))
         narrow(total, out, target.element)
 
     fill = place if plan.only_moves(source.element, target.element) else add

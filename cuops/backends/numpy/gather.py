@@ -12,13 +12,13 @@ from numpy.lib.stride_tricks import as_strided
 
 from cuops.backends.host import HostArray
 from cuops.backends.numpy import tiles
-from cuops.backends.numpy.convert import narrow, widen
+from cuops.backends.numpy.convert import mend_overflows, narrow, widen
 from cuops.backends.numpy.tiles import Tile, replaced, tiles_of, whole
 from cuops.backends.protocol import Layout, Program
 from cuops.plans.bands import Band
 from cuops.plans.base import Shape, ceil_div, with_sizes
 from cuops.plans.elements import STORAGE
-from cuops.plans.gather import Arithmetic, Gather
+from cuops.plans.gather import Arithmetic, Gather, scaled_bands
 
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program:
@@ -30,17 +30,34 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
     *earlier, last = bands
     between = target.element if stored else sums
     extents = _extents(bands, target.shape, STORAGE[between].itemsize)
+    slack = plan.slack(sums) if plan.needs_headroom(source.element) else None
 
-    def fill(tile: Tile, x: HostArray, out: HostArray) -> None:
-        reach = {axis: _reach(band.starts[tile[axis]], band.taps) for axis, band in bands.items()}
-        parts = {a: bands[a].part(tile[a], some.start, some.stop) for a, some in reach.items()}
-        x, element = x[replaced(tile, reach)], source.element
+    def add(parts: dict[int, Band], x: HostArray, out: HostArray, result: str) -> HostArray:
+        element = source.element
         for axis in earlier:
             shape = with_sizes(x.shape, [axis], [parts[axis].output_size])
             middle = np.empty(shape, STORAGE[between])
             _pass(parts[axis], axis, plan.arithmetic, x, element, middle, between)
             x, element = middle, between
-        _pass(parts[last], last, plan.arithmetic, x, element, out[tile], target.element)
+        _pass(parts[last], last, plan.arithmetic, x, element, out, result)
+        return out
+
+    def fill(tile: Tile, x: HostArray, out: HostArray) -> None:
+        reach = {axis: _reach(band.starts[tile[axis]], band.taps) for axis, band in bands.items()}
+        parts = {a: bands[a].part(tile[a], some.start, some.stop) for a, some in reach.items()}
+        x, out = x[replaced(tile, reach)], out[tile]
+        if slack is None:
+            add(parts, x, out, target.element)
+            return
+
+        def add_scaled(scale: float) -> HostArray:
+            scaled = scaled_bands(parts, dict.fromkeys(parts, 1.0) | {next(iter(parts)): scale})
+            return add(scaled, x, np.empty(out.shape, sums), sums)
+
+        total = add(parts, x, out if target.element == sums else np.empty(out.shape, sums), sums)
+        mend_overflows(total, target.element, slack, add_scaled)
+        if total is not out:
+            narrow(total, out, target.element, ties_away=plan.arithmetic.ties_away)
 
     def run(x: HostArray, out: HostArray) -> None:
         work = tiles.cut(whole(out.shape), extents)

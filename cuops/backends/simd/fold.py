@@ -32,11 +32,13 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program |
         return launch.program("place_patches", launch.job(*shared), work)
     if source.element not in launch.DTYPES or target.element not in launch.DTYPES:
         return None
+    sums = plan.sums(source.element, target.element)
     fields = launch.job(
-        launch.DTYPES[plan.sums(source.element, target.element)],
+        launch.DTYPES[sums],
         *shared,
         launch.DTYPES[source.element],
         launch.DTYPES[target.element],
+        plan.slack(sums),
         plan.mean,
         not plan.weights or plan.weights.separable,
         *_factors(plan.weights),

@@ -12,7 +12,7 @@ from cuops.backends.protocol import Layout, Program
 from cuops.backends.simd import launch
 from cuops.backends.simd.launch import DTYPES
 from cuops.plans.elements import FLOATS, INTEGERS, STORAGE, sum_element
-from cuops.plans.gather import LONGEST_FLOAT32_SUM, Gather, outside_weights
+from cuops.plans.gather import LONGEST_FLOAT32_SUM, Gather, excess_weight, outside_weights
 from cuops.plans.sampler import Sampled, Sampler, unless_rows_grow
 from cuops.plans.spans import Spans
 
@@ -34,6 +34,7 @@ class _Rounding(NamedTuple):
     shift: int = 0
     low: float = 0.0
     high: float = 0.0
+    to_float32: bool = False
 
 
 def _packed(
@@ -43,9 +44,11 @@ def _packed(
     counts: HostArray,
     weights: HostArray,
     biases: HostArray = _NO_BIASES,
+    *,
+    excess: float = 0.0,
 ) -> bytes:
     """What `Spans::read` in simd_src/spans.h takes."""
-    return launch.job(weights.shape[1], holes, *rounding, starts, counts, weights, biases)
+    return launch.job(weights.shape[1], holes, excess, *rounding, starts, counts, weights, biases)
 
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program | None:
@@ -59,7 +62,9 @@ def gather_job(plan: Gather, source: str, target: str) -> bytes | None:
     if source not in DTYPES or target not in DTYPES or not _fit(sizes):
         return None
     order = [axis for axis in arithmetic.stored_passes if axis in plan.axes]
-    if order and (len(sizes) > 2 or target not in INTEGERS or not arithmetic.ties_away):
+    ties_away = arithmetic.ties_away and target in INTEGERS
+    to_float32 = arithmetic.ordered and target == "float32"
+    if order and (len(sizes) > 2 or not (ties_away or to_float32)):
         return None
     sums = "int32" if plan.fits_int32(source, target) else plan.sums(source, target)
     if order:
@@ -70,8 +75,8 @@ def gather_job(plan: Gather, source: str, target: str) -> bytes | None:
     last = plan.axes[-1] if rows_first else plan.axes[-2:][0]
     passes = {}
     for axis, spans in zip(plan.axes, plan.spans, strict=True):
-        rounding = _Rounding()
-        if arithmetic.ties_away and target in INTEGERS and (order or axis == last):
+        rounding = _Rounding(to_float32, to_float32=to_float32)
+        if ties_away and (order or axis == last):
             bits = arithmetic.weight_bits * (sums == "int32") * (1 if order else len(sizes))
             limits = np.iinfo(target)
             rounding = _Rounding(True, bits, float(limits.min), float(limits.max))
@@ -92,7 +97,9 @@ def _given_spans(
     if fill:
         outside = outside_weights(spans)
         biases = np.where(outside != 0, outside * fill, 0).astype(sums)
-    return _packed(holes, rounding, spans.starts, counts, weights, biases)
+    return _packed(
+        holes, rounding, spans.starts, counts, weights, biases, excess=excess_weight(spans)
+    )
 
 
 def sampled(plan: Sampled, source: Layout, target: Layout) -> Program | None:

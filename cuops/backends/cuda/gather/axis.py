@@ -47,7 +47,7 @@ def gather_axis(stage: Stage) -> Program:
             first_output=output,
             output_size=band.output_size,
             taps=band.taps,
-            rounding=stage.rounding._asdict(),
+            rounding=stage.rounding.fields(),
         )
         grid = (ceil_div(math.prod(box), per_block),)
         launches.append(launch(function, grid, (threads,), *tables, shape))

@@ -4,7 +4,7 @@ import numpy as np
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.gather.images import Images
-from cuops.backends.cuda.kernels import fills_device, holds_fours, kernel, launch
+from cuops.backends.cuda.kernels import SHARED_BYTES, fills_device, holds_fours, kernel, launch
 from cuops.backends.protocol import Program
 from cuops.plans.base import AXIS_LIMIT, ceil_div
 
@@ -12,7 +12,7 @@ _FILE = "resize_enlarge.cu"
 _TILE_WIDTHS = (256, 128, 64, 32, 16)  # elements
 _MOST_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
 _MOST_COLUMN_TAPS = 256  # beyond these, one warp for each output does better
-_MOST_ROW_TAPS = 32
+_MOST_ROW_TAPS = 32  # but for sums in double, which have no other kernel
 
 
 def enlarge(images: Images) -> Program | None:
@@ -21,24 +21,27 @@ def enlarge(images: Images) -> Program | None:
     group_rows = sources.constant(_FILE, "GROUP_ROWS")
     low, high = rows.windows(group_rows)
     row_taps = int((high - low).max())
-    if row_taps > _MOST_ROW_TAPS or columns.taps > _MOST_COLUMN_TAPS:
+    item = rows.weights.itemsize
+    if columns.taps > _MOST_COLUMN_TAPS or (item == 4 and row_taps > _MOST_ROW_TAPS):
         return None
     group_starts = np.minimum(low, rows.input_size - row_taps)
 
-    # The widest tile that leaves few lanes idle.
-    width = min(_TILE_WIDTHS, key=lambda w: ceil_div(images.target_pitch, w) * (w + 8))
+    # The widest tile that leaves few lanes idle, and room for several windows of doubles.
+    held = row_taps * item * (1 if item == 4 else 3)
+    widths = [w for w in _TILE_WIDTHS if w * held <= _MOST_SHARED_BYTES] or _TILE_WIDTHS[-1:]
+    width = min(widths, key=lambda w: ceil_div(images.target_pitch, w) * (w + 8))
     tiles, block = ceil_div(images.target_pitch, width), (width // 4, threads * 4 // width)
-    for strip_groups in (4 * block[1], 2 * block[1], block[1], 2, 1):
+    for strip_groups in [4 * block[1] >> halvings for halvings in range(block[1].bit_length() + 2)]:
         firsts = np.arange(0, len(group_starts), strip_groups)
         first_rows = np.minimum.reduceat(group_starts, firsts)
         row_counts = np.maximum.reduceat(group_starts, firsts) + row_taps - first_rows
-        shared_bytes = ceil_div(int(row_counts.max()), group_rows) * group_rows * width * 4
+        shared_bytes = ceil_div(int(row_counts.max()), group_rows) * group_rows * width * item
         blocks = images.batch * len(firsts) * tiles
         if shared_bytes <= _MOST_SHARED_BYTES and (
             fills_device(blocks) or strip_groups <= block[1]
         ):
             break
-    if blocks >= AXIS_LIMIT:
+    if shared_bytes > SHARED_BYTES or blocks >= AXIS_LIMIT:
         return None
 
     tables = (

@@ -44,5 +44,5 @@ class Images(NamedTuple):
             "target_height": self.rows.output_size,
             "target_width": self.columns.output_size,
             "channels": self.channels,
-            "rounding": self.stage.rounding._asdict(),
+            "rounding": self.stage.rounding.fields(),
         }

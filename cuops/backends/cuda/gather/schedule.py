@@ -57,11 +57,13 @@ def schedule(band: Band, batch_rows: int, lookahead: int) -> Schedule | None:
 
     read_rows = np.full(batch_ends[-1] + lookahead, rows[0])
     read_rows[reading] = rows
-    steps = np.zeros((batch_ends[-1], ceil_div(2 + slots, 4) * 4), np.int32)
+    steps = np.zeros(
+        (batch_ends[-1], ceil_div(8 + slots * band.weights.itemsize, 16) * 4), np.int32
+    )
     steps[:, 0] = np.maximum.accumulate(read_rows)[lookahead:]
     steps[:, 1] = -1
     steps[finishing, 1] = np.arange(len(last)) % batch_rows
-    steps.view(band.weights.dtype)[reading[positions], 2 + slot] = band.weights[outputs, taps]
+    steps[:, 2:].view(band.weights.dtype)[reading[positions], slot] = band.weights[outputs, taps]
     first_steps = finishing.copy()
     np.minimum.at(first_steps, outputs, reading[positions])
     return Schedule(slots, steps, first_steps, batch_ends)

@@ -90,7 +90,7 @@ def _windows(band: Band, alignment: int) -> Windows:
 
 def _tiles(windows: Windows, width: int, slab: int) -> _Tiles | None:
     """The block size that keeps the fewest threads busy with a row, and its tiles."""
-    warp, elements = _constant("WARP"), _constant("THREAD_ELEMENTS")
+    warp, elements = _constant("WARP"), _constant("THREAD_BYTES") // windows.weights.itemsize
     options = [
         tiles
         for threads in range(_constant("SHRINK_THREADS"), 0, -warp)
@@ -126,7 +126,7 @@ def _widest_tiles(windows: Windows, threads: int, pixels: int) -> _Tiles | None:
 def _strips(rows: Schedule, threads: int, blocks_per_strip: int) -> _Strips:
     """Long strips reread the fewest rows; short ones fill the device, and fit shared memory."""
     batch_rows = _constant("BATCH_ROWS")
-    row_bytes = (threads * _constant("THREAD_ELEMENTS") + _constant("ROW_PADDING")) * 4
+    row_bytes = threads * _constant("THREAD_BYTES") + _constant("PADDING_BYTES")
     for batches in (8, 4, 2, 1):
         begins = rows.strips(batches * batch_rows, _constant("LOOKAHEAD"))
         ends = np.maximum.reduceat(rows.batch_ends, np.arange(0, len(rows.batch_ends), batches))

@@ -1,7 +1,8 @@
 """The job of one launch of a gather."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cuops.backends.cuda.headroom import Headroom
 from cuops.backends.cuda.kernels import C_TYPES
 from cuops.backends.protocol import Layout
 from cuops.plans.bands import Band
@@ -13,6 +14,11 @@ class Rounding(NamedTuple):
     between_shift: int
     final_shift: int
     ties_away: int
+    between_float: int
+    headroom: Headroom
+
+    def fields(self) -> dict[str, Any]:
+        return {**self._asdict(), "headroom": self.headroom._asdict()}
 
 
 class Stage(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 from cuops.backends.cuda import driver, sources
 from cuops.backends.cuda.covers import sliding_axis
+from cuops.backends.cuda.headroom import Headroom, scale_for
 from cuops.backends.cuda.kernels import C_TYPES, access_bytes, kernel, launch, power_of_two
 from cuops.backends.cuda.patches.weights import weight_axes, weight_tables
 from cuops.backends.cuda.patches.words import in_words
@@ -27,27 +28,39 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     most = min(source.alignment // source_item, target.alignment // target_item)
     if plan.only_moves(source.element, target.element):
         width, words = in_words(swept, most)
-        return _launch(kernel("fold.cu", "place_patches", width * source_item), words, plan.mean)
+        function = kernel("fold.cu", "place_patches", width * source_item)
+        return _launch(function, words, plan.mean, Headroom())
     sums = plan.sums(source.element, target.element)
     types = C_TYPES[source.element], C_TYPES[target.element], C_TYPES[sums]
     most = min(most, _SUM_BYTES // STORAGE[sums].itemsize)
     width, words = in_words(swept, most)
+    slack = plan.slack(sums)
+    room = Headroom.of(scale_for(_gain(plan), slack), slack, target.element)
     if plan.weights is None:
-        return _launch(kernel("fold.cu", "fold_patches", *types, width), words, plan.mean)
+        return _launch(kernel("fold.cu", "fold_patches", *types, width), words, plan.mean, room)
     if swept.inner > FEW_CHANNELS:  # a word stays within a pixel, and so has one weight
         width = access_bytes(most, swept.inner)
         words = swept._replace(inner=swept.inner // width)
     separable = plan.weights.separable
     function = kernel("blend.cu", "blend_patches", *types, width, int(separable))
     tables = weight_tables(plan.weights, words.windows[-1].taps * width, sums)
-    program = _launch(function, words, plan.mean, tables, weight_axes(words, separable))
+    program = _launch(function, words, plan.mean, room, tables, weight_axes(words, separable))
     return Program(program.run, program.table_bytes + plan.weights.nbytes)
+
+
+def _gain(plan: FoldPatches) -> float:
+    """How many times the largest term a partial sum can be."""
+    if plan.weights is None:
+        return plan.terms
+    peak = math.prod([float(abs(factor).max()) for factor in plan.weights.arrays()])
+    return 1 if plan.mean else plan.terms * peak
 
 
 def _launch(
     function: driver.Kernel,
     words: Sweep,
     mean: bool,
+    room: Headroom,
     tables: Sequence[driver.DeviceArray] = (),
     *table_axes: list[Axis],
 ) -> Program:
@@ -58,7 +71,7 @@ def _launch(
     column_blocks = ceil_div(columns, block[0])
     common = {"column_blocks": column_blocks, "rows": rows, "columns": columns, "mean": mean}
     shapes = [
-        sources.record(_FILE, "FoldShape", **_axis_fields(axes), **common)
+        sources.record(_FILE, "FoldShape", **_axis_fields(axes), **common, headroom=room._asdict())
         for axes in (axes_of(words), *table_axes)
     ]
     grid = (column_blocks * ceil_div(rows, block[1] * per_thread),)
