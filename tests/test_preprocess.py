@@ -12,7 +12,6 @@ from PIL import Image
 import cuops
 from cuops import preprocess, to_device, to_numpy
 from cuops.backends import programs, threads
-from cuops.plans.conventions import pillow
 from cuops.plans.conventions.libraries import LIBRARIES
 from tests import resample_reference as exact
 from tests.allocations import with_peak
@@ -282,9 +281,6 @@ def test_pillows_nearest_rounds_all_the_way_to_a_crop():
     whole = pillow_resize(x, (7, 2_100_007), "nearest")
     result = preprocess([x], (7, 999), fit="crop", like="pillow", method="nearest")
     assert_same_bits(result[0], whole[:, 1_049_504:1_050_503])
-    kept, step = range(200_000, 200_100), 0.1
-    sums = np.append(step / 2, np.full(kept.stop, step)).cumsum()
-    assert_same_bits(pillow._running_sums(step / 2, step, kept), sums[kept.start : kept.stop])
 
 
 def test_each_axis_may_have_its_own_method(backend):

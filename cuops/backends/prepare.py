@@ -1,18 +1,24 @@
 """Turn a plan into a program: one of a backend's primitives, or several put together."""
 
 import math
+import threading
+from collections.abc import Hashable
 
 import numpy as np
 
 from cuops.backends.chain import in_turn, temporary_layout, together
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
-from cuops.plans.base import Plan, Shape, with_sizes
+from cuops.plans.base import Plan, with_sizes
 from cuops.plans.clip import Clipped
 from cuops.plans.elements import FLOATS, REAL_PART, STORAGE
-from cuops.plans.primitives import Chain, Flattened, Piece, Piecewise, Take
+from cuops.plans.long_axis import spare_bytes
+from cuops.plans.primitives import Chain, Deferred, Flattened, Piece, Piecewise, Take
 
 #: These primitives treat both parts of a complex number alike, and know only real numbers.
 _REAL_PRIMITIVES = ("gather", "clipped", "piecewise", "fold_patches")
+
+_MOST_KEPT_BYTES = 48 << 20  # of the programs of one plan's deferred pieces
+_PIECE_BYTES = 1 << 10  # of the objects around a piece's program
 
 
 def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Program:
@@ -25,6 +31,10 @@ def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Progra
         return in_turn(backend.device.empty, (first, second), (middle,))
     if isinstance(plan, Flattened):
         return _flattened(backend, plan, *layouts)
+    if isinstance(plan, Deferred):
+        return _deferred(backend, plan, *layouts)
+    if isinstance(plan, Piecewise) and plan.pieces[0].axis >= 0:
+        return _piecewise(backend, plan, *layouts)
     if layouts[0].element in REAL_PART and layouts[-1].element in FLOATS:
         return _from_real_part(backend, plan, *layouts)
     if plan.primitive in _REAL_PRIMITIVES and layouts[-1].element in REAL_PART:
@@ -35,27 +45,67 @@ def prepare(backend: Backend, plan: Plan, layouts: tuple[Layout, ...]) -> Progra
         resample = prepare(backend, plan.resample, layouts)
         return together([resample, backend.program(plan.clip, *layouts)])
     if isinstance(plan, Piecewise):
-        return together([_piece(backend, piece, *layouts) for piece in plan.pieces])
+        return _piecewise(backend, plan, *layouts)
     return backend.program(plan, *layouts)
 
 
-def _piece(backend: Backend, piece: Piece, source: Layout, target: Layout) -> Program:
-    def shape_of(whole: Layout, cut: slice) -> Shape:
-        return with_sizes(whole.shape, [piece.axis], [len(range(whole.shape[piece.axis])[cut])])
+def _piecewise(backend: Backend, plan: Piecewise, source: Layout, target: Layout) -> Program:
+    shared: dict[Hashable, Program] = {}
+    return together([_piece(backend, piece, source, target, shared) for piece in plan.pieces])
 
-    inputs = Layout(
-        shape_of(source, piece.source), source.element, STORAGE[source.element].itemsize
-    )
-    middle = temporary_layout(shape_of(target, piece.target), target.element)
-    program = prepare(backend, piece.plan, (inputs, middle))
-    before = (slice(None),) * (piece.axis % len(source.shape))
+
+def _deferred(backend: Backend, plan: Deferred, source: Layout, target: Layout) -> Program:
+    """Each call keeps a few more pieces' programs, as many as its bound on memory has room for.
+
+    Only the current stream reads the others' tables, and a GPU's memory pool is ordered by stream.
+    """
+    limit = min(plan.table_bytes + plan.count * _PIECE_BYTES, _MOST_KEPT_BYTES)
+    growth = spare_bytes(math.prod(source.shape) * STORAGE[source.element].itemsize) // 8
+    kept: dict[int, Program] = {}
+    lock, held = threading.Lock(), 0
 
     def run(x: Buffer, out: Buffer) -> None:
-        result = backend.device.empty(middle.shape, STORAGE[middle.element])
-        program.run(backend.device.readable(x[(*before, piece.source)]), result)
-        backend.device.copy(result, out[(*before, piece.target)])
+        nonlocal held
+        most = min(held + growth, limit)
+        for i in range(plan.count):
+            program = kept.get(i) or _piece(backend, plan.piece(i), source, target, {})
+            program.run(x, out)
+            if i not in kept and held + program.table_bytes <= most and lock.acquire(False):
+                kept.setdefault(i, program)
+                held += program.table_bytes
+                lock.release()
 
-    return Program(run, program.table_bytes)
+    return Program(run, limit)
+
+
+def _piece(
+    backend: Backend, piece: Piece, source: Layout, target: Layout, shared: dict[Hashable, Program]
+) -> Program:
+    """Pieces with one plan and equal shapes have one program in `shared`, which is counted once."""
+    axis = piece.axis % len(source.shape)
+
+    def layout_of(whole: Layout, cut: slice) -> Layout:
+        shape = with_sizes(whole.shape, [axis], [len(range(whole.shape[axis])[cut])])
+        return Layout(shape, whole.element, STORAGE[whole.element].itemsize)
+
+    inputs, outputs = layout_of(source, piece.source), layout_of(target, piece.target)
+    is_packed = math.prod(target.shape[:axis]) == 1
+    if not is_packed:
+        outputs = temporary_layout(outputs.shape, outputs.element)
+    key, table_bytes = (id(piece.plan), inputs, outputs), _PIECE_BYTES
+    if key not in shared:
+        shared[key] = prepare(backend, piece.plan, (inputs, outputs))
+        table_bytes += shared[key].table_bytes
+    program, device = shared[key], backend.device
+    read, written = ((*[slice(None)] * axis, cut) for cut in (piece.source, piece.target))
+
+    def run(x: Buffer, out: Buffer) -> None:
+        result = out[written] if is_packed else device.empty(outputs.shape, out.dtype)
+        program.run(device.readable(x[read]), result)
+        if not is_packed:
+            device.copy(result, out[written])
+
+    return Program(run, table_bytes)
 
 
 def _flattened(backend: Backend, plan: Flattened, source: Layout, target: Layout) -> Program:

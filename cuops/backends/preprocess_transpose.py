@@ -4,6 +4,7 @@ Boxes never repeat, so these programs stay out of the cache. Only the current st
 tables, and a GPU's memory pool is ordered by stream.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -98,13 +99,19 @@ def _within_box(plan: Preprocess, m: int) -> tuple[Sequence[Spans], Region]:
     """The spans of output m over just the region that they read, so that a small box is cheap."""
     if not plan.has_boxes:
         return plan.spans(m), (slice(None), slice(None))
-    spans, region = zip(*[cut_spans(axis, slice(None)) for axis in plan.spans(m)], strict=True)
+    spans, region = zip(*[cut_spans(axis) for axis in plan.spans(m)], strict=True)
     return spans, region
 
 
 def _spread(
     backend: Backend, axes: tuple[int, ...], spans: Sequence[Spans], source: _Typed, target: _Typed
 ) -> None:
+    """Where a crop reads little of its image, the rest is cleared and gets no spans."""
+    cut, region = zip(*map(cut_spans, spans), strict=True)
+    if 4 * math.prod(s.input_size for s in cut) < math.prod(s.input_size for s in spans):
+        _clear(backend, target.array)
+        covered = target.array[(*[slice(None)] * axes[0], *region)]
+        spans, target = cut, _Typed(covered, target.element)
     transposed = tuple([axis.transpose() for axis in spans])
     _apply(backend, spans_plan(axes, transposed, source.element, target.element), source, target)
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from cuops.backends.prepare import prepare
 from cuops.backends.protocol import Backend, Buffer, Layout, Program
 from cuops.plans.base import Request, Shape
-from cuops.plans.resample import Resample
+from cuops.plans.held import held_bytes
+from cuops.plans.resample import Resample, bounded_plan
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
@@ -23,6 +24,7 @@ _Key = tuple[Backend, int, Request, tuple[tuple[Shape, str, int], ...]]
 class _Entry:
     program: Program
     last_use: int
+    nbytes: int  # with what its key holds
 
 
 class ProgramCache:
@@ -61,13 +63,14 @@ class ProgramCache:
     def _add(self, key: _Key) -> tuple[_Entry, int]:
         backend, request, layouts = key[0], key[2], tuple(map(Layout._make, key[3]))
         shape, element, _ = layouts[0]
-        sampled = request.sampled(element) if isinstance(request, Resample) else None
+        sampled = request.sampled(shape, element) if isinstance(request, Resample) else None
         program = sampled and backend.offer(sampled, *layouts)
-        program = program or prepare(backend, request.plan(shape, element), layouts)
+        program = program or prepare(backend, bounded_plan(request, shape, element), layouts)
+        nbytes = program.table_bytes + held_bytes(request) + _ENTRY_BYTES
         with self._lock:
             if key not in self._entries:
-                self._bytes += program.table_bytes + _ENTRY_BYTES
-            entry = self._entries.setdefault(key, _Entry(program, next(self._clock)))
+                self._bytes += nbytes
+            entry = self._entries.setdefault(key, _Entry(program, next(self._clock), nbytes))
             if self._bytes > CACHE_BYTES and len(self._entries) > 1:
                 self._evict(entry)
             return entry, self._evictions
@@ -77,7 +80,7 @@ class ProgramCache:
         for key, entry in sorted(self._entries.items(), key=lambda item: item[1].last_use):
             if self._bytes > CACHE_BYTES // 2 and entry is not newest:
                 self._evicted[key[:2]].append(self._entries.pop(key).program)
-                self._bytes -= entry.program.table_bytes + _ENTRY_BYTES
+                self._bytes -= entry.nbytes
         # Counted between removal and waiting, so a launch precedes this wait or sees the count.
         self._evictions += 1
         for backend, device in list(self._evicted):

@@ -7,10 +7,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from cuops.arrays import Array
+from cuops.plans.held import held_bytes
 
 Check = TypeVar("Check", bound=Callable[..., Any])
 
 MOST_CALLS = 512  # for each function
+MOST_BYTES = 4 << 20  # of the tables in what those calls returned
 
 #: No value of one of these types equals a value of another. True, 1 and 1.0 are equal.
 _DISTINCT = frozenset({int, str, type(None), type})
@@ -26,9 +28,11 @@ def remembered(check: Check) -> Check:
     Errors are never kept.
     """
     known: dict[Hashable, Any] = {}
+    held = 0
 
     @functools.wraps(check)
     def recall(x: Array, *arguments: Any) -> Any:
+        nonlocal held
         try:
             key: Hashable = (x.shape, x.dtype, _exact(arguments))
             checked = known.get(key)
@@ -36,10 +40,13 @@ def remembered(check: Check) -> Check:
             key = checked = None
         if checked is None:
             checked = check(x, *arguments)
-            if len(known) >= MOST_CALLS:
-                known.clear()
             if key:
+                nbytes = held_bytes(checked)
+                if len(known) >= MOST_CALLS or held + nbytes > MOST_BYTES:
+                    known.clear()
+                    held = 0
                 known[key] = checked
+                held += nbytes
         return checked
 
     return cast(Check, recall)

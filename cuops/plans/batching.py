@@ -9,7 +9,8 @@ from cuops.plans.corners import Corners
 from cuops.plans.derivatives import Derivative
 from cuops.plans.gather import Gather
 from cuops.plans.patches import ExtractPatches, FoldPatches
-from cuops.plans.primitives import Chain, Flattened, Piece, Piecewise, Repeat, Take
+from cuops.plans.primitives import Chain, Deferred, Flattened, Piece, Piecewise, Repeat, Take
+from cuops.plans.resample import bounded_plan
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Batched:
         return tuple([((*leading, *item), element) for item, element in results])
 
     def plan(self, shape: Shape, element: str) -> Plan:
-        return batched(self.request.plan(shape[self.count :], element), shape[: self.count])
+        item = bounded_plan(self.request, shape[self.count :], element)
+        return batched(item, shape[: self.count])
 
     def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Plan:
         item = Derivative(self.request, shape[self.count :], element, transposed)
@@ -41,9 +43,9 @@ def batched(plan: Plan, leading: Shape) -> Plan:
     def shifted(axes: tuple[int, ...]) -> tuple[int, ...]:
         return tuple([axis + count for axis in axes])
 
-    def piece(old: Piece) -> Piece:
+    def piece(old: Piece, new: Plan | None = None) -> Piece:
         axis = old.axis + count * (old.axis >= 0)
-        return old._replace(plan=batched(old.plan, leading), axis=axis)
+        return old._replace(plan=new or batched(old.plan, leading), axis=axis)
 
     match plan:
         case Take() | Repeat() | Corners() | ExtractPatches() | FoldPatches():
@@ -56,7 +58,10 @@ def batched(plan: Plan, leading: Shape) -> Plan:
             first, second = batched(plan.first, leading), batched(plan.second, leading)
             return replace(plan, first=first, second=second, axes=shifted(plan.axes))
         case Piecewise():
-            return Piecewise(tuple(map(piece, plan.pieces)))
+            shared = {id(old.plan): batched(old.plan, leading) for old in plan.pieces}
+            return Piecewise(tuple([piece(old, shared[id(old.plan)]) for old in plan.pieces]))
+        case Deferred(piece=planned):
+            return replace(plan, piece=lambda i: piece(planned(i)))
         case Flattened():
             return Flattened(batched(plan.plan, leading), shifted(plan.axes))
         case Clipped():

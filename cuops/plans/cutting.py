@@ -146,27 +146,41 @@ class Cut:
         return Piece(plan, piece.axis, source, target)
 
 
-def cut_spans(spans: Spans, outputs: slice) -> tuple[Spans, slice]:
-    """The spans of some outputs over a run of inputs that holds them, and that run.
+def cut_spans(spans: Spans) -> tuple[Spans, slice]:
+    """The same spans over a run of inputs that holds them, and that run.
 
     Quicker than `touched` and `Cut`, since it never looks at the weights.
     """
-    starts = spans.starts[outputs]
+    starts = spans.starts
     low, high = int(starts.min()), min(int(starts.max()) + spans.span_size, spans.input_size)
-    return _over(spans, outputs, low, high), slice(low, high)
+    return _over(spans, slice(None), low, high), slice(low, high)
 
 
-def cut_to_window(plan: Gather | Take, source: Region, window: Region) -> tuple[Plan, Region]:
-    """The plan of the outputs in `window` alone, and the inputs that it is applied to."""
-    region = [source[axis] if axis in plan.axes else kept for axis, kept in enumerate(window)]
+def narrowed(plan: Plan, axis: int) -> tuple[Plan, slice]:
+    """`plan` over a run of inputs along `axis` that holds all that it reads, and that run."""
+    if isinstance(plan, Chain):
+        first, inputs = narrowed(plan.first, axis)
+        return replace(plan, first=first), inputs
+    if not isinstance(plan, Gather | Take | Corners) or axis not in plan.axes:
+        return plan, slice(0, None)
+    index = plan.axes.index(axis)
+
+    def put(tables: tuple[Table, ...], table: Table) -> tuple[Table, ...]:
+        return (*tables[:index], table, *tables[index + 1 :])
+
+    if isinstance(plan, Gather):
+        spans, inputs = cut_spans(plan.spans[index])
+        return Gather(plan.axes, put(plan.spans, spans), plan.arithmetic), inputs
     if isinstance(plan, Take):
-        tables = [table[window[axis]] for axis, table in zip(plan.axes, plan.tables, strict=True)]
-        return Take(plan.axes, tuple(tables)), tuple(region)
-    spans = []
-    for axis, whole in zip(plan.axes, plan.spans, strict=True):
-        cut, region[axis] = cut_spans(whole, window[axis])
-        spans.append(cut)
-    return Gather(plan.axes, tuple(spans), plan.arithmetic), tuple(region)
+        table = plan.tables[index]
+        last = int(table.max(initial=0))
+        low = int(table.min(initial=last, where=table >= 0))
+        return Take(plan.axes, put(plan.tables, np.maximum(table - low, -1))), slice(low, last + 1)
+    pairs = (plan.rows, plan.columns)[index]
+    low, last = int(np.min(pairs[:2])), int(np.max(pairs[:2]))
+    pairs = pairs._replace(low=pairs.low - low, high=pairs.high - low)
+    rows, columns = put((plan.rows, plan.columns), pairs)
+    return replace(plan, rows=rows, columns=columns), slice(low, last + 1)
 
 
 def _touched_by_piece(piece: Piece, axis: int, length: int, outputs: Positions) -> Positions:

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from cuops.plans.base import Plan, Shape
 from cuops.plans.primitives import Repeat
 from cuops.plans.resample import Rule
-from cuops.plans.spans import Spans, check_table, picking_spans
+from cuops.plans.spans import Spans, numbered, picking_spans
 
 
 @dataclass(frozen=True)
@@ -17,11 +15,18 @@ class WholeFactors(Rule):
     factors: tuple[int, ...]
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        check_table(max(target), 1)
         return tuple(
-            picking_spans(np.arange(size * factor) // factor, size)
-            for size, factor in zip(source, self.factors, strict=True)
+            picking_spans(numbered(outputs) // factor, size)
+            for size, factor, outputs in zip(
+                source, self.factors, self.outputs(target), strict=True
+            )
         )
+
+    def span_size(self, index: int, step: float) -> float:
+        return 1
+
+    def repeats(self, index: int, inputs: int, outputs: int) -> bool:
+        return True
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str

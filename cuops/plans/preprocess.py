@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions import native, pillow
-from cuops.plans.cutting import Region, cut_to_window
+from cuops.plans.cutting import Region, narrowed
 from cuops.plans.elements import sum_element
 from cuops.plans.gather import Gather
-from cuops.plans.primitives import Take
 from cuops.plans.resample import Resample, Rule
 from cuops.plans.spans import Spans, unchecked_spans
 
@@ -77,46 +76,41 @@ class Preprocess:
 
         For float images, `linear_part` is a gather by these, times `gain`.
         """
-        request, _, corner = self._resize(m)
+        request, corner = self._resize(m)
         resized = request.rule.spans(request.source, request.target)
         rows, columns = (np.arange(n) - at for n, at in zip(self.size, corner, strict=True))
         return tuple(map(_placed, resized, (rows, columns[::-1] if self.flip[m] else columns)))
 
     def part(self, m: int) -> Part:
-        request, made, corner = self._resize(m)
-        axes = list(zip(made, corner, self.size, strict=True))
-        window = tuple(slice(max(-at, 0), min(size - at, n)) for n, at, size in axes)
-        place = tuple(slice(max(at, 0), min(at + n, size)) for n, at, size in axes)
-        plan = request.plan((*request.source, self.channels), self.element)
-        region = _all_of(request.source)
-        cropped = window != _all_of(request.target)
-        if (self.has_boxes or cropped) and isinstance(plan, Gather | Take):
-            plan, region = cut_to_window(plan, region, window)
-            made = tuple(kept.stop - kept.start for kept in window)
-            window = _all_of(made)
-        return Part(plan, region, (*made, self.channels), window, place)
+        request, corner = self._resize(m)
+        made = tuple(map(len, request.rule.outputs(request.target)))
+        place = tuple(slice(at, at + n) for at, n in zip(corner, made, strict=True))
+        region, shape = list(_all_of(request.source)), (*request.source, self.channels)
+        if not (self.has_boxes or request.rule.kept):
+            plan = request.bounded_plan(shape, self.element)
+        elif isinstance(plan := request.plan(shape, self.element), Gather):
+            for axis in (0, 1):  # a gather's passes cover all the input that it is given
+                plan, region[axis] = narrowed(plan, axis)
+        return Part(plan, tuple(region), (*made, self.channels), _all_of(made), place)
 
-    def _resize(self, m: int) -> tuple[Resample, Shape, Shape]:
-        """Output m's resize, the size of what its plan makes, and where that starts in the output.
-
-        A thin box is resized to an axis of any length, so the rules that take boxes plan only what
-        a crop keeps.
-        """
-        source = height, width = tuple(self.image_sizes[self.image_index[m]].tolist())
-        resized, corner = tuple(self.resized[m].tolist()), tuple(self.corner[m].tolist())
-        rule, made = self.rule, resized
-        if isinstance(rule, native.Resize | pillow.Resize):
-            axes = zip(resized, corner, self.size, strict=True)
-            kept = tuple(range(max(-at, 0), min(size - at, n)) for n, at, size in axes)
-            made, corner = tuple(map(len, kept)), tuple(max(at, 0) for at in corner)
-            whole = 0, 0, width, height  # as integers, which keep positions exact
-            left, top, right, bottom = self.boxes[m].tolist() if self.has_boxes else whole
+    def _resize(self, m: int) -> tuple[Resample, Shape]:
+        """Output m's resize, of only what a crop keeps, and where that starts in the output."""
+        source = tuple(self.image_sizes[self.image_index[m]].tolist())
+        resized, corner = tuple(self.resized[m].tolist()), self.corner[m].tolist()
+        rule, axes = self.rule, zip(resized, corner, self.size, strict=True)
+        if self.has_boxes:
+            left, top, right, bottom = self.boxes[m].tolist()
             box = (top, bottom), (left, right)
             if isinstance(rule, native.Resize):
-                rule = native.ResizeBox(rule.methods, rule.antialias, box, kept)
+                rule = native.ResizeBox(rule.methods, rule.antialias, box)
             else:
-                rule = replace(rule, box=box, kept=kept)
-        return Resample(rule, (0, 1), source, resized, self.resized_element), made, corner
+                assert isinstance(rule, pillow.Resize)  # no other library takes a box
+                rule = replace(rule, box=box)
+        kept = tuple([range(max(-at, 0), min(size - at, n)) for n, at, size in axes])
+        if kept != rule.outputs(resized):
+            rule = replace(rule, kept=kept)
+        request = Resample(rule, (0, 1), source, resized, self.resized_element)
+        return request, tuple([max(at, 0) for at in corner])
 
 
 def _all_of(size: Shape) -> Region:

@@ -1,5 +1,6 @@
 """The plans of resampling that only move values, and plans made of plans. `axes` ascend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -84,9 +85,20 @@ class Piece(NamedTuple):
 class Piecewise:
     """Each piece in turn, over what earlier ones wrote.
 
-    A complex array counts as a real one with a last axis of two.
+    Along the axis -1, a complex array counts as a real one with a last axis of two.
     """
 
     primitive: ClassVar[str] = "piecewise"
 
     pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """`count` pieces, each planned when its turn comes, so that their tables never add up."""
+
+    primitive: ClassVar[str] = "deferred"
+
+    count: int
+    piece: Callable[[int], Piece]
+    table_bytes: int  # a bound on those of all the pieces' programs

@@ -1,22 +1,38 @@
 """The request behind every resize, its gradient, and gathering by given spans."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cuops.plans.base import Plan, Shape, with_sizes
+from cuops.plans.base import Plan, Request, Shape, with_sizes
+from cuops.plans.elements import STORAGE
 from cuops.plans.gather import OWN_ARITHMETIC, Arithmetic, Gather
+from cuops.plans.long_axis import PLANNING_BYTES, LongAxis, spare_bytes
 from cuops.plans.primitives import Chain, Take
 from cuops.plans.sampler import Sampled, Sampler
 from cuops.plans.spans import Spans, identity_spans, picked_inputs
 
+_SHORT_AXIS = 4096  # its table is never worth cutting
+_MOST_PIECE_BYTES = 32 << 20  # of planning, so that the programs of a few pieces suit the cache
+_SAMPLED_BYTES = 16  # for each weight that a kernel computes, with the copies of its table
 
+
+@dataclass(frozen=True)
 class Rule(ABC):
     """One convention of resampling with its settings, as a frozen dataclass of plain values.
 
     `source` and `target` are the spatial sizes before and after, in the order of the array's axes.
     """
+
+    #: If given, `spans` and `plan` make only this run of outputs along each axis, from every input.
+    #: Their weights and arithmetic are those of the whole, and their cost is not.
+    kept: tuple[range, ...] | None = field(default=None, kw_only=True)
+
+    def outputs(self, target: Shape) -> tuple[range, ...]:
+        """Those to plan along each axis."""
+        return self.kept or tuple(map(range, target))
 
     @abstractmethod
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
@@ -38,6 +54,22 @@ class Rule(ABC):
     def sampler(self, element: str) -> Sampler | None:
         """How a kernel can compute the weights of `plan` for this element by itself, if it can."""
         return None
+
+    def span_size(self, index: int, step: float) -> float:
+        """A rough bound on the taps of an output along an axis whose sizes have the ratio `step`.
+
+        It sizes the pieces of a long axis, and 0 leaves the axis whole.
+        """
+        return 1 if self.picks else 8 * max(step, 1)
+
+    def repeats(self, index: int, inputs: int, outputs: int) -> bool:
+        """Whether, far from the ends, outputs that are whole inputs apart have equal weights."""
+        return False
+
+    @property
+    def wraps(self) -> bool:
+        """Whether an input may feed outputs at both ends, so that the transpose has no pieces."""
+        return False
 
     def linear_part(self) -> "Rule":
         """The rule whose plan for floats is its spans alone, with no fill value and no clip."""
@@ -64,6 +96,9 @@ class GivenSpans(Rule):
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return self.tables
 
+    def span_size(self, index: int, step: float) -> float:
+        return 0
+
 
 @dataclass(frozen=True)
 class Resample:
@@ -80,29 +115,83 @@ class Resample:
         sizes = self.source if self.transposed else self.target
         return ((with_sizes(shape, self.axes, sizes), self.result),)
 
+    def bounded_plan(self, shape: Shape, element: str) -> Plan:
+        """`plan`, in pieces where one table would pass the bound on memory."""
+        long = self._long_axis(shape, element, PLANNING_BYTES)
+        if long is None or (self.transposed and self.rule.wraps):
+            return self.plan(shape, element)
+        index, whole = self.axes.index(long.axis), self.rule.outputs(self.target)
+
+        def part(outputs: range, others: tuple[range, ...] = whole) -> Rule:
+            return replace(self.rule, kept=(*others[:index], outputs, *others[index + 1 :]))
+
+        if not self.transposed:
+            return long.forward(lambda run: replace(self, rule=part(run)).plan(shape, element))
+        sizes, single = (self.source, self.target), (range(1),) * len(whole)
+        others = part(range(1)).spans(*sizes)
+        rest = [spans.transpose() for i, spans in enumerate(others) if i != index]
+        return long.transposed(
+            lambda run: part(run, single).spans(*sizes)[index],
+            lambda spans: spans_plan(
+                self.axes, (*rest[:index], spans, *rest[index:]), element, self.result
+            ),
+        )
+
     def plan(self, shape: Shape, element: str) -> Plan:
+        """With one table for each axis, however long."""
         rule, axes, source, target = self.rule, self.axes, self.source, self.target
         if self.transposed:
             return rule.transposed_plan(axes, source, target, element, self.result)
         if self.result == element or not rule.rounds(element):
             return rule.plan(axes, source, target, element, self.result)
-        convert = Gather(axes[:1], (identity_spans(target[0]),))
+        convert = Gather(axes[:1], (identity_spans(len(rule.outputs(target)[0])),))
         return Chain(rule.plan(axes, source, target, element, element), element, convert)
 
-    def sampled(self, element: str) -> Sampled | None:
+    def sampled(self, shape: Shape, element: str) -> Sampled | None:
         """The same op as `plan` with no tables, for a backend that computes its own weights."""
         rule = self.rule
         if self.transposed or rule.picks or (self.result != element and rule.rounds(element)):
             return None
         sampler = rule.sampler(element)
-        return sampler and Sampled(self.axes, sampler)
+        if sampler is None or self._long_axis(shape, element, _SAMPLED_BYTES):
+            return None
+        return Sampled(self.axes, sampler)
+
+    def _long_axis(self, shape: Shape, element: str, weight_bytes: int) -> LongAxis | None:
+        """The axis with the largest table, if that is too large at `weight_bytes` a weight."""
+        sizes = self.source + self.target
+        if max(sizes) <= _SHORT_AXIS or 0 in sizes:
+            return None
+        spans, costs = [], []
+        for index, (n, m) in enumerate(zip(self.source, self.target, strict=True)):
+            spans.append(min(self.rule.span_size(index, n / m), n))
+            weights = m * (spans[-1] + 1) + n * self.transposed
+            costs.append(weight_bytes * weights if spans[-1] else 0)
+        input_bytes = math.prod(shape) * STORAGE[element].itemsize
+        cost, spare = max(costs), spare_bytes(input_bytes)
+        if cost <= spare:
+            return None
+        index = costs.index(cost)
+        n, m = self.source[index], self.target[index]
+        # A piece may copy its share of both arrays. It also plans the other axes again.
+        copies = input_bytes + math.prod(self.results(shape)[0][0]) * STORAGE[self.result].itemsize
+        share = min(spare / 2 / (cost + copies), _MOST_PIECE_BYTES / cost)
+        length = max(int(m * max(share, sum(costs) / cost - 1)), 1)
+        repeats = self.rule.repeats(index, n, m)
+        return LongAxis(self.axes[index], n, m, spans[index], length, repeats)
 
     def derivative_plan(self, shape: Shape, element: str, transposed: bool) -> Plan:
         linear = replace(self, rule=self.rule.linear_part())
         if not transposed:
-            return linear.plan(shape, element)
+            return linear.bounded_plan(shape, element)
         backwards = replace(linear, result=element, transposed=not self.transposed)
-        return backwards.plan(*self.results(shape)[0])
+        return backwards.bounded_plan(*self.results(shape)[0])
+
+
+def bounded_plan(request: Request, shape: Shape, element: str) -> Plan:
+    """The plan to run. Only a resampling has tables as long as its axes."""
+    plan = request.bounded_plan if isinstance(request, Resample) else request.plan
+    return plan(shape, element)
 
 
 def spans_plan(

@@ -1,5 +1,6 @@
 """`Spans`: a banded matrix that resamples one axis."""
 
+import weakref
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,8 +18,14 @@ def check_table(rows: int, span_size: int) -> None:
     if rows * span_size > MOST_WEIGHTS:
         raise MemoryError(
             f"the spans need {rows} x {span_size} weights, more than the limit of 2**28; "
-            "resample the axis in pieces"
+            "use a shorter axis, or resize an array in memory, which plans a long one in pieces"
         )
+
+
+def numbered(outputs: range, span_size: int = 1) -> NDArray[np.int64]:
+    """The numbers of these outputs, once a table of `span_size` for each is known to fit."""
+    check_table(len(outputs), span_size)
+    return np.arange(outputs.start, outputs.stop)
 
 
 class Spans:
@@ -45,7 +52,7 @@ class Spans:
     _starts: NDArray[np.int32]
     _weights: NDArray[np.float64]
     _input_size: int
-    _transposed: "Spans | None"
+    _transposed: "weakref.ref[Spans] | None"  # weak, or a cache of these would hold it uncounted
 
     def __init__(self, starts: ArrayLike, weights: ArrayLike, input_size: int) -> None:
         starts, weights, input_size = as_tables(starts, weights, input_size)
@@ -102,11 +109,11 @@ class Spans:
 
     def transpose(self) -> "Spans":
         """For each input, the outputs that it feeds. Gathering with these gives the gradient."""
-        transposed = self._transposed
+        transposed = self._transposed() if self._transposed else None
         if transposed is None:
             outputs, inputs, weights = entries(self)
             transposed = from_entries(inputs, outputs, weights, self.input_size, self.output_size)
-            object.__setattr__(self, "_transposed", transposed)
+            object.__setattr__(self, "_transposed", weakref.ref(transposed))
         return transposed
 
     def to_dense(self) -> NDArray[np.float64]:
@@ -172,9 +179,9 @@ def picked_inputs(spans: Spans) -> NDArray[np.int32] | None:
     return np.where(ones, spans._starts, np.int32(-1)) if only_picks else None
 
 
-def identity_spans(size: int) -> Spans:
-    check_table(size, 1)
-    return picking_spans(np.arange(size), size)
+def identity_spans(size: int, outputs: range | None = None) -> Spans:
+    """Each of `outputs`, by default all, copies the input at its own place."""
+    return picking_spans(numbered(outputs or range(size)), size)
 
 
 def entries(spans: Spans) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:

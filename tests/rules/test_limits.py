@@ -89,13 +89,9 @@ def test_a_dilated_window_of_2_to_the_31_is_refused(op, tiny):
 
 
 def test_a_table_of_more_than_2_to_the_28_weights_is_refused_before_it_is_built():
-    sound = np.broadcast_to(np.float32(0), (48_000 * 60 * 25,))
+    samples = 48_000 * 60 * 25
     with building_no_table(), pytest.raises(MemoryError, match="pieces"):
-        cuops.compute_spans(sound.size, sound.size // 3, method="lanczos3")
-    with pytest.raises(MemoryError, match="pieces"):
-        cuops.resize(sound, sound.size // 3, method="lanczos3")
-    with pytest.raises(MemoryError, match="pieces"):
-        cuops.resize_grad(sound[::3], sound.size, method="lanczos3")
+        cuops.compute_spans(samples, samples // 3, method="lanczos3")
 
 
 @pytest.mark.parametrize(

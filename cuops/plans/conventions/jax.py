@@ -10,7 +10,7 @@ from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.taps import clamped_spans
 from cuops.plans.filters import FILTERS, Filter, Floats, keys_cubic
 from cuops.plans.resample import Rule
-from cuops.plans.spans import Spans, check_table, identity_spans, picking_spans
+from cuops.plans.spans import Spans, check_table, identity_spans, numbered, picking_spans
 
 NAMES = ("nearest", "linear", "cubic", "cubic-pytorch", "lanczos3", "lanczos5", "area")
 
@@ -62,12 +62,12 @@ class Resize(_Sampler):
         return self.method == "nearest"
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target))
+        return tuple(map(self._axis, source, target, self.outputs(target)))
 
-    def _axis(self, size: int, outputs: int) -> Spans:
+    def _axis(self, size: int, outputs: int, kept: range) -> Spans:
         if size == outputs:
-            return identity_spans(size)
-        indices = _indices(outputs)
+            return identity_spans(size, kept)
+        indices = _indices(kept)
         if self.picks:
             positions = (indices[:, 0] + _HALF) * (np.float32(size) * (1 / np.float32(outputs)))
             return picking_spans(np.minimum(positions.astype(np.int64), size - 1), size)
@@ -86,10 +86,14 @@ class ScaleAndTranslate(_Sampler):
     translations: tuple[float, ...]
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.scales, self.translations))
+        return tuple(map(self._axis, source, self.outputs(target), self.scales, self.translations))
+
+    def span_size(self, index: int, step: float) -> float:
+        scale = abs(self.scales[index])
+        return super().span_size(index, 1 / scale if scale else step)
 
     @np.errstate(all="ignore")  # a position that overflows is outside the input
-    def _axis(self, size: int, outputs: int, scale: float, translation: float) -> Spans:
+    def _axis(self, size: int, outputs: range, scale: float, translation: float) -> Spans:
         indices, step = _indices(outputs), 1 / np.float32(scale)
         shift = np.float32(translation) * step
         positions = (indices + _HALF) * step - shift - _HALF
@@ -101,10 +105,9 @@ class ScaleAndTranslate(_Sampler):
         return _area_spans(size, positions, left, right)
 
 
-def _indices(outputs: int) -> Floats:
+def _indices(outputs: range) -> Floats:
     """As a column."""
-    check_table(outputs, 1)
-    return np.arange(outputs).astype(np.float32)[:, None]
+    return numbered(outputs).astype(np.float32)[:, None]
 
 
 def _inside(positions: Floats, size: int) -> Floats:

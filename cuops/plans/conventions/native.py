@@ -10,7 +10,7 @@ from cuops.plans.base import Shape
 from cuops.plans.filters import FILTERS, Floats
 from cuops.plans.resample import Rule
 from cuops.plans.sampler import Sampler
-from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
+from cuops.plans.spans import Spans, check_table, numbered, picking_spans, row_chunks, trimmed_spans
 
 _NARROWEST = 2.0**-40  # in pixels; a narrower output would lose its area to rounding
 
@@ -24,24 +24,33 @@ class _Native(Rule):
     def picks(self) -> bool:
         return self.methods.count("nearest") == len(self.methods)
 
+    def span_size(self, index: int, step: float) -> float:
+        method = self.methods[index]
+        if method in FILTERS:
+            return 2 * FILTERS[method].radius * (max(step, 1) if self.antialias else 1) + 1
+        return step + 2 if method == "area" else 1
+
 
 @dataclass(frozen=True)
 class Resize(_Native):
     align_corners: bool
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.methods))
+        return tuple(map(self._axis, source, target, self.outputs(target), self.methods))
+
+    def repeats(self, index: int, inputs: int, outputs: int) -> bool:
+        return not self.align_corners
 
     def sampler(self, element: str) -> Sampler | None:
         radii = [FILTERS[method].radius if method in FILTERS else 0.5 for method in self.methods]
         return None if self.align_corners else Sampler(self.methods, tuple(radii), self.antialias)
 
-    def _axis(self, n: int, m: int, method: str) -> Spans:
+    def _axis(self, n: int, m: int, kept: range, method: str) -> Spans:
         if not self.align_corners:
-            return _sampled_spans(_Ratio(n, m, n - m, 2 * n, 2 * m), method, self.antialias)
+            return _sampled_spans(_Ratio(n, kept, n - m, 2 * n, 2 * m), method, self.antialias)
         if m == 1:
             return picking_spans(np.zeros(1, np.intp), n)
-        return _sampled_spans(_Ratio(n, m, 0, n - 1, m - 1), method, self.antialias)
+        return _sampled_spans(_Ratio(n, kept, 0, n - 1, m - 1), method, self.antialias)
 
 
 @dataclass(frozen=True)
@@ -49,14 +58,15 @@ class ResizeBox(_Native):
     """A box becomes the whole output. The kernel reads past it, as far as the input goes."""
 
     edges: tuple[tuple[float, float], ...]  # of the box, along each axis
-    kept: tuple[range, ...]  # the outputs that get spans; the rest are left out of the result
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.methods, self.edges, self.kept))
+        return tuple(
+            map(self._axis, source, target, self.outputs(target), self.methods, self.edges)
+        )
 
-    def _axis(self, n: int, m: int, method: str, edges: tuple[float, float], kept: range) -> Spans:
+    def _axis(self, n: int, m: int, kept: range, method: str, edges: tuple[float, float]) -> Spans:
         start, length = edges[0], max(edges[1] - edges[0], m * _NARROWEST)
-        grid = _Ratio(n, len(kept), 2 * m * start + length - m, 2 * length, 2 * m, kept.start)
+        grid = _Ratio(n, kept, 2 * m * start + length - m, 2 * length, 2 * m)
         return _sampled_spans(grid, method, self.antialias)
 
 
@@ -66,12 +76,21 @@ class ScaleAndTranslate(_Native):
     translations: tuple[float, ...]
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.methods, self.scales, self.translations))
+        settings = self.methods, self.scales, self.translations
+        return tuple(map(self._axis, source, target, self.outputs(target), *settings))
 
-    def _axis(self, n: int, m: int, method: str, scale: float, translation: float) -> Spans:
+    def span_size(self, index: int, step: float) -> float:
+        return super().span_size(index, 1 / self.scales[index])
+
+    def repeats(self, index: int, inputs: int, outputs: int) -> bool:
+        return self.scales[index] == outputs / inputs and self.translations[index] == 0
+
+    def _axis(
+        self, n: int, m: int, kept: range, method: str, scale: float, translation: float
+    ) -> Spans:
         if scale == m / n and translation == 0:  # a resize, so the exact ratio is meant
-            return Resize((method,), self.antialias, False).spans((n,), (m,))[0]
-        return _sampled_spans(_Affine(n, m, scale, translation), method, self.antialias)
+            return Resize((method,), self.antialias, False, kept=(kept,)).spans((n,), (m,))[0]
+        return _sampled_spans(_Affine(n, kept, scale, translation), method, self.antialias)
 
 
 class _Samples(NamedTuple):
@@ -86,21 +105,20 @@ class _Ratio(NamedTuple):
     """Output o lies at ``(first + o * step) / unit``. Whole numbers keep every distance exact."""
 
     inputs: int
-    outputs: int
+    outputs: range
     first: float
     step: float
     unit: int
-    skipped: int = 0  # how many come before `outputs`; folding it into `first` would round
 
     def samples(self, outputs: NDArray[np.int64]) -> _Samples:
-        pixel, offset = np.divmod(self.first + (self.skipped + outputs) * self.step, self.unit)
+        pixel, offset = np.divmod(self.first + outputs * self.step, self.unit)
         inside = np.ones(len(outputs), bool)
         return _Samples(pixel.astype(np.int64), offset.astype(np.float64), inside)
 
 
 class _Affine(NamedTuple):
     inputs: int
-    outputs: int
+    outputs: range
     scale: float
     translation: float
     unit: int = 1
@@ -123,11 +141,11 @@ def _sampled_spans(grid: _Ratio | _Affine, method: str, antialias: bool) -> Span
     width = max(grid.step, unit) if antialias else unit
     reach = (grid.step + unit) / 2 if method == "area" else FILTERS[method].radius * width
     span_size = int(min(2 * reach / unit + 1, n))
-    check_table(grid.outputs, span_size)
-    starts = np.empty(grid.outputs, np.int32)
-    weights = np.empty((grid.outputs, span_size))
+    check_table(len(grid.outputs), span_size)
+    starts = np.empty(len(grid.outputs), np.int32)
+    weights = np.empty((len(grid.outputs), span_size))
     for rows in row_chunks(weights):
-        pixel, offset, inside = grid.samples(np.arange(rows.start, rows.stop))
+        pixel, offset, inside = grid.samples(numbered(grid.outputs[rows]))
         starts[rows] = np.clip(pixel + np.ceil((offset - reach) / unit), 0, n - span_size)
         taps = (starts[rows] - pixel)[:, None] + np.arange(span_size)
         distance = np.abs(taps * unit - offset[:, None])
@@ -141,7 +159,6 @@ def _sampled_spans(grid: _Ratio | _Affine, method: str, antialias: bool) -> Span
 
 
 def _nearest_spans(grid: _Ratio | _Affine) -> Spans:
-    check_table(grid.outputs, 1)
-    pixel, offset, inside = grid.samples(np.arange(grid.outputs))
+    pixel, offset, inside = grid.samples(numbered(grid.outputs))
     holding = np.minimum(pixel + (2 * offset >= grid.unit), grid.inputs - 1)
     return picking_spans(np.where(inside, holding, -1), grid.inputs)

@@ -12,7 +12,7 @@ from cuops.plans.conventions.taps import clamped_spans, fixed_point, normalised
 from cuops.plans.filters import Floats, keys_cubic, triangle
 from cuops.plans.gather import Arithmetic
 from cuops.plans.resample import Rule, spans_plan
-from cuops.plans.spans import Spans, check_table, picking_spans
+from cuops.plans.spans import Spans, check_table, numbered, picking_spans
 
 CROP = "tf_crop_and_resize"
 WHOLE_AXIS = (0.0, 1.0)
@@ -84,7 +84,13 @@ class Resize(Rule):
     regions: tuple[tuple[float, float], ...]
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.scales, self.regions))
+        return tuple(
+            map(self._axis, source, target, self.outputs(target), self.scales, self.regions)
+        )
+
+    def span_size(self, index: int, step: float) -> float:
+        taps = {"nearest": 1, "linear": 2, "cubic": 4}[self.mode]
+        return taps * (max(step, 1) + 1 if self.antialias else 1)
 
     def linear_part(self) -> Rule:
         return replace(self, fill=0.0)
@@ -103,10 +109,11 @@ class Resize(Rule):
         return spans_plan(axes, spans, element, result, arithmetic)
 
     @np.errstate(over="ignore", invalid="ignore")  # a position that overflows is outside the input
-    def _axis(self, n: int, m: int, scale: float | None, region: tuple[float, float]) -> Spans:
-        check_table(m, 1)
+    def _axis(
+        self, n: int, m: int, kept: range, scale: float | None, region: tuple[float, float]
+    ) -> Spans:
         wide = self.mode != "nearest" and self.element in ("float64", "complex128")
-        values = (np.arange(m), n, m, scale or m / n, *region)
+        values = (numbered(kept), n, m, scale or m / n, *region)
         axis = _Axis(*(np.asarray(value, "f8" if wide else "f4") for value in values))
         positions = COORDINATES[self.coordinates](axis)
         if self.antialias:  # ONNX Runtime counts these from the edge, and so rounds once more

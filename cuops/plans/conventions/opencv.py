@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuops.plans.base import Plan, Shape, with_sizes
+from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions import opencv_taps as taps
 from cuops.plans.conventions.opencv_taps import Axis
 from cuops.plans.conventions.settings import Settings
@@ -96,9 +96,14 @@ class Resize(Rule):
         method = self._method(grid, element)
         return method.startswith("ipp") or (method == "area" and _whole_steps(grid) == (2, 2))
 
+    def span_size(self, index: int, step: float) -> float:
+        if self.method == "area":
+            return step + 2
+        return 1 if self.picks else {"cubic": 4, "lanczos4": 8}.get(self.method, 2)
+
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         if source == target:
-            return tuple(map(identity_spans, source))
+            return tuple(map(identity_spans, source, self.outputs(target)))
         grid = self._grid(source, target)
         method = self._method(grid, "float32")
         if method in _SPANS:
@@ -115,14 +120,14 @@ class Resize(Rule):
                 return _exact_plan(axes, grid, element)
             if method == "area" and (block := _whole_steps(grid)):
                 whole = self._block_plan(axes, grid, block, element)
-                return _with_cut_blocks(whole, axes, source, target, block)
+                return _with_cut_blocks(whole, axes, grid, block)
             if element == "uint8" and method in _TAPS and method != "ipp-cubic":
                 return _byte_plan(axes, grid, method)
         return super().plan(axes, source, target, element, result)
 
     def _grid(self, source: Shape, target: Shape) -> tuple[Axis, ...]:
         factors = self.factors or [m / n for n, m in zip(source, target, strict=True)]
-        return tuple(map(Axis, source, target, factors))
+        return tuple(map(Axis, source, target, factors, self.outputs(target)))
 
     def _method(self, grid: tuple[Axis, ...], element: str) -> str:
         """The method that OpenCV runs in place of the one it was given."""
@@ -149,31 +154,30 @@ class Resize(Rule):
         if area.bit_count() == 1:  # the product is exact
             return Gather(axes, tuple(map(taps.overlaps, grid)), arithmetic)
         sums = Gather(axes, tuple([taps.blocks(axis, 1).spans() for axis in grid]), arithmetic)
-        return Chain(sums, "float32", _times(1 / np.float32(area), axes[0], grid[0].outputs))
+        return Chain(sums, "float32", _times(1 / np.float32(area), axes[0], len(grid[0].kept)))
 
 
 def _with_cut_blocks(
-    whole: Plan, axes: tuple[int, ...], source: Shape, target: Shape, block: Shape
+    whole: Plan, axes: tuple[int, ...], grid: tuple[Axis, ...], block: Shape
 ) -> Plan:
     """Redo a last row or column of blocks that the border cuts short. Only factors lead to one.
 
     There a block's sum is divided by its pixels, and rounded to float32 and then to an integer.
     """
     strips = []
-    for index, length in enumerate(block):
-        if length * target[index] > source[index]:
-            first = length * (target[index] - 1)
-            inputs = with_sizes(source, [index], [source[index] - first])
-            outputs = with_sizes(target, [index], [1])
-            spans = tuple(map(_cut_means, inputs, outputs, block))
+    for index, (axis, length) in enumerate(zip(grid, block, strict=True)):
+        if length * axis.kept.stop > axis.inputs:
+            first, cut = length * (axis.outputs - 1), list(grid)
+            cut[index] = Axis(axis.inputs - first, 1, axis.factor, range(1))
+            spans = tuple(map(_cut_means, cut, block))
             means = Gather(axes, spans, Arithmetic(precise=True))
-            strip = Chain(means, "float32", _times(np.float32(1), axes[0], outputs[0]))
+            strip = Chain(means, "float32", _times(np.float32(1), axes[0], len(cut[0].kept)))
             strips.append(Piece(strip, axes[index], slice(first, None), slice(-1, None)))
     return Piecewise((Piece(whole, axes[0]), *strips)) if strips else whole
 
 
-def _cut_means(inputs: int, outputs: int, length: int) -> Spans:
-    return taps.overlaps(Axis(inputs, outputs, 1 / length))
+def _cut_means(axis: Axis, length: int) -> Spans:
+    return taps.overlaps(axis._replace(factor=1 / length))
 
 
 def _whole_steps(grid: tuple[Axis, ...]) -> Shape:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.plans.conventions.taps import clamped_spans, merged_spans
+from cuops.plans.conventions.taps import clamped_spans, merged_spans, running_sums
 from cuops.plans.corners import TapPairs
 from cuops.plans.filters import Floats
-from cuops.plans.spans import Spans, check_table, unchecked_spans
+from cuops.plans.spans import Spans, numbered, unchecked_spans
 
 _LEAST_OVERLAP = 1e-3
 _LANCZOS_CENTRE = 1e-6  # a sample this near a pixel copies it
@@ -24,6 +24,7 @@ class Axis(NamedTuple):
     inputs: int
     outputs: int
     factor: float
+    kept: range  # the outputs to plan
 
     @property
     def step(self) -> float:
@@ -32,12 +33,10 @@ class Axis(NamedTuple):
 
     def indices(self, taps: int) -> NDArray[np.int64]:
         """The outputs' numbers, once a table of `taps` for each is known to fit."""
-        check_table(self.outputs, taps)
-        return np.arange(self.outputs)
+        return numbered(self.kept, taps)
 
     def centres(self, taps: int) -> Floats:
-        check_table(self.outputs, taps)
-        return np.arange(0.5, self.outputs) * self.step - 0.5
+        return (self.indices(taps) + 0.5) * self.step - 0.5
 
 
 class Taps(NamedTuple):
@@ -76,7 +75,7 @@ def byte_pairs(method: Callable[[Axis], Taps], axis: Axis, bits: int, is_width: 
 
     A data loader's shapes are nearly all new, but their heights and widths soon recur.
     """
-    find = _kept_pairs if axis.outputs <= _MOST_KEPT_OUTPUTS else _byte_pairs
+    find = _kept_pairs if len(axis.kept) <= _MOST_KEPT_OUTPUTS else _byte_pairs
     return find(method, axis, bits, is_width)
 
 
@@ -95,12 +94,12 @@ def nearest(axis: Axis) -> Spans:
 def nearest_exact(axis: Axis) -> Spans:
     """The position is accumulated, and its step comes from the sizes even if a factor is given."""
     step = axis.inputs / axis.outputs
-    return _picks(np.where(axis.indices(1) == 0, step / 2, step).cumsum(), axis)
+    return _picks(running_sums(step / 2, step, axis.kept), axis)
 
 
 def _picks(positions: Floats, axis: Axis) -> Spans:
     inputs = np.minimum(positions, axis.inputs - 1)
-    return unchecked_spans(inputs, np.ones((axis.outputs, 1)), axis.inputs)
+    return unchecked_spans(inputs, np.ones((len(inputs), 1)), axis.inputs)
 
 
 def linear(axis: Axis) -> Taps:
@@ -173,7 +172,7 @@ def blocks(axis: Axis, weight: float) -> Taps:
     """Runs of a whole number of inputs, all with one weight."""
     length = round(axis.step)
     first = axis.indices(length) * length
-    return Taps(first, np.full((axis.outputs, length), weight), axis.inputs)
+    return Taps(first, np.full((len(first), length), weight), axis.inputs)
 
 
 def _split(positions: Floats) -> tuple[NDArray[np.int64], Floats]:

@@ -9,19 +9,18 @@ import numpy as np
 
 from cuops.plans.base import Plan, Shape
 from cuops.plans.conventions.settings import Settings
-from cuops.plans.conventions.taps import fixed_point, normalised
+from cuops.plans.conventions.taps import fixed_point, normalised, running_sums
 from cuops.plans.filters import FILTERS, Floats
 from cuops.plans.gather import Arithmetic, Gather
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.sampler import Sampler
-from cuops.plans.spans import Spans, check_table, picking_spans, row_chunks, trimmed_spans
+from cuops.plans.spans import Spans, check_table, numbered, picking_spans, row_chunks, trimmed_spans
 
 Edges: TypeAlias = tuple[float, float]  # of a box along one axis
 
 _INTEGERS = ("uint8", "uint16", "int32")
 _WIDE = ("uint16", "int32", "float32")  # modes I;16, I and F, which are summed in float64
 _WEIGHT_BITS = 22
-_STEPS_AT_ONCE = 2**16
 
 
 def _hamming(x: Floats) -> Floats:
@@ -105,17 +104,6 @@ def filter_sampler(method: str) -> Sampler:
     return Sampler((method,) * 2, (_KERNELS[method][0],) * 2, antialias=True, from_edges=True)
 
 
-def _running_sums(first: float, step: float, kept: range) -> Floats:
-    """`first` after each number of additions in `kept`. Each one rounds, so none can be skipped."""
-
-    def after(first: float, steps: int) -> Floats:
-        return np.append(first, np.full(steps, step)).cumsum()
-
-    for done in range(0, kept.start, _STEPS_AT_ONCE):
-        first = after(first, min(kept.start - done, _STEPS_AT_ONCE))[-1]
-    return after(first, len(kept) - 1)
-
-
 @dataclass(frozen=True)
 class Resize(Rule):
     """Along two axes, of which the first is the height."""
@@ -124,8 +112,6 @@ class Resize(Rule):
     release: int
     #: ``((top, bottom), (left, right))``, inside the image. Pillow rounds them to float32.
     box: tuple[Edges, Edges] | None = None
-    #: If given, only these outputs get spans, and the rest are left out of the result.
-    kept: tuple[range, ...] | None = None
 
     @property
     def picks(self) -> bool:
@@ -143,7 +129,7 @@ class Resize(Rule):
         starts, lengths = edges[:, 0].tolist(), (edges[:, 1] - edges[:, 0]).tolist()
         axes = list(zip(source, target, starts, lengths, strict=True))
         crops = all(start.is_integer() and length == m for _, m, start, length in axes)
-        pairs = zip(axes, self.kept or map(range, target), strict=True)
+        pairs = zip(axes, self.outputs(target), strict=True)
         return tuple(self._axis(*axis, kept, element, crops) for axis, kept in pairs)
 
     def _axis(
@@ -151,15 +137,15 @@ class Resize(Rule):
     ) -> Spans:
         check_table(len(kept), 1)
         if crops or (n == m and start == 0 and length == np.float32(n)):
-            return picking_spans(np.arange(kept.start, kept.stop) + int(start), n)
+            return picking_spans(numbered(kept) + int(start), n)
         step = length / m
         if not self.picks:
             spans = filter_spans(n, kept, self.method, step, start, residues=element in _WIDE)
             return fixed_point(spans, _WEIGHT_BITS) if element == "uint8" else spans
         if element == "uint16":
-            positions = (np.arange(kept.start, kept.stop) + 0.5) * step + start
+            positions = (numbered(kept) + 0.5) * step + start
         else:  # the rounding errors of a running sum decide ties
-            positions = _running_sums(start + step / 2, step, kept)
+            positions = running_sums(start + step / 2, step, kept)
         # In float32 a thin box can collapse onto the far edge, where Pillow picks nothing.
         return picking_spans(np.where(positions < n, positions.astype(np.int64), -1), n)
 
@@ -173,6 +159,9 @@ class Resize(Rule):
     @property
     def radius(self) -> float:
         return 0.5 if self.picks else _KERNELS[self.method][0]
+
+    def span_size(self, index: int, step: float) -> float:
+        return 1 if self.picks else 2 * self.radius * max(step, 1) + 1
 
     def sampler(self, element: str) -> Sampler | None:
         if self.box or self.picks or element in _WIDE:

@@ -14,7 +14,7 @@ from cuops.plans.gather import Arithmetic
 from cuops.plans.padding import Edge
 from cuops.plans.primitives import Chain, Piece, Piecewise, Take
 from cuops.plans.resample import Rule, spans_plan
-from cuops.plans.spans import Spans, check_table
+from cuops.plans.spans import Spans, numbered
 from cuops.plans.transposes import middle_element, summed_back
 
 #: What the taps read past the ends in each mode. "constant" and "wrap" act on positions alone.
@@ -29,6 +29,7 @@ MODE_EDGES: dict[str, Edge] = {
     "grid-wrap": "wrap",
 }
 
+_PREFILTER_TAPS = 20  # for each order of the spline, about
 _MOST_DENSE_RUNS = 4  # an axis that wraps gets margins once it is longer than this many runs
 
 
@@ -55,6 +56,15 @@ class Zoom(Rule):
         edge = MODE_EDGES[self.mode]
         all_runs = self._all_runs(source, target)
         return tuple(runs.folded(n, edge) for runs, n in zip(all_runs, source, strict=True))
+
+    def span_size(self, index: int, step: float) -> float:
+        filters = self.prefilter and self.order > 1 and step != 1
+        blur = 8 * self.sigmas[index] if self.sigmas else 0
+        return self.order * (1 + _PREFILTER_TAPS * filters) + 1 + blur
+
+    @property
+    def wraps(self) -> bool:
+        return self.mode == "grid-wrap" or (self.mode == "wrap" and self.grid_mode)
 
     def linear_part(self) -> Rule:
         return replace(self, cval=0.0)
@@ -87,19 +97,21 @@ class Zoom(Rule):
         margins: dict[int, NDArray[np.int32]] = {}
         for axis, size, runs in zip(axes, source, self._all_runs(source, target), strict=True):
             low, high = _reach(runs) if edge == "wrap" else (0, size)
-            if (low < 0 or high > size) and size > _MOST_DENSE_RUNS * runs.taps:
+            wraps = low < 0 or high > size
+            # Margins along one axis copy the others, so a part takes just its own inputs there too.
+            if (wraps or (self.kept and edge == "wrap")) and size > _MOST_DENSE_RUNS * runs.taps:
                 margins[axis] = (np.arange(low, high) % size).astype(np.int32)
                 spans.append(Runs(runs.first - low, runs.weights).folded(high - low, "constant"))
             else:  # where nothing wraps, only taps of no weight lie outside
-                wraps = low < 0 or high > size
                 spans.append(runs.folded(size, edge if wraps or edge != "wrap" else "constant"))
         return tuple(spans), margins
 
     def _all_runs(self, source: Shape, target: Shape) -> list[Runs]:
-        return list(map(self._runs, source, target, self.sigmas or (0.0,) * len(source)))
+        sigmas = self.sigmas or (0.0,) * len(source)
+        return list(map(self._runs, source, target, self.outputs(target), sigmas))
 
-    def _runs(self, size: int, outputs: int, sigma: float) -> Runs:
-        positions = self._positions(size, outputs)
+    def _runs(self, size: int, outputs: int, kept: range, sigma: float) -> Runs:
+        positions = self._positions(size, outputs, kept)
         if not self.prefilter:
             runs = spline_runs(positions, self.order)
         else:
@@ -113,9 +125,8 @@ class Zoom(Rule):
             runs = Runs(spans.starts.astype(np.int64), spans.weights)
         return runs.filtered(gaussian(sigma))
 
-    def _positions(self, size: int, outputs: int) -> Floats:
-        check_table(outputs, 1)
-        indices, last = np.arange(outputs, dtype=np.float64), size - 1
+    def _positions(self, size: int, outputs: int, kept: range) -> Floats:
+        indices, last = numbered(kept).astype(np.float64), size - 1
         if not self.grid_mode:
             # SciPy's last position can round to just past the end, and then reads cval.
             return np.minimum(indices * (last / max(outputs - 1, 1)), last)
@@ -147,7 +158,10 @@ class ByParts(Rule):
     parts: tuple[Zoom, Zoom]
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return self.parts[0].spans(source, target)
+        return replace(self.parts[0], kept=self.kept).spans(source, target)
+
+    def span_size(self, index: int, step: float) -> float:
+        return self.parts[0].span_size(index, step)
 
     def linear_part(self) -> Rule:
         return self.parts[0].linear_part()
@@ -157,7 +171,7 @@ class ByParts(Rule):
     ) -> Plan:
         reals = REAL_PART[element], REAL_PART[result]
         pieces = (
-            Piece(zoom.plan(axes, source, target, *reals), -1, part, part)
+            Piece(replace(zoom, kept=self.kept).plan(axes, source, target, *reals), -1, part, part)
             for zoom, part in zip(self.parts, (slice(0, 1), slice(1, 2)), strict=True)
         )
         return Piecewise(tuple(pieces))

@@ -9,11 +9,12 @@ from cuops.plans.clip import Clip, Clipped
 from cuops.plans.conventions.scipy import Zoom
 from cuops.plans.conventions.settings import Settings
 from cuops.plans.conventions.splines import ORDERS
+from cuops.plans.cutting import narrowed
 from cuops.plans.elements import INTEGERS
 from cuops.plans.gather import Gather
 from cuops.plans.primitives import Chain, Take
 from cuops.plans.resample import Rule
-from cuops.plans.spans import Spans, identity_spans, unchecked_spans
+from cuops.plans.spans import Spans, identity_spans, numbered, unchecked_spans
 
 SCIPY_MODES = {
     "constant": "grid-constant",
@@ -52,6 +53,9 @@ class ResizeImages(Rule):
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return self._zoom(source, target).spans(source, target)
 
+    def span_size(self, index: int, step: float) -> float:
+        return self._zoom((round(step * 1000),), (1000,)).span_size(0, step)
+
     def linear_part(self) -> Rule:
         return replace(self, clip=False)
 
@@ -62,12 +66,12 @@ class ResizeImages(Rule):
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
     ) -> Plan:
         plan = self._zoom(source, target).plan(axes, source, target, element, result)
-        overshoots = isinstance(plan, Gather) and any(s.weights.min() < 0 for s in plan.spans)
+        overshoots = isinstance(plan, Gather) and self.order > 1
         return Clipped(plan, Clip(self.batch_axes)) if self.clip and overshoots else plan
 
     def _zoom(self, source: Shape, target: Shape) -> Zoom:
         sigmas = default_sigmas(source, target) if self.antialias else ()
-        return spline_zoom(self.order, "reflect", 0.0, sigmas)
+        return replace(spline_zoom(self.order, "reflect", 0.0, sigmas), kept=self.kept)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,10 @@ class ResizeArray(Rule):
     normalises: bool  # integers become floats from 0 to 1, or from -1 if they have a sign
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return self.zoom.spans(source, target)
+        return replace(self.zoom, kept=self.kept).spans(source, target)
+
+    def span_size(self, index: int, step: float) -> float:
+        return self.zoom.span_size(index, step)
 
     def linear_part(self) -> Rule:
         return self.zoom.linear_part()
@@ -88,19 +95,39 @@ class ResizeArray(Rule):
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
     ) -> Plan:
         gain = 1 / np.iinfo(element).max if self.normalises else 1.0
-        if self.normalises and (self.zoom.fill or element.startswith("int")):
+        cval = self.zoom.cval if self.zoom.mode == "grid-constant" else None
+        zoom = replace(self.zoom, kept=self.kept)
+        if self.normalises and (zoom.fill or element.startswith("int")):
             # Neither cval nor the step from the least integer to -1 scales with the weights.
-            scale = _scaled(Gather(axes[:1], (identity_spans(source[0]),)), gain)
+            if self.kept:
+                rest = zoom.plan(axes, source, target, result, result)
+                plan = _after_normalising(rest, axes, source, gain, element, result)
+                return Clipped(plan, Clip(0, gain, -1.0, cval)) if self.clip else plan
             rest = replace(self, normalises=False).plan(axes, source, target, result, result)
-            return Chain(Clipped(scale, Clip(0, gain, floor=-1.0)), result, rest, axes, source)
-        plan = self.zoom.plan(axes, source, target, element, result)
+            return Chain(_normalising(axes[0], source[0], gain), result, rest, axes, source)
+        plan = zoom.plan(axes, source, target, element, result)
         if self.normalises:
             plan = _scaled(plan, gain)
         # Even weights that cannot overshoot may round 1.0 up, which `img_as_ubyte` would refuse.
-        if not self.clip or isinstance(plan, Take):
+        if not self.clip or (isinstance(plan, Take) and (zoom.picks or not self.kept)):
             return plan
-        cval = self.zoom.cval if self.zoom.mode == "grid-constant" else None
         return Clipped(plan, Clip(0, gain, cval=cval))
+
+
+def _normalising(axis: int, size: int, gain: float) -> Plan:
+    return Clipped(_scaled(Gather((axis,), (identity_spans(size),)), gain), Clip(0, gain, -1.0))
+
+
+def _after_normalising(
+    plan: Plan, axes: tuple[int, ...], source: Shape, gain: float, element: str, result: str
+) -> Plan:
+    """`plan` on a normalised copy of just the inputs that it reads."""
+    tables = []
+    for axis, size in zip(axes, source, strict=True):
+        plan, inputs = narrowed(plan, axis)
+        tables.append(numbered(range(size)[inputs]).astype(np.int32))
+    copy = Chain(Take(axes, tuple(tables)), element, _normalising(axes[0], len(tables[0]), gain))
+    return Chain(copy, result, plan, axes, tuple(map(len, tables)))
 
 
 def _scaled(plan: Plan, gain: float) -> Plan:

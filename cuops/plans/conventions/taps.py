@@ -1,5 +1,6 @@
 """Steps that several libraries' weights have in common."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,20 @@ def normalised(weights: NDArray[Any]) -> NDArray[Any]:
     """Each row over its sum, added from left to right. A row that sums to 0 becomes zeros."""
     totals = weights.cumsum(axis=1)[:, -1:]
     return np.asarray(np.where(totals != 0, weights, 0) / np.where(totals != 0, totals, 1))
+
+
+def running_sums(first: float, step: float, counts: range) -> NDArray[np.float64]:
+    """`first` after each of these numbers of additions, all of which round. Neither is negative."""
+    left = counts.start
+    while left:
+        before, first, left = first, first + step, left - 1
+        # Between two powers of two, every addition but the first adds the same rounded step.
+        exponent = math.frexp(before)[1]
+        room, rounded = 2.0**exponent - first, first + step - first
+        if before and room > 2 * rounded:
+            skipped = min(int(room / rounded) - 2, left) if rounded else left
+            first, left = first + skipped * rounded, left - skipped
+    return np.append(first, np.full(len(counts) - 1, step)).cumsum()
 
 
 def fixed_point(spans: Spans, bits: int) -> Spans:

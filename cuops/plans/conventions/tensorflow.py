@@ -13,7 +13,7 @@ from cuops.plans.conventions.tensorflow_ops import Area, Bicubic, Bilinear, Near
 from cuops.plans.elements import FLOATS
 from cuops.plans.filters import FILTERS, METHOD_ALIASES
 from cuops.plans.resample import Rule
-from cuops.plans.spans import Spans, check_table, trimmed_spans
+from cuops.plans.spans import Spans, check_table, numbered, trimmed_spans
 
 #: The filter behind each of TensorFlow's kernel types.
 KERNEL_FILTERS = {
@@ -68,7 +68,7 @@ class _ScaleToSize(Rule):
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         scales = tuple((np.array(target, np.float32) / np.array(source, np.float32)).tolist())
-        rule = ScaleAndTranslate(scales, (0, 0), self.kernel_type, self.antialias)
+        rule = ScaleAndTranslate(scales, (0, 0), self.kernel_type, self.antialias, kept=self.kept)
         return rule.spans(source, target)
 
 
@@ -86,14 +86,16 @@ class ScaleAndTranslate(Rule):
     antialias: bool
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target, self.scales, self.translations))
+        return tuple(map(self._axis, source, self.outputs(target), self.scales, self.translations))
+
+    def span_size(self, index: int, step: float) -> float:
+        return super().span_size(index, 1 / self.scales[index])
 
     @np.errstate(all="ignore")  # a position that overflows is outside the input
-    def _axis(self, size: int, outputs: int, scale: float, translation: float) -> Spans:
-        check_table(outputs, 1)
+    def _axis(self, size: int, outputs: range, scale: float, translation: float) -> Spans:
         kernel = FILTERS[KERNEL_FILTERS[self.kernel_type]]
         step = 1 / np.float32(scale)
-        centres = (_floats(np.arange(outputs)) + _HALF) * step + -step * np.float32(translation)
+        centres = (_floats(numbered(outputs)) + _HALF) * step + -step * np.float32(translation)
         inside = (centres >= 0) & (centres <= np.float32(size))
         centres[~inside] = 0
 
@@ -103,7 +105,7 @@ class ScaleAndTranslate(Rule):
         first = clamped_inputs(np.ceil(centres - reach - _HALF), size)
         last = clamped_inputs(np.floor(centres + reach - _HALF), size)
         width = int((last - first).max(initial=0, where=inside)) + 1
-        check_table(outputs, width)
+        check_table(len(outputs), width)
 
         taps = first[:, None] + np.arange(width)
         distances = np.abs((_floats(taps) + _HALF - centres[:, None]) * (1 / stretch))

@@ -12,7 +12,7 @@ from cuops.plans.conventions.taps import clamped_inputs
 from cuops.plans.conventions.tensorflow_ops import Nearest
 from cuops.plans.corners import Corners, Formula, TapPairs
 from cuops.plans.resample import Rule
-from cuops.plans.spans import Spans, check_table, picking_spans, trimmed_spans
+from cuops.plans.spans import Spans, numbered, picking_spans, trimmed_spans
 
 VARIANTS = ("optimized", "reference", "xnnpack")
 
@@ -46,12 +46,11 @@ class ByteNearest(Rule):
         return True
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(self._axis, source, target))
+        return tuple(map(self._axis, source, target, self.outputs(target)))
 
-    def _axis(self, size: int, outputs: int) -> Spans:
-        check_table(outputs, 1)
+    def _axis(self, size: int, outputs: int, kept: range) -> Spans:
         step = (size << _NEAREST_BITS) // outputs + 1
-        return picking_spans(np.minimum(np.arange(outputs) * step >> _NEAREST_BITS, size - 1), size)
+        return picking_spans(np.minimum(numbered(kept) * step >> _NEAREST_BITS, size - 1), size)
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,9 @@ class ResizeBilinear(Rule):
     variant: str
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
-        return tuple(map(_as_spans, map(self._float_taps, source, target), source))
+        return tuple(
+            map(_as_spans, map(self._float_taps, source, target, self.outputs(target)), source)
+        )
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, element: str, result: str
@@ -71,13 +72,13 @@ class ResizeBilinear(Rule):
         if element != result or element not in QUANTIZED:
             return super().plan(axes, source, target, element, result)
         if self.variant == "xnnpack" and element != "int16":
-            rows, columns = map(self._xnnpack_fixed_taps, source, target)
+            rows, columns = map(self._xnnpack_fixed_taps, source, target, self.outputs(target))
             return Corners(axes, rows, columns, "exact_half_up", _XNNPACK_BITS)
         if element == "uint8":
-            rows, columns = map(self._float_taps, source, target)
+            rows, columns = map(self._float_taps, source, target, self.outputs(target))
             formula: Formula = "pixel_first" if self.variant == "reference" else "weights_first"
             return Corners(axes, rows, columns, formula)
-        rows, columns = map(self._builtin_fixed_taps, source, target)
+        rows, columns = map(self._builtin_fixed_taps, source, target, self.outputs(target))
         return Corners(axes, rows, columns, "exact_half_away", _BUILTIN_BITS)
 
     def rounds(self, element: str) -> bool:
@@ -85,13 +86,12 @@ class ResizeBilinear(Rule):
 
     def _step(self, size: int, outputs: int) -> tuple[int, int]:
         """The distance between samples, as a fraction."""
-        check_table(outputs, 2)
         return (size - 1, outputs - 1) if self.align_corners and outputs > 1 else (size, outputs)
 
-    def _float_taps(self, size: int, outputs: int) -> TapPairs:
+    def _float_taps(self, size: int, outputs: int, kept: range) -> TapPairs:
         length, count = self._step(size, outputs)
         step = np.float32(length) / np.float32(count)
-        indices = np.arange(outputs).astype(np.float32)
+        indices = numbered(kept, 2).astype(np.float32)
         if not self.half_pixel_centers:
             positions = indices * step
         elif self.variant == "xnnpack":
@@ -105,16 +105,16 @@ class ResizeBilinear(Rule):
         fractions = positions - low.astype(np.float32)
         return TapPairs(low, high, 1 - fractions, fractions)
 
-    def _xnnpack_fixed_taps(self, size: int, outputs: int) -> TapPairs:
-        low, high, _, fractions = self._float_taps(size, outputs)
+    def _xnnpack_fixed_taps(self, size: int, outputs: int, kept: range) -> TapPairs:
+        low, high, _, fractions = self._float_taps(size, outputs, kept)
         one = 1 << _XNNPACK_BITS
         return _fixed_taps(low, high, np.rint(fractions * one), one)
 
-    def _builtin_fixed_taps(self, size: int, outputs: int) -> TapPairs:
+    def _builtin_fixed_taps(self, size: int, outputs: int, kept: range) -> TapPairs:
         length, count = self._step(size, outputs)
         one = 1 << _BUILTIN_BITS
         step = (one * length + count // 2) // count
-        positions = np.arange(outputs) * step + (step // 2 - one // 2) * self.half_pixel_centers
+        positions = numbered(kept, 2) * step + (step // 2 - one // 2) * self.half_pixel_centers
         # The rounded step can carry a position past the end, where LiteRT reads out of bounds.
         low, high = (
             clamped_inputs(positions // one, size),

@@ -1,6 +1,7 @@
 """`torch.nn.functional.interpolate`, as it runs on the CPU on contiguous input."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,21 @@ from cuops.plans.filters import Floats, keys_cubic, triangle
 from cuops.plans.gather import Arithmetic
 from cuops.plans.resample import Rule, spans_plan
 from cuops.plans.sampler import Sampler, never
-from cuops.plans.spans import Spans, check_table, identity_spans, picking_spans, trimmed_spans
+from cuops.plans.spans import (
+    Spans,
+    check_table,
+    identity_spans,
+    numbered,
+    picking_spans,
+    trimmed_spans,
+)
 
 NEAREST = ("nearest", "nearest-exact")
 FILTERED = ("linear", "cubic", "lanczos3")  # those that take uint8 and antialias, along two axes
 
 METHODS = {name: name for name in (*NEAREST, *FILTERED, "area")}
 _MOST_WEIGHT_BITS = 22
+_WEIGHTS_AT_ONCE = 2**16
 _SMALL_IMAGE = 128  # up to this height plus width of the result, nearest has a kernel of its own
 
 
@@ -28,6 +37,7 @@ class _Axis(NamedTuple):
     inputs: int
     outputs: int
     factor: float | None
+    kept: range = range(0)
 
     def step(self, real: str) -> float:
         """The distance between samples, rounded to the type `real`."""
@@ -54,7 +64,7 @@ class Interpolate(Rule):
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         axes = self._axes(source, target)
         if self.method == "area":
-            return tuple(map(_area_spans, source, target))
+            return tuple(map(_area_spans, axes))
         if not self.picks:
             return tuple(self._filter(axis)[0] for axis in axes)
         small = len(target) == 2 and sum(target) <= _SMALL_IMAGE
@@ -66,12 +76,17 @@ class Interpolate(Rule):
     ) -> Plan:
         if not self.rounds(element):
             return super().plan(axes, source, target, element, result)
-        filters = map(self._filter, self._axes(source, target))
-        spans = tuple(fixed_point(floats, _weight_bits(peak)) for floats, peak in filters)
+        spans = tuple(map(self._whole_filter, self._axes(source, target)))
         width_first = Arithmetic(
             ties_away=True, weight_bits=_MOST_WEIGHT_BITS, stored_passes=axes[::-1]
         )
         return spans_plan(axes, spans, element, result, width_first)
+
+    def span_size(self, index: int, step: float) -> float:
+        if self.method == "area":
+            return step + 2
+        taps = {"linear": 2, "cubic": 4, "lanczos3": 6}.get(self.method, 1)
+        return taps * max(step, 1) + 1 if self.antialias else taps
 
     def sampler(self, element: str) -> Sampler | None:
         if self.align_corners or self.factors or not (self.antialias and self.rounds(element)):
@@ -85,8 +100,8 @@ class Interpolate(Rule):
         return "float64" if wide else "float32"
 
     def _axes(self, source: Shape, target: Shape) -> list[_Axis]:
-        check_table(max(target), 1)
-        return list(map(_Axis, source, target, self.factors or (None,) * len(source)))
+        factors = self.factors or (None,) * len(source)
+        return list(map(_Axis, source, target, factors, self.outputs(target)))
 
     def _step(self, axis: _Axis) -> float:
         if not self.align_corners:
@@ -97,7 +112,7 @@ class Interpolate(Rule):
 
     def _positions(self, axis: _Axis) -> Floats:
         """Where the outputs lie, with the centre of input j at j."""
-        step, outputs = self._step(axis), np.arange(axis.outputs).astype(self._real)
+        step, outputs = self._step(axis), numbered(axis.kept).astype(self._real)
         if self.align_corners:
             return np.asarray(outputs * step)
         # A fused multiply-add: with the step in two parts, only the last sum rounds.
@@ -106,25 +121,32 @@ class Interpolate(Rule):
 
     def _nearest(self, axis: _Axis) -> Floats:
         if self.method == "nearest":
-            return np.asarray(np.arange(axis.outputs).astype(self._real) * self._step(axis))
+            return np.asarray(numbered(axis.kept).astype(self._real) * self._step(axis))
         return np.maximum(self._positions(axis), 0) + 0.5
 
     def _small_nearest(self, axis: _Axis) -> Floats:
-        outputs = np.arange(axis.outputs, dtype=np.float32)
+        outputs = numbered(axis.kept).astype(np.float32)
         if self.method == "nearest-exact":
             return (outputs + 0.5) * axis.step("float32")
         if axis.outputs in (axis.inputs, 2 * axis.inputs):
             return outputs * (axis.inputs / axis.outputs)
         return outputs * axis.step("float32")
 
+    def _whole_filter(self, axis: _Axis) -> Spans:
+        """The spans for uint8, whose precision depends on the largest weight of the whole axis."""
+        spans, peak = self._filter(axis)
+        if len(axis.kept) < axis.outputs:
+            peak = _peak(replace(self, kept=None), axis._replace(kept=range(axis.outputs)))
+        return fixed_point(spans, _weight_bits(peak))
+
     def _filter(self, axis: _Axis) -> tuple[Spans, float]:
         """The spans, and the largest weight that torch meets while it builds them."""
-        n, m, _ = axis
+        n, m, _, kept = axis
         float_cubic = self.method == "cubic" and not (self.antialias or self.element == "uint8")
         if n == m and not float_cubic:
-            return identity_spans(n), 1
+            return identity_spans(n, kept), 1
         if self.antialias:
-            spans = filter_spans(n, range(m), self.method, self._step(axis), centres_in=self._real)
+            spans = filter_spans(n, kept, self.method, self._step(axis), centres_in=self._real)
             return spans, spans.weights.max()
         inputs, weights = self._taps(axis)
         return merged_spans(inputs, weights, n), _largest_running_sum(inputs, weights)
@@ -132,12 +154,23 @@ class Interpolate(Rule):
     def _taps(self, axis: _Axis) -> tuple[NDArray[np.int64], Floats]:
         cubic = self.method == "cubic"
         offsets = np.arange(-1, 3) if cubic else np.arange(2)
-        check_table(axis.outputs, len(offsets))
+        check_table(len(axis.kept), len(offsets))
         positions = self._positions(axis) if cubic else np.maximum(self._positions(axis), 0)
         pixels = _pixels(positions, axis.inputs)[:, None]
         distances = np.abs(offsets - np.clip(positions[:, None] - pixels, 0, 1))
         weights = keys_cubic(distances, -0.75) if cubic else triangle(distances)
         return np.clip(pixels + offsets, 0, axis.inputs - 1), weights
+
+
+@functools.lru_cache(256)
+def _peak(rule: Interpolate, axis: _Axis) -> float:
+    """A weight that takes as many bits as the largest along the axis, found a run at a time."""
+    step = rule._step(axis)
+    if step <= 1:  # the first output has a weight of 1 or more, and none reaches 2
+        return 1
+    count = max(int(_WEIGHTS_AT_ONCE / rule.span_size(0, step)), 1)
+    runs = (axis.kept[first : first + count] for first in axis.kept[::count])
+    return max(rule._filter(axis._replace(kept=run))[1] for run in runs)
 
 
 def _pixels(positions: Floats, size: int) -> NDArray[np.int64]:
@@ -159,12 +192,13 @@ def _weight_bits(peak: float) -> int:
     return next(full, _MOST_WEIGHT_BITS)
 
 
-def _area_spans(n: int, m: int) -> Spans:
+def _area_spans(axis: _Axis) -> Spans:
     """The plain mean of every input that an output touches."""
-    edges = np.arange(m + 1) * n
+    n, m, _, kept = axis
+    edges = numbered(range(kept.start, kept.stop + 1)) * n
     starts = edges[:-1] // m
     counts = -(-edges[1:, None] // m) - starts[:, None]
-    check_table(m, int(counts.max()))
+    check_table(len(kept), int(counts.max()))
     return trimmed_spans(starts, (np.arange(counts.max()) < counts) / counts, n)
 
 
