@@ -140,6 +140,9 @@ def test_a_transparent_colour_counts(mode, key, tmp_path):
 def test_a_list_of_narrow_grey_images_is_a_batch():
     images = [picture("L", (4, 6), seed) for seed in (0, 1)]
     assert_same_bits(resize(images, (8, 8)), np.stack([resize(x, (8, 8)) for x in images]))
+    assert cuops.upsample_nearest(images, 2).shape == (2, 12, 8)
+    assert cuops.max_pool_with_argmax(images, 2)[0].shape == (2, 3, 2)
+    assert cuops.extract_patches(images, 2, stride=2).shape == (2, 3, 2, 2, 2)
     arrays = list(map(np.asarray, images))
     with pytest.raises(ValueError, match=r"axes=\(1, 2\)"):
         resize(arrays, (8, 8))

@@ -24,7 +24,10 @@ class Step(NamedTuple):
     results: Sequence[tuple[Shape, str]]  # shape and element
 
     def outlines(self) -> list["Outline"]:
-        return [replace(self.inputs[0], shape=s, dtype=e, step=self) for s, e in self.results]
+        return [
+            replace(self.inputs[0], shape=s, dtype=e, moved=False, step=self)
+            for s, e in self.results
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +37,7 @@ class Outline:
     device: str = "cpu"
     index: int = 0  # which of the call's arrays this is a reshape of
     traced: bool = False  # the sizes may be symbolic, and the other arguments' values are unknown
+    moved: bool = False  # its channels came before its rows, and now come last
     step: Step | None = None  # for a result, what made it
 
     @property
@@ -48,6 +52,10 @@ class Outline:
 
     def reshape(self, *shape: int) -> Self:
         return replace(self, shape=shape)
+
+    def permute(self, order: Shape) -> Self:
+        """Only to move the channels of images to the end."""
+        return replace(self, shape=tuple([self.shape[axis] for axis in order]), moved=True)
 
     def __getitem__(self, key: Any) -> Self:
         """Only to add axes with None, and to drop those of length 1 with 0."""

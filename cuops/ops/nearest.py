@@ -10,6 +10,7 @@ from cuops.ops.arguments import (
     summed_element,
     wholes,
 )
+from cuops.ops.pictures import image_axes
 from cuops.ops.remembered import remembered
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
@@ -38,7 +39,9 @@ def upsample_nearest(
         array([[1, 1, 2, 2],
                [3, 3, 4, 4]])
     """
-    x = as_array("x", x)
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, factor=factor)
     request = _request(x, factor, axes)
     return run(request, x, out=out)
 

@@ -21,6 +21,7 @@ from cuops.ops.arguments import (
 )
 from cuops.ops.blending import patch_weights
 from cuops.ops.pad_value import pad_bytes
+from cuops.ops.pictures import image_axes
 from cuops.ops.remembered import remembered
 from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, Sliding, sliding
@@ -77,7 +78,9 @@ def extract_patches(
         array([[1, 2, 3, 4],
                [4, 5, 4, 3]])
     """
-    x = as_array("x", x)
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, patch=patch, stride=stride, dilation=dilation)
     request = _extract_request(x, patch, stride, dilation, padding, pad_mode, pad_value, axes)
     return run(request, x, out=out)
 

@@ -14,6 +14,7 @@ from cuops.ops.arguments import (
     wholes,
 )
 from cuops.ops.indices import index_convention, index_element_for, values_and_indices
+from cuops.ops.pictures import image_axes
 from cuops.ops.remembered import remembered
 from cuops.ops.traceable import traceable
 from cuops.ops.windows import Padding, Sliding, sliding
@@ -64,7 +65,9 @@ def max_pool_with_argmax(
         >>> values.tolist(), indices.tolist()
         ([[5, 8]], [[1, 2]])
     """
-    x = as_array("x", x)
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, window=window, stride=stride, dilation=dilation)
     request = _pool_request(x, window, stride, dilation, padding, index, index_dtype, axes)
     results: tuple[Array, Array] = run(request, x)
     return results

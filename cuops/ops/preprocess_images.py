@@ -75,11 +75,6 @@ def _looks_planar(first: int, middle: int, last: int) -> bool:
 
 
 def _channels_last(x: Array) -> Array:
-    if is_traced(x):
-        raise ValueError(
-            "input_channels_first must not be True under torch.compile; pass "
-            "images.movedim(-3, -1), which is not a copy, and input_channels_first=False"
-        )
     order = (1, 2, 0) if x.ndim == 3 else (0, 2, 3, 1)
     return x.permute(order) if hasattr(x, "permute") else x.transpose(order)
 

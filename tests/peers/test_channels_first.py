@@ -43,10 +43,7 @@ def test_compiled_calls_are_judged_by_their_real_tables():
         prepare.compiled(x, torch.tensor([0.5]))
 
 
-def test_a_compiled_call_is_told_to_move_the_channels_itself():
-    def prepare(x):
-        return preprocess(x, (3, 5), input_channels_first=True)
-
-    with pytest.raises(RuntimeError, match="movedim"):
-        Compiled(prepare)(tensor(2, 3, 9, 8))
-    Compiled(lambda x: preprocess(x.movedim(-3, -1), (3, 5)))(tensor(2, 3, 9, 8))
+def test_compiled_calls_may_have_their_channels_first():
+    prepare = Compiled(lambda x: preprocess(x, (3, 5), input_channels_first=True))
+    prepare(tensor(2, 3, 9, 8))
+    prepare([tensor(1, 9, 8), tensor(7, 6)])

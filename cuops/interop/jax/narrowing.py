@@ -26,7 +26,7 @@ def narrowed(work: Any, shape: Shape) -> Any:
         return work
     changes = {
         field: short
-        for field in ("element", "result", "index_element")
+        for field in ("element", "resized_element", "result", "index_element")
         if (short := NARROWED.get(getattr(work, field, "")))
     }
     if "index_element" in changes:

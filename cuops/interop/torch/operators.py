@@ -65,13 +65,18 @@ def _shaped(x: Tensor, shape: Shape) -> Tensor:
     return x if x.ndim == len(shape) else x.reshape(shape)
 
 
+def _taken(x: Tensor, outline: Outline) -> Tensor:
+    """An array of the call, or its tangent, as the step takes it."""
+    return x.movedim(-3, -1) if outline.moved else _shaped(x, outline.shape)
+
+
 def _forward(
     call: str, arrays: list[Tensor], tables: list[Tensor], wholes: list[int], *, fake: bool
 ) -> list[Tensor]:
     """What the function returns, then the indices that it drops or else an empty tensor."""
     replay = _replay(call, tables, wholes, fake)
     first = arrays[0]
-    inputs = [_shaped(arrays[x.index], x.shape) for x in replay.step.inputs]
+    inputs = [_taken(arrays[x.index], x) for x in replay.step.inputs]
     if fake and replay.is_batch:
         results = [first.new_empty(s, dtype=DTYPES[e]) for s, e in replay.step.results]
     elif fake:
@@ -96,15 +101,18 @@ def _derivative(
     replay = _replay(call, tables, wholes, fake)
     step, sources = replay.step, replay.sources
     if transposed:
-        shapes, wanted = [step.results[0][0]], [replay.arrays[x.index] for x in sources]
+        taken, wanted = step.outlines()[:1], [replay.arrays[x.index] for x in sources]
     else:
-        shapes, wanted = [x.shape for x in sources], [replay.returned[0]]
-    inputs = list(map(_shaped, tangents, shapes))
+        taken, wanted = list(sources), [replay.returned[0]]
+    inputs = list(map(_taken, tangents, taken))
     if fake and replay.is_batch:
         return [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
     linear = replay.call.derivative(sources[0])
     make = tensors.allocate if fake else tensors.compute
     results = make(linear.transpose() if transposed else linear, inputs + indices)
+    if transposed:
+        pairs = zip(results, sources, strict=True)
+        results = [y.movedim(-1, -3).contiguous() if x.moved else y for y, x in pairs]
     return [_shaped(y, x.shape) for y, x in zip(results, wanted, strict=True)]
 
 
