@@ -90,3 +90,16 @@ def test_what_the_input_cannot_give_is_refused():
         resize(noise((4,), bool), [0, 2], sizes=[2], extrapolation_value=1, **CROP)
     with pytest.raises(ValueError, match="extrapolation_value must be in the range of uint8"):
         resize(noise((4,), "u1"), [0, 2], sizes=[2], extrapolation_value=np.nan, **CROP)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lost", "held"), [("u1", 0.5, 1.0), ("f2", 1e6, 6e4), ("i8", 2**53 + 1, 2**53)]
+)
+def test_an_extrapolation_value_is_never_changed(dtype, lost, held):
+    def outside(value):
+        crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
+        return resize(np.ones(3, dtype), [0, 2], sizes=[2], extrapolation_value=value, **crop)[1]
+
+    with pytest.raises(ValueError, match="extrapolation_value"):
+        outside(lost)
+    assert outside(held) == held

@@ -18,6 +18,7 @@ from cuops.ops.arguments import (
     spatial_axes,
     wholes,
 )
+from cuops.ops.pad_value import held_as
 from cuops.ops.traceable import traceable
 from cuops.plans.base import AXIS_LIMIT, Shape
 from cuops.plans.conventions.onnx import COORDINATES, CROP, NEAREST_MODES, WHOLE_AXIS, Resize
@@ -81,8 +82,8 @@ def resize(
         "coordinate_transformation_mode", coordinate_transformation_mode, COORDINATES
     )
     policy = string_among("keep_aspect_ratio_policy", keep_aspect_ratio_policy, _POLICIES)
-    fill = _fill(extrapolation_value) if coordinates == CROP else 0.0
-    _check_mode(mode, element, flag("antialias", antialias), fill)
+    fill = _fill(extrapolation_value, element) if coordinates == CROP else 0.0
+    _check_mode(mode, element, flag("antialias", antialias))
 
     named = spatial_axes(x.shape, range(x.ndim) if axes is None else axes, None)
     source = tuple([x.shape[axis] for axis in named])
@@ -106,21 +107,25 @@ def resize(
     return run(Resample(rule, named, source, target, element), x)
 
 
-def _fill(value: float) -> float:
-    if isinstance(value, float | np.floating) and math.isnan(value):
-        return math.nan
-    return real("extrapolation_value", value)
+def _fill(value: float, element: str) -> float:
+    is_nan = isinstance(value, float | np.floating) and math.isnan(value)
+    fill = math.nan if is_nan else real("extrapolation_value", value)
+    if element == "bool" and fill:
+        raise ValueError(f"extrapolation_value must be 0 when X is bool, got {fill}")
+    rounded = element in INTEGERS and isinstance(value, int) and fill != value
+    if rounded or held_as(fill, element) is None:
+        raise ValueError(
+            f"extrapolation_value must be in the range of {element}, and a float that it can "
+            f"hold, got {value!r}"
+        )
+    return fill
 
 
-def _check_mode(mode: str, element: str, antialias: bool, fill: float) -> None:
+def _check_mode(mode: str, element: str, antialias: bool) -> None:
     if antialias and mode == "nearest":
         raise ValueError("antialias must be 0 for mode='nearest', got 1")
     if element == "bool" and mode != "nearest":
         raise TypeError(f"X must hold numbers for mode={mode!r}, got bool")
-    if element == "bool" and fill:
-        raise ValueError(f"extrapolation_value must be 0 when X is bool, got {fill}")
-    if fill and element in INTEGERS and not np.iinfo(element).min <= fill <= np.iinfo(element).max:
-        raise ValueError(f"extrapolation_value must be in the range of {element}, got {fill}")
 
 
 def _changes(size: int, outputs: int, scale: float | None, region: tuple[float, float]) -> bool:
