@@ -52,6 +52,8 @@ bool fill(const Filter& filter, const Box& box, int axis, Range outputs, const S
 
 // As many fraction bits as leave the largest weight of the whole axis in an int16.
 int bits_of_shorts(const Filter& filter, const Box& box, int axis, i64 span_size) {
+    // Where the axis grows, the first output has a weight of 1 or more, and none reaches 2.
+    if (box.length[axis] <= box.outputs[axis]) return 14;
     double peak = 0;
     weigh<PillowSampler>(filter, box, axis, {0, box.outputs[axis]}, span_size,
                          [&](i64, Window window, const double* exact) {

@@ -80,12 +80,11 @@ def test_a_crop_has_the_pixels_of_the_whole(like, method, dtype, host_backend):
 
 
 @every_like
-def test_a_crop_of_a_thin_image_plans_only_what_it_keeps(like, method):
+def test_a_crop_of_a_thin_image_plans_only_what_it_keeps(like, method, host_backend):
     x = np.full((1, 20000, 3), 50, "f4" if method == "area" and like == "torch" else "u1")
     options = {"fit": "crop", "like": like, "method": method}
     for image, edge in ((x, None), (x[:, :2], 10**9)):
-        with cuops.use_backend("numpy"):
-            result, peak = with_peak(cuops.preprocess, [image], 224, shortest_edge=edge, **options)
+        result, peak = with_peak(cuops.preprocess, [image], 224, shortest_edge=edge, **options)
         assert peak < 16e6
         # These libraries' float32 cannot tell the two edges of so thin an output apart.
         assert (result == 50).all() or (method == "area" and like in ("tensorflow", "jax"))

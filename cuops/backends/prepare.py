@@ -60,7 +60,7 @@ def _deferred(backend: Backend, plan: Deferred, source: Layout, target: Layout) 
     Only the current stream reads the others' tables, and a GPU's memory pool is ordered by stream.
     """
     limit = min(plan.table_bytes + plan.count * _PIECE_BYTES, _MOST_KEPT_BYTES)
-    growth = spare_bytes(math.prod(source.shape) * STORAGE[source.element].itemsize) // 8
+    growth = spare_bytes(math.prod(source.shape) * STORAGE[source.element].itemsize) // 4
     kept: dict[int, Program] = {}
     lock, held = threading.Lock(), 0
 

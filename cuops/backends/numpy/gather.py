@@ -22,8 +22,9 @@ from cuops.plans.gather import Arithmetic, Gather, scaled_bands
 
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program:
-    sums = plan.sums(source.element, target.element)
-    bands, stored = plan.bands(sums), plan.arithmetic.stored_passes
+    # The program must not hold `plan`, whose float64 weights no cache counts.
+    sums, arithmetic = plan.sums(source.element, target.element), plan.arithmetic
+    bands, stored = plan.bands(sums), arithmetic.stored_passes
     if not stored:
         growths = {axis: band.output_size / band.input_size for axis, band in bands.items()}
         bands = {axis: bands[axis] for axis in tiles.pass_order(growths)}
@@ -37,9 +38,9 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
         for axis in earlier:
             shape = with_sizes(x.shape, [axis], [parts[axis].output_size])
             middle = np.empty(shape, STORAGE[between])
-            _pass(parts[axis], axis, plan.arithmetic, x, element, middle, between)
+            _pass(parts[axis], axis, arithmetic, x, element, middle, between)
             x, element = middle, between
-        _pass(parts[last], last, plan.arithmetic, x, element, out, result)
+        _pass(parts[last], last, arithmetic, x, element, out, result)
         return out
 
     def fill(tile: Tile, x: HostArray, out: HostArray) -> None:
@@ -57,7 +58,7 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
         total = add(parts, x, out if target.element == sums else np.empty(out.shape, sums), sums)
         mend_overflows(total, target.element, slack, add_scaled)
         if total is not out:
-            narrow(total, out, target.element, ties_away=plan.arithmetic.ties_away)
+            narrow(total, out, target.element, ties_away=arithmetic.ties_away)
 
     def run(x: HostArray, out: HostArray) -> None:
         work = tiles.cut(whole(out.shape), extents)
