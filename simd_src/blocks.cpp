@@ -76,6 +76,29 @@ void copy(const Strided& from, const Strided& to, const Block& block) {
     }
 }
 
+// Only all three passes together can tell whether a sum that overflowed on the way fits in the end.
+void resample_at_once(const BlockResampler& blocks, const Strided& from, const Strided& to,
+                      i64 depth, const Block& outputs, Scratch scratch) {
+    const Axis* axes = blocks.axes;
+    const int z = axes[ROWS].pass == 0 ? ROWS : COLUMNS;
+    int y = SLICES, x = ROWS + COLUMNS - z;
+    if (axes[y].spans.span_size > axes[x].spans.span_size) y = x, x = SLICES;  // for the scratch
+    const auto image = [&](const Strided& array) {
+        View view = array.image(depth, 0);
+        view.row_stride = array.strides[y], view.pixel_stride = array.strides[x];
+        return view;
+    };
+    Resampling volume{image(from),    image(to),
+                      blocks.sums,    axes[y].spans,
+                      axes[x].spans,  axes[y].pass < axes[x].pass,
+                      &axes[z].spans, 0,
+                      from.strides[z]};
+    for (volume.slice = outputs[z].start; volume.slice < outputs[z].stop; ++volume.slice) {
+        volume.target.data = image(to).data + volume.slice * to.strides[z];
+        resample(volume, {outputs[y], outputs[x], outputs[CHANNELS]}, scratch);
+    }
+}
+
 }  // namespace
 
 bool BlockResampler::precedes_slices(int axis) const {
@@ -189,9 +212,11 @@ void BlockResampler::resample(char* source, char* target, const Block& outputs,
     if (has_early) summed = buffer_for(middle, sums, false, scratch), summed.strides[DEPTH] = 0;
 
     for (i64 depth = outputs[DEPTH].start; depth < outputs[DEPTH].stop; ++depth) {
+        bool overflowed = false;
         for (i64 slice = inputs[SLICES].start; has_early && slice < inputs[SLICES].stop; ++slice) {
             early.source = from.image(depth, slice), early.target = summed.image(depth, slice);
-            ::resample(early, {middle[ROWS], middle[COLUMNS], middle[CHANNELS]}, scratch);
+            overflowed |=
+                ::resample(early, {middle[ROWS], middle[COLUMNS], middle[CHANNELS]}, scratch);
         }
         if (!late.rows.weights && !late.columns.weights) {  // the slices are the rows of an image
             Resampling last{{}, {}, sums, axes[SLICES].spans, late.columns, true};
@@ -200,16 +225,20 @@ void BlockResampler::resample(char* source, char* target, const Block& outputs,
                 last.target = to.image(depth, 0).from(row, 0, 0);
                 last.source.row_stride = summed.strides[SLICES];
                 last.target.row_stride = to.strides[SLICES];
-                ::resample(last, {outputs[SLICES], outputs[COLUMNS], outputs[CHANNELS]}, scratch);
+                overflowed |= ::resample(
+                    last, {outputs[SLICES], outputs[COLUMNS], outputs[CHANNELS]}, scratch);
             }
-            continue;
+        } else {
+            late.source = summed.image(depth, 0), late.slice_stride = summed.strides[SLICES];
+            late.slices = axes[SLICES].spans.weights ? &axes[SLICES].spans : nullptr;
+            for (late.slice = outputs[SLICES].start; late.slice < outputs[SLICES].stop;
+                 ++late.slice) {
+                late.target = to.image(depth, late.slice);
+                overflowed |=
+                    ::resample(late, {outputs[ROWS], outputs[COLUMNS], outputs[CHANNELS]}, scratch);
+            }
         }
-        late.source = summed.image(depth, 0), late.slice_stride = summed.strides[SLICES];
-        late.slices = axes[SLICES].spans.weights ? &axes[SLICES].spans : nullptr;
-        for (late.slice = outputs[SLICES].start; late.slice < outputs[SLICES].stop; ++late.slice) {
-            late.target = to.image(depth, late.slice);
-            ::resample(late, {outputs[ROWS], outputs[COLUMNS], outputs[CHANNELS]}, scratch);
-        }
+        if (has_early && overflowed) resample_at_once(*this, from, to, depth, outputs, scratch);
     }
     if (!reorders_source) copy(to, whole, outputs);
 }

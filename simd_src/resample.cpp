@@ -405,7 +405,8 @@ template <class Sum> void mend(const Resampling& given, const Region& tile, Scra
     const i64 channels = tile.channels.size(), row = tile.columns.size() * channels;
     const i64 count = tile.rows.size() * row;
     const i64 tables = outputs[first].size() * axes[first]->span_size + tile.rows.size() + row;
-    const i64 room = scratch.bytes_left() - SCRATCH_BYTES / 2 + MENDING_BYTES;
+    const i64 for_slices = given.slices ? CACHED_BYTES + LONGEST_SPAN * sizeof(Tap<Sum>) : 0;
+    const i64 room = scratch.bytes_left() - SCRATCH_BYTES / 2 - for_slices + MENDING_BYTES;
     if ((2 * count + tables) * ITEM > min(room, CACHED_BYTES) - (1 << 10)) {
         Range Region::* axis =
             tile.rows.size() > tile.columns.size() ? &Region::rows : &Region::columns;
@@ -451,19 +452,22 @@ template <class Sum> void mend(const Resampling& given, const Region& tile, Scra
 }
 
 template <class Sum>
-void resample_floats(const Resampling& resampling, const Region& tile, Scratch scratch) {
+bool resample_floats(const Resampling& resampling, const Region& tile, Scratch scratch) {
     resample_in<Sum>(resampling, tile, scratch);
     const bool rounds = resampling.rows.rounding.active || resampling.columns.rounding.active;
-    if (rounds || !reaches_the_limit(resampling.source.dtype)) return;
-    if (!(left_float_range() & OVERFLOWED)) return;
+    if (rounds || !reaches_the_limit(resampling.source.dtype)) return false;
+    if (!(left_float_range() & OVERFLOWED)) return false;
     mend<Sum>(resampling, tile, scratch);
     left_float_range();
+    return true;
 }
 
 }  // namespace
 
-void resample(const Resampling& resampling, const Region& tile, Scratch scratch) {
+bool resample(const Resampling& resampling, const Region& tile, Scratch scratch) {
     if (resampling.sums == Dtype::float32) return resample_floats<float>(resampling, tile, scratch);
-    if (resampling.sums == Dtype::int32) return resample_in<i32>(resampling, tile, scratch);
-    resample_floats<double>(resampling, tile, scratch);
+    if (resampling.sums == Dtype::float64)
+        return resample_floats<double>(resampling, tile, scratch);
+    resample_in<i32>(resampling, tile, scratch);
+    return false;
 }

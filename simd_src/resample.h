@@ -30,4 +30,5 @@ struct Region {
 };
 
 // It needs half of a thread's scratch. No bit depends on the tile, or on any stride.
-void resample(const Resampling& resampling, const Region& tile, Scratch scratch);
+// Returns whether a sum overflowed and was made again.
+bool resample(const Resampling& resampling, const Region& tile, Scratch scratch);

@@ -124,3 +124,13 @@ def test_other_pixels_keep_their_bits_in_any_layout(backend):
     assert np.isinf(got[42, 67]).all()
     assert np.isfinite(got[:5, :30]).all()
     np.testing.assert_array_equal(resized(np.asfortranarray(x)), got)
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("size", [(9, 11, 13), (40, 11, 13), (11, 31, 9), (30, 33, 35)])
+@pytest.mark.parametrize("order", [(2, 1, 0), (1, 2, 0), (2, 0, 1)])
+def test_a_volume_has_the_same_bits_in_any_order(order, size, dtype):
+    x = (signs((24, 26, 28)) * np.finfo(dtype).max).astype(dtype)
+    turned = x.transpose(order).copy().transpose(np.argsort(order))
+    got, expected = (cuops.resize(v, size, method="cubic", axes=(0, 1, 2)) for v in (turned, x))
+    assert_same_bits(got, expected)
