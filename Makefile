@@ -46,7 +46,7 @@ notebooks: simd $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
 	PYTHONPATH="$$PWD" .venv-peers/bin/jupyter-lab --LabApp.default_url=/lab/tree/notebooks $(LAB)
 
 notebook-outputs: simd $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
-	.venv-peers/bin/python -m tests.peers.jupyter
+	.venv-peers/bin/python -m tools.notebook_outputs
 
 hero: simd .venv-peers/installed-peers
 	.venv-peers/bin/python -m examples.hero
@@ -68,7 +68,7 @@ test-baseline: simd .venv/installed-test
 test-sanitized: export CUOPS_SIMD := $(CURDIR)/build/simd/sanitized/avx2.so
 test-sanitized: simd .venv/installed-test
 	$(BUILD) avx2 --sanitize --output build/simd/sanitized
-	.venv/bin/python -m pytest tests/simd/test_planted_faults.py -k sanitizer
+	.venv/bin/python -m pytest tests/kernels/simd/test_planted_faults.py -k sanitizer
 	.venv/bin/python $(PYTEST) --capture=sys $(SIMD_TESTS)
 
 test-neon: export CUOPS_SIMD := avx2
@@ -76,24 +76,25 @@ test-neon: export CUOPS_REPLAY := $(QEMU) build/simd/replay build/simd/linux-aar
 test-neon: simd .venv/installed-test
 	$(BUILD) --platform linux-aarch64
 	.venv/bin/python -m ziglang cc -target aarch64-linux-gnu -std=c++20 -O2 -fno-exceptions \
-		-Wall -Wextra -Werror tests/simd/replay.cpp -ldl -o build/simd/replay
-	.venv/bin/python -m pytest tests/simd/test_planted_faults.py -k replay
-	.venv/bin/python $(PYTEST) tests/simd -k "not test_library"
+		-Wall -Wextra -Werror tests/kernels/simd/replay.cpp -ldl -o build/simd/replay
+	.venv/bin/python -m pytest tests/kernels/simd/test_planted_faults.py -k replay
+	.venv/bin/python $(PYTEST) tests/kernels/simd -k "not test_library"
 
 test-install: .venv/installed-test
 	.venv/bin/python -m pytest tests/test_install.py
 
 agreement: simd $(addprefix .venv-peers/installed-,peers pillow-12)
-	.venv-peers/bin/python -m tests.agreement
+	.venv-peers/bin/python -m tools.agreement
 
 api: .venv/installed-test
-	.venv/bin/python -m tests.manual.api_page
+	.venv/bin/python -m tools.api_page
 
 lint: .venv/installed-lint
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/clang-format --dry-run --Werror simd_src/*.cpp simd_src/*.h tests/simd/*.cpp
+	.venv/bin/lint-imports --no-cache --no-logo
+	.venv/bin/clang-format --dry-run --Werror simd_src/*.cpp simd_src/*.h tests/kernels/simd/*.cpp
 	$(BUILD) --check
 
 bench: simd $(addprefix .venv-peers/installed-,peers $(GPU_PINS))

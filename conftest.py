@@ -7,7 +7,7 @@ APART = [
     Path(__file__).parent / name
     for name in (
         *("tests/peers", "tests/large", "docs/libraries.md", "docs/migrating.md"),
-        *("tests/test_install.py", "tests/simd/test_planted_faults.py"),
+        *("tests/test_install.py", "tests/kernels/simd/test_planted_faults.py"),
     )
 ]
 

@@ -31,7 +31,7 @@ class BuildKernels(build_ext):
         folder = simd.folder_for(NAME)
         libraries = [simd.build(PLATFORM, name, folder) for name in PLATFORM.builds]
         if not self.editable_mode:  # which uses them where they are
-            target = Path(self.build_lib, "cuops", "backends", "simd", "lib")
+            target = Path(self.build_lib, "cuops", "kernels", "simd", "lib")
             shutil.rmtree(target, ignore_errors=True)  # it may hold another platform's
             target.mkdir(parents=True)
             for library in libraries:

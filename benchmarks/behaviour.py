@@ -15,7 +15,7 @@ from benchmarks import ours
 from benchmarks.cases import CASES, FULL_HD, HALF_HD, MODEL, PHOTOS
 from benchmarks.jobs import Job, outputs_of
 from benchmarks.results import aligned
-from cuops.backends.choice import forced_name
+from cuops.core.backends import forced_name
 
 CALLS = 30
 SHRINK = Job("resize", PHOTOS, "float32", MODEL, "cubic")

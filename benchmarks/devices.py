@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from benchmarks.jobs import Way
-from cuops.backends.simd import library
-from cuops.backends.threads import for_each, thread_count
+from cuops.core.host import for_each, thread_count
+from cuops.kernels.simd import library
 
 
 class Device(Protocol):

@@ -17,8 +17,8 @@ from benchmarks import machine_code, ours
 from benchmarks.cases import CASES
 from benchmarks.jobs import Job, outputs_of
 from benchmarks.results import aligned
-from cuops.backends import clear_caches
-from cuops.backends.cuda import driver
+from cuops.core.cache import clear_caches
+from cuops.kernels.cuda import driver
 from tests.emulator import Launch, emulated_gpu
 from tests.emulator.nvrtc import compile_kernel
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from benchmarks.jobs import SHORTEST_SHARE, Array, Job, Way
-from cuops.backends.threads import thread_count
+from cuops.core.host import thread_count
 
 Result = TypeVar("Result")
 

@@ -24,7 +24,7 @@ import cuops
 from benchmarks import results
 from benchmarks.devices import Cpu
 from benchmarks.jobs import Way
-from cuops.plans.base import Shape
+from cuops.core.shapes import Shape
 
 Figures = dict[str, Any]
 

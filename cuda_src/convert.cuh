@@ -28,7 +28,7 @@ template <class Sum, class T> INLINE Sum widen(T value) {
 
 // Integers round to nearest, ties to even, and saturate; NaN gives 0.
 template <class T, class Sum> INLINE T narrow(Sum value) {
-    if constexpr (same_type<Sum, int>) {  // whole weights: the sum has been brought into range
+    if constexpr (same_type<Sum, int>) {  // integer weights: the sum has been brought into range
         return T(value);
     } else if constexpr (same_type<T, __nv_bfloat16>) {
         return T(float(value));
@@ -38,10 +38,10 @@ template <class T, class Sum> INLINE T narrow(Sum value) {
         return T(value);
     } else if constexpr (sizeof(T) < 4) {
         constexpr int BITS = 8 * sizeof(T), LEAST = T(-1) < 0 ? -(1 << (BITS - 1)) : 0;
-        int whole;
-        if constexpr (same_type<Sum, float>) whole = __float2int_rn(value);
-        else whole = value == value ? __double2int_rn(value) : 0;
-        return T(min(max(whole, LEAST), LEAST + (1 << BITS) - 1));
+        int rounded;
+        if constexpr (same_type<Sum, float>) rounded = __float2int_rn(value);
+        else rounded = value == value ? __double2int_rn(value) : 0;
+        return T(min(max(rounded, LEAST), LEAST + (1 << BITS) - 1));
     } else {
         if (value != value) return 0;
         if constexpr (same_type<T, int>) return __double2int_rn(value);
@@ -51,7 +51,7 @@ template <class T, class Sum> INLINE T narrow(Sum value) {
     }
 }
 
-// Weights times `down` leave room for partial sums near the largest float: see cuops/plans/headroom.py.
+// Weights times `down` leave room for partial sums near the largest float: see cuops/core/headroom.py.
 struct Headroom {
     float down, up;
     double reach;  // a scaled sum up to this passes the largest float only by rounding

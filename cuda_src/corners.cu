@@ -2,7 +2,7 @@
 //
 //   out[n, y, m, x, c] = blend of in[n, {low, high}[y], m, {low, high}[x], c]
 //
-// cuops/plans/corners.py defines the formulas. The host guarantees that every tap is inside the
+// cuops/resample/primitives.py defines the formulas. The host guarantees that every tap is inside the
 // input, and that a sum of 8-bit data fits 32 bits unless the formula is WIDE_HALF_UP.
 //
 // A direct gather: two taps on each axis share too little to pay for shared memory. A thread owns

@@ -1,12 +1,12 @@
 // Convert runs of elements to and from sums. Bytes are bound by instructions, so they avoid the
-// slow conversion unit: a whole number below 2^23 is the mantissa of itself plus 2^23.
+// slow conversion unit: an integer below 2^23 is the mantissa of itself plus 2^23.
 #pragma once
 #include "convert.cuh"
 
 constexpr float MANTISSA_SHIFT = 8388608.0f;
 constexpr u32 MANTISSA_SHIFT_BITS = 0x4B000000;
 
-// How a plan rounds. With whole weights, Sum is int and has this many fraction bits to drop.
+// How a plan rounds. With integer weights, Sum is int and has this many fraction bits to drop.
 struct Rounding {
     int between_shift;  // after the first pass of a fused kernel; 0 keeps the sum as it is
     int final_shift;

@@ -1,4 +1,4 @@
-// Sums of bytes under whole weights. A quad is four adjacent taps of one channel, in one word.
+// Sums of bytes under integer weights. A quad is four adjacent taps of one channel, in one word.
 // Weights are split into three bytes, so three dp4a add a quad.
 #pragma once
 #include "packs.cuh"

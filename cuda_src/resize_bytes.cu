@@ -1,5 +1,5 @@
 // Resample the rows and columns of packed [image, row, column, channel] bytes in one launch, under
-// whole weights: columns first, and rounded to bytes between the passes, as in Pillow.
+// integer weights: columns first, and rounded to bytes between the passes, as in Pillow.
 //
 // Taps are added in quads (see quads.cuh). A block owns a tile of output columns and a strip of
 // output rows, and walks down the input in chunks of 32 rows.

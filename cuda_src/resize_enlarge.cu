@@ -8,7 +8,7 @@
 // - Row pass: a thread makes 4 elements of the 4 rows of a group, from one window of input rows.
 //   It never sees channels, its weights are the same across a warp, and it stores whole words.
 //
-// Sum is float, double, or int for bytes under whole weights. Every sum takes its taps in order.
+// Sum is float, double, or int for bytes under integer weights. Every sum takes its taps in order.
 //
 // The plan guarantees that every window lies inside the input, and that blockDim.x is a power of two.
 #include "packs.cuh"

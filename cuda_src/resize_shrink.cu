@@ -10,7 +10,7 @@
 //   so no scale causes a bank conflict.
 //
 // CHANNELS is 1 to 4, or 0 for more: then a tile holds one slab of 8 or 16 channels of its pixels.
-// Sum is float, double, or int for bytes under whole weights. Every sum takes its taps in order.
+// Sum is float, double, or int for bytes under integer weights. Every sum takes its taps in order.
 // RUN is 4 if every row and slab is aligned to 4 elements, else 1.
 //
 // The plan guarantees that a batch is a multiple of LOOKAHEAD steps, that tiles and column windows

@@ -1,10 +1,11 @@
 // The weights of one output along one axis of a box, for the CUDA and the SIMD kernels.
 //
 // A sampler has a `window` of inputs, and `weigh` hands out their normalised weights. The two
-// mirror plans/conventions/native.py and pillow.py. Windows ascend with the output.
+// mirror cuops/resample/conventions/own.py and pillow.py. Windows ascend with the output.
 //
 // Whoever includes this first defines INLINE, `min`, `max`, the type `Real` of our own filters,
-// `sinc` and `exponential` of a Real, and `times`: a product that is never contracted with a sum.
+// `sinc` and `exponential` of a Real, `times`: a product that is never contracted with a sum, and
+// `unknown_filter`, which ends the program.
 #pragma once
 
 constexpr int FILTER_NEAREST = 0;
@@ -55,11 +56,12 @@ INLINE Real own_filter(const Filter& filter, double distance) {
         case FILTER_MITCHELL:  // only a rounded product finds the zero at 8/7
             return (x < 1 ? (21 * x - 36) * x * x + 16 : (2 - x) * (2 - x) * (8 - times(Real(7), x))) / 18;
         case FILTER_LANCZOS: return sinc(x) * sinc(x / filter.radius);
-        default: return exponential(-2 * x * x);
+        case FILTER_GAUSSIAN: return exponential(-2 * x * x);
     }
+    return unknown_filter();
 }
 
-// Lengths count `unit`s to an input, so they are whole numbers, and exact, if the box's edges are.
+// Lengths count `unit`s to an input, so they are integers, and exact, if the box's edges are.
 struct OwnSampler {
     using Weight = Real;
     Filter filter;
@@ -110,13 +112,14 @@ INLINE double pillow_filter(int kind, double offset) {
             if (x < 0.5) return 17.0 / 16 - times(x, x, 7.0 / 4);
             if (x < 1.5) return times(1 - x, 7.0 / 4 - x);
             return x < 2.5 ? times(x - 2.5, x - 2.5, -1.0 / 8) : 0;
-        default:
+        case FILTER_MKS2021:
             if (x < 0.5) return 577.0 / 576 - times(x, x, 239.0 / 144);
             if (x < 1.5) return times(35.0 / 36, x - 1, x - 239.0 / 140);
             if (x < 2.5) return times(1.0 / 6, x - 2, 65.0 / 24 - x);
             if (x < 3.5) return times(1.0 / 36, x - 3, x - 15.0 / 4);
             return x < 4.5 ? times(x - 4.5, x - 4.5, -1.0 / 288) : 0;
     }
+    return unknown_filter();
 }
 
 // The host has rounded the box to float32.

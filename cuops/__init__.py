@@ -6,22 +6,26 @@ and JAX differentiate an op with respect to its first array, and a Dask result i
 refused for JAX and Dask arrays, and where torch needs a gradient.
 """
 
+import cuops.kernels.numpy  # now, so that no first call waits for them
+import cuops.kernels.simd  # noqa: F401
 from cuops import compat
-from cuops.backends.choice import BackendUnavailable, available_backends, use_backend
-from cuops.ops.identify import Match, identify_resize
-from cuops.ops.nearest import upsample_nearest, upsample_nearest_grad
-from cuops.ops.patches import extract_patches, fold_patches
-from cuops.ops.pooling import max_pool_with_argmax, max_unpool
-from cuops.ops.preprocess import preprocess
-from cuops.ops.resize import resize, resize_grad
-from cuops.ops.spans import (
+from cuops.core.backends import BackendUnavailable, available_backends, use_backend
+from cuops.core.transfer import to_device, to_numpy
+from cuops.patches.api import extract_patches, fold_patches
+from cuops.pooling.api import max_pool_with_argmax, max_unpool
+from cuops.preprocessing.api import preprocess
+from cuops.resample.api import (
     compute_spans,
     gather_spans,
+    resize,
+    resize_grad,
     scale_and_translate,
     scale_and_translate_grad,
+    upsample_nearest,
+    upsample_nearest_grad,
 )
-from cuops.ops.transfer import to_device, to_numpy
-from cuops.plans.spans import Spans
+from cuops.resample.identify import Match, identify_resize
+from cuops.resample.spans import Spans
 
 __version__ = "0.1.0"
 

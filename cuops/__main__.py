@@ -9,9 +9,9 @@ import numpy as np
 
 import cuops
 from cuops import selfcheck
-from cuops.backends.choice import cuda_problem, simd_problem
-from cuops.backends.simd import library
-from cuops.backends.threads import thread_count
+from cuops.core.backends import cuda_problem, simd_problem
+from cuops.core.host import thread_count
+from cuops.kernels.simd import library
 
 
 def main() -> int:
@@ -25,7 +25,7 @@ def main() -> int:
     if problem := cuda_problem():
         print(f"cuda: unavailable: {problem}")
     else:
-        from cuops.backends.cuda import driver
+        from cuops.kernels.cuda import driver
 
         print(f"cuda: {driver.description()}")
     agree = [_check_every_op(name) for name in cuops.available_backends() if name != "numpy"]

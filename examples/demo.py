@@ -12,9 +12,9 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 import cuops
-from cuops.backends import choice
-from cuops.backends.simd import library
-from cuops.fill import home_of
+from cuops.core import backends
+from cuops.core.backends import home_of
+from cuops.kernels.simd import library
 from examples.pictures import TILE, Panel, Picture, contact_sheet, mosaic, read_rgb
 
 CREDIT = "Grace Hopper. Photograph by the U.S. Navy, public domain, from Matplotlib"
@@ -91,7 +91,7 @@ def kernels_of(backend: str) -> str:
         return f"compiled SIMD kernels, the {library.load().name} build"
     if backend == "cuda":
         return "CUDA kernels"
-    return "no compiled kernels" + (f": {problem}" if (problem := choice.simd_problem()) else "")
+    return "no compiled kernels" + (f": {problem}" if (problem := backends.simd_problem()) else "")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -105,7 +105,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         sys.exit(f"cannot read {path} as an image: {getattr(error, 'strerror', None) or error}")
 
-    backend = choice.backend_for(home_of(cuops.to_device([0])), choice.forced_name()).name
+    backend = backends.backend_for(home_of(cuops.to_device([0])), backends.forced_name()).name
     source = path.name if options.image else CREDIT
     print(f"image: {source}\nbackend: {backend} ({kernels_of(backend)})\n")
     panels = []

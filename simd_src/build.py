@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 FOLDER = Path(__file__).absolute().parent
-PACKAGE = FOLDER.parent / "cuops" / "backends" / "simd"
+PACKAGE = FOLDER.parent / "cuops" / "kernels" / "simd"
 
 FLAGS = (
     *("-std=c++20", "-O2", "-g0", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti"),

@@ -4,7 +4,7 @@
 //
 // The job holds the plan, with no pointers, and is made once for each shape. The arrays are given
 // anew in each call. Every thread makes the same call with scratch memory of its own, and takes
-// tasks from the counter until none is left. cuops/backends/simd/launch.py is the other side.
+// tasks from the counter until none is left. cuops/kernels/simd/launch.py is the other side.
 #pragma once
 #include "vectors.h"
 

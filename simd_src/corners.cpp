@@ -3,7 +3,7 @@
 //   out[y, x, c] = blend(in[low[y], low[x], c],  in[low[y], high[x], c],
 //                        in[high[y], low[x], c], in[high[y], high[x], c])
 //
-// cuops/plans/corners.py defines the six blends. A task owns some rows of a strip of columns.
+// cuops/resample/primitives.py defines the six blends. A task owns some rows of a strip of columns.
 //
 // Python guarantees that every tap lies inside its axis, and that the weights keep to their
 // formula's limits, which is why no sum overflows.

@@ -3,7 +3,7 @@
 #include "columns.h"
 #include "dtypes.h"
 
-// In the order of `Formula` in cuops/plans/corners.py, which defines them.
+// In the order of `Formula` in cuops/resample/primitives.py, which defines them.
 enum class Formula : i64 {
     pixel_first,
     weights_first,

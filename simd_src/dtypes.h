@@ -19,7 +19,7 @@ template <> struct StorageOf<bf16> {
 template <class T> using Storage = typename StorageOf<T>::type;
 template <class T> constexpr i64 SIZE = sizeof(Storage<T>);
 
-// In the order of DTYPES in cuops/backends/simd/launch.py.
+// In the order of DTYPES in cuops/kernels/simd/launch.py.
 enum class Dtype : i64 { uint8, int8, uint16, int16, int32, float16, bfloat16, float32, float64 };
 
 // Returns f.operator()<T>() for the type T of a dtype.

@@ -12,7 +12,7 @@
 namespace sliding {
 namespace {
 
-// In the order of PAD_MODES in cuops/plans/padding.py.
+// In the order of PAD_MODES in cuops/core/windows.py.
 enum class Edge : i64 { constant, edge, reflect, symmetric };
 
 // The element that a position shows, or -1 for the fill.

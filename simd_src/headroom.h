@@ -1,4 +1,4 @@
-// Sums that overflowed are made again from scaled weights. cuops/plans/headroom.py explains it.
+// Sums that overflowed are made again from scaled weights. cuops/core/headroom.py explains it.
 #pragma once
 #include "dtypes.h"
 

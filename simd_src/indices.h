@@ -1,4 +1,4 @@
-// How pooling numbers the elements, as in cuops/plans/pooling.py. An index is the index of its
+// How pooling numbers the elements, as in cuops/pooling/plan.py. An index is the index of its
 // image plus a code, which Python guarantees to be under 2^31.
 #pragma once
 #include "sliding.h"

@@ -18,7 +18,7 @@ constexpr i64 BUFFER_BYTES = 192 << 10;
 
 enum class Resizer : i64 { sampled, gather, corners, take };
 
-// As RECORD in cuops/backends/simd/preprocess.py. Pairs have the rows first.
+// As RECORD in cuops/kernels/simd/preprocess.py. Pairs have the rows first.
 struct Record {
     i64 output, image, flip;
     i64 place[2], size[2];  // of the resized pixels in the output, before the flip

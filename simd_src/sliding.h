@@ -1,5 +1,5 @@
 // The geometry of the window kernels. Each sees its arrays as [images, z, y, x, channels], with
-// axes of length 1 in front of fewer spatial ones. cuops/backends/simd/sliding.py is the other
+// axes of length 1 in front of fewer spatial ones. cuops/kernels/simd/tiles.py is the other
 // side.
 #pragma once
 #include "strided.h"
@@ -17,7 +17,7 @@ INLINE Range reaching(i64 start, i64 step, i64 size, Range among) {
     return {first, clamp(steps_to(size - start), first, among.stop)};
 }
 
-// As in cuops/plans/windows.py, with its `term_steps`.
+// As in cuops/core/windows.py, with its `term_steps`.
 struct Window {
     i64 size, taps, stride, dilation, before, grid, taps_on, windows_back;
 

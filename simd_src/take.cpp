@@ -125,7 +125,7 @@ KERNEL(take) {
     Strip made{};
     i64 shift = 0;
     const auto start = [&](const Strip& strip, i64 row_count) {
-        // Whole factors make the strips alike, so one's tables serve the others, further along.
+        // Integer factors make the strips alike, so one's tables serve the others, further along.
         if (!columns.table) {
             const i64 distance = strip.first_column - made.first_column;
             shift = distance / columns.factor * image.column_stride;

@@ -79,7 +79,7 @@ Spans sampled_spans(const Sampling& sampling, const Box& box, int axis, Range ou
                           : fill<OwnSampler, float>(filter, box, axis, outputs, tables, convert);
         return spans;
     }
-    const int bits = sampling.weights == Weights::whole
+    const int bits = sampling.weights == Weights::integers
                          ? PILLOW_WEIGHT_BITS
                          : bits_of_shorts(filter, box, axis, tables.span_size);
     fill<PillowSampler, i32>(filter, box, axis, outputs, tables, [&](double weight) {

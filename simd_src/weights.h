@@ -15,11 +15,13 @@ INLINE double sinc(double x) {
     return x == 0 ? 1 : x == double(i64(x)) ? 0 : sin(angle) / angle;
 }
 
+INLINE double unknown_filter() { __builtin_trap(); }
+
 #include "../cuda_src/samplers.cuh"
 
-enum class Weights : i64 { floats, whole, shorts };
+enum class Weights : i64 { floats, integers, shorts };
 
-// One axis of the `Sampler` in cuops/plans/sampler.py.
+// One axis of the `Sampler` in cuops/resample/primitives.py.
 struct Sampling {
     i64 kind, antialias;
     double radius;

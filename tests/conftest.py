@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cuops
-from cuops.backends.choice import cuda_problem
+from cuops.core.backends import cuda_problem
 from tests.backends import HOST_BACKENDS
 from tests.emulator import emulated_gpu, unavailable_reason
 

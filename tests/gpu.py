@@ -38,10 +38,10 @@ def delay():
 
 def write_late(source, target):
     """Queue a copy between two CuPy arrays on the current stream, behind a delay."""
-    from cuops.backends.cuda import arrays
+    from cuops.kernels.cuda import device
 
     delay()
-    arrays.copy(source, target)
+    device.copy(source, target)
 
 
 def zeros_like(x):
@@ -85,7 +85,7 @@ class DLPack:
         return CUDA, self.array.data.device_id
 
     def __dlpack__(self, *, stream=None, max_version=None, copy=None):
-        from cuops.backends.cuda.driver import external_stream
+        from cuops.kernels.cuda.driver import external_stream
 
         assert stream != 0, "DLPack forbids it"
         if self.read_only and not max_version:

@@ -7,7 +7,7 @@ import sys
 from tests.processes import ROOT, python
 
 PROGRAM = """
-import cuops, cuops.backends.simd.library as library
+import cuops, cuops.kernels.simd.library as library
 with cuops.use_backend("simd"):
     print(cuops.resize([0.0, 4.0], 4).tolist())
 print(library.FOLDER)
@@ -49,9 +49,9 @@ def repository(folder):
 def test_a_git_url_builds_the_kernels(tmp_path):
     url = f"git+{repository(tmp_path / 'source').as_uri()}"
     packages = f"python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
-    assert installed(tmp_path, url) == f"{tmp_path}/venv/lib/{packages}/cuops/backends/simd/lib"
+    assert installed(tmp_path, url) == f"{tmp_path}/venv/lib/{packages}/cuops/kernels/simd/lib"
 
 
 def test_an_editable_installation_builds_them_in_the_checkout(tmp_path):
     source = repository(tmp_path / "source")
-    assert installed(tmp_path, "--editable", source) == f"{source}/cuops/backends/simd/lib"
+    assert installed(tmp_path, "--editable", source) == f"{source}/cuops/kernels/simd/lib"

@@ -8,10 +8,12 @@ import pytest
 import cuops
 from cuops import selfcheck
 from cuops.__main__ import main
-from cuops.backends import choice, clear_caches, simd
-from cuops.backends.protocol import Program
-from cuops.backends.simd import library
-from cuops.backends.threads import thread_count
+from cuops.core import backends
+from cuops.core.backends import Program
+from cuops.core.cache import clear_caches
+from cuops.core.host import thread_count
+from cuops.kernels import simd
+from cuops.kernels.simd import library
 from tests.emulator import emulated_gpu
 from tests.processes import python
 from tests.public import public_ops
@@ -34,7 +36,7 @@ def test_a_wrong_simd_kernel_fails_its_op_and_the_command(monkeypatch, capsys):
     def wrong(plan, source, target):
         return Program(lambda x, out: out.fill(2))
 
-    monkeypatch.setattr(simd, "extract_patches", wrong, raising=False)
+    monkeypatch.setitem(simd.KERNELS, "extract_patches", wrong)
     clear_caches()
     try:
         assert main() == 1
@@ -72,12 +74,12 @@ def test_emulated_kernels_that_leave_output_unwritten_fail_every_check(needs_emu
 
 @pytest.mark.parametrize("check", selfcheck.CHECKS[::5], ids=lambda check: check.name)
 def test_emulated_result_with_one_wrong_value_fails(check, emulator, monkeypatch):
-    download = choice.cuda().device.to_numpy
+    download = backends.named("cuda").device.to_numpy
 
     def damaged(x):
         result = download(x)
         result.flat[-1:] += 1 if result.dtype.kind in "iu" else 1e-4
         return result
 
-    monkeypatch.setattr(choice.cuda().device, "to_numpy", damaged)
+    monkeypatch.setattr(backends.named("cuda").device, "to_numpy", damaged)
     assert selfcheck.fault(check, "cuda") is not None

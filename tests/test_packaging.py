@@ -13,7 +13,7 @@ from simd_src import build
 from tests.processes import ROOT, python
 
 HERE = build.PLATFORMS[build.this_platform()]
-LIBRARIES = "cuops/backends/simd/lib"
+LIBRARIES = "cuops/kernels/simd/lib"
 
 
 def relative_files(folder, pattern):
@@ -80,7 +80,7 @@ import runpy, cuops
 print(cuops.__file__)
 with cuops.use_backend("simd"):
     print(cuops.resize([0.0, 4.0], 4).tolist())
-sources = runpy.run_path(cuops.__path__[0] + "/backends/cuda/sources.py")  # needs no CuPy
+sources = runpy.run_path(cuops.__path__[0] + "/kernels/cuda/sources.py")  # needs no CuPy
 print(sources["FOLDER"])
 print("copy_strided" in sources["text"]("copy.cu"))
 """

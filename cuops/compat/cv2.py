@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from cuops.arrays import Array, as_array, as_native, as_out, element_of
-from cuops.ops.arguments import Ints, flag, is_sequence, real, spatial_axes, whole, wholes
-from cuops.ops.traceable import traceable
-from cuops.outputs import check_out_offered, overlaps
-from cuops.plans.base import AXIS_LIMIT, Shape, with_sizes
-from cuops.plans.conventions.opencv import METHODS, Resize, ipp_takes
-from cuops.plans.elements import INTEGERS
-from cuops.plans.resample import Resample, Rule
-from cuops.run import check_together, run
+from cuops.core.arguments import Ints, flag, integer, integers, is_sequence, real, spatial_axes
+from cuops.core.arrays import Array, as_array, as_out, dtype_name_of, to_backend_array
+from cuops.core.dispatch import check_out_offered, check_together, overlaps, run
+from cuops.core.dtypes import INTEGERS
+from cuops.core.shapes import AXIS_LIMIT, Shape, with_sizes
+from cuops.core.traceable import traceable
+from cuops.resample.conventions.opencv import METHODS, Resize, ipp_takes
+from cuops.resample.plan import Resample, Rule
 
 __all__ = [
     "INTER_AREA",
@@ -75,25 +74,25 @@ def resize(
         array([[  0,  25,  75, 100]], dtype=uint8)
     """
     x = _image(src)
-    source, element = x.shape[:2], element_of("src", x)
+    source, dtype_name = x.shape[:2], dtype_name_of("src", x)
     target, factors = _target(source, dsize, fx, fy)
     method = _method(interpolation)
     if source != target:  # else it is a copy, of any dtype
-        _check_element(element, method)
+        _check_dtype(dtype_name, method)
     channels = x.shape[2] if x.ndim == 3 else 1
-    ipp = flag("ipp", ipp) and ipp_takes(method, element, channels)
+    ipp = flag("ipp", ipp) and ipp_takes(method, dtype_name, channels)
     rule = Resize(method, channels, factors, ipp)
 
     dst = as_out("dst", dst)
     out = _usable(dst, x, target)
-    if out is not None and overlaps(as_native("dst", out), [as_native("src", x)]):
+    if out is not None and overlaps(to_backend_array("dst", out), [to_backend_array("src", x)]):
         x = _run(rule, x, source)
     result = _run(rule, x, target, out)
     return result if out is None else dst
 
 
 def _run(rule: Rule, x: Array, target: Shape, out: Array | None = None) -> Array:
-    return run(Resample(rule, _AXES, x.shape[:2], target, element_of("src", x)), x, out=out)
+    return run(Resample(rule, _AXES, x.shape[:2], target, dtype_name_of("src", x)), x, out=out)
 
 
 def _as_matrix(x: Array) -> Array:
@@ -120,7 +119,7 @@ def _target(source: Shape, dsize: Any, fx: Any, fy: Any) -> tuple[Shape, tuple[f
     if dsize is not None:
         if not is_sequence(dsize) or len(dsize) != 2:
             raise ValueError(f"dsize must be (width, height) or None, got {dsize!r}")
-        width, height = wholes("dsize", dsize, 2, -AXIS_LIMIT)
+        width, height = integers("dsize", dsize, 2, -AXIS_LIMIT)
         if width > 0 and height > 0:
             return (height, width), None
     factors = real("fy", 0 if fy is None else fy), real("fx", 0 if fx is None else fx)
@@ -141,18 +140,18 @@ def _method(interpolation: Any) -> str:
             f"interpolation must be an INTER_* constant, got {interpolation!r}; "
             "for a name, call cuops.resize with like='opencv'"
         )
-    if (code := int(whole("interpolation", interpolation, -AXIS_LIMIT))) not in _METHODS:
+    if (code := int(integer("interpolation", interpolation, -AXIS_LIMIT))) not in _METHODS:
         raise ValueError(f"interpolation must be an INTER_* constant, from 0 to 6, got {code}")
     return _METHODS[code]
 
 
-def _check_element(element: str, method: str) -> None:
-    if method.startswith("nearest") or element in METHODS[method]:
+def _check_dtype(dtype_name: str, method: str) -> None:
+    if method.startswith("nearest") or dtype_name in METHODS[method]:
         return
-    if element == "bool" or element in INTEGERS:
+    if dtype_name == "bool" or dtype_name in INTEGERS:
         raise TypeError(
             f"src must hold floats or {' or '.join(METHODS[method])} for "
-            f"INTER_{method.upper().replace('-', '_')}, got {element}"
+            f"INTER_{method.upper().replace('-', '_')}, got {dtype_name}"
         )
 
 
@@ -170,7 +169,7 @@ def _usable(dst: Array | None, x: Array, target: Shape) -> Array | None:
     out = _as_matrix(dst)
     if out.shape != with_sizes(x.shape, _AXES, target) or _dtype_name(out) != _dtype_name(x):
         return None
-    if not getattr(as_native("dst", dst).flags, "writeable", True):
+    if not getattr(to_backend_array("dst", dst).flags, "writeable", True):
         raise ValueError("dst must be writeable, got a read-only array")
     return out
 

@@ -4,25 +4,24 @@ import enum
 from collections.abc import Sequence
 from typing import Any
 
-from cuops.arrays import Array, as_array, element_of
-from cuops.interop import is_jax
-from cuops.ops.arguments import (
+from cuops.core.arguments import (
     Reals,
     flag,
     in_array_order,
+    integers,
     is_sequence,
     one_of,
     reals,
     spatial_axes,
-    wholes,
 )
-from cuops.ops.sampling import resample_request, resampled_axes
-from cuops.ops.traceable import traceable
-from cuops.plans.base import Shape
-from cuops.plans.conventions.jax import METHODS, Resize, ScaleAndTranslate
-from cuops.plans.elements import INTEGERS, NARROWED
-from cuops.plans.resample import Resample, Rule
-from cuops.run import run
+from cuops.core.arrays import Array, as_array, dtype_name_of, is_jax
+from cuops.core.dispatch import run
+from cuops.core.dtypes import INTEGERS, NARROWED
+from cuops.core.shapes import Shape
+from cuops.core.traceable import traceable
+from cuops.resample.arguments import resample_request, resampled_axes
+from cuops.resample.conventions.jax import METHODS, Resize, ScaleAndTranslate
+from cuops.resample.plan import Resample, Rule
 
 __all__ = ["ResizeMethod", "resize", "scale_and_translate"]
 
@@ -144,9 +143,9 @@ def scale_and_translate(
 
 
 def _resample(image: Array, rule: Rule, axes: tuple[int, ...], target: Shape) -> Array:
-    element = element_of("image", image)
-    promotes = not rule.picks and (element == "bool" or element in INTEGERS)
-    result = ("float64" if element in NARROWED else "float32") if promotes else element
+    dtype_name = dtype_name_of("image", image)
+    promotes = not rule.picks and (dtype_name == "bool" or dtype_name in INTEGERS)
+    result = ("float64" if dtype_name in NARROWED else "float32") if promotes else dtype_name
     if not is_jax(image):  # JAX's own arrays follow jax_enable_x64
         result = NARROWED.get(result, result)
     if not axes:  # a copy, which an added axis lets an array of any rank make
@@ -168,7 +167,7 @@ def _target(image: Array, shape: Sequence[int]) -> Shape:
         raise ValueError(
             f"shape must have a length for each axis of the image, {image.shape}, got {shape!r}"
         )
-    return wholes("shape", shape, image.ndim, 0)
+    return integers("shape", shape, image.ndim, 0)
 
 
 def _spatial_dims(shape: Shape, spatial_dims: Sequence[int]) -> tuple[int, ...]:

@@ -1,9 +1,9 @@
 """MXNet's operators."""
 
-from cuops.arrays import Array, as_array
-from cuops.ops.arguments import whole
-from cuops.ops.nearest import upsample_nearest
-from cuops.ops.traceable import traceable
+from cuops.core.arguments import integer
+from cuops.core.arrays import Array, as_array
+from cuops.core.traceable import traceable
+from cuops.resample.api import upsample_nearest
 
 __all__ = ["upsampling_nearest"]
 
@@ -14,7 +14,7 @@ def upsampling_nearest(x: Array, scale: int) -> Array:
 
     Args:
         x: An array of any dtype, with at least two axes.
-        scale: One whole number from 1, for both axes.
+        scale: One integer from 1, for both axes.
 
     Returns:
         An array of the same kind and dtype, whose last two axes are `scale` times as long.
@@ -27,4 +27,4 @@ def upsampling_nearest(x: Array, scale: int) -> Array:
     x = as_array("x", x)
     if x.ndim < 2:
         raise ValueError(f"x must have shape (..., height, width), got {x.shape}")
-    return upsample_nearest(x, whole("scale", scale), axes=(-2, -1))
+    return upsample_nearest(x, integer("scale", scale), axes=(-2, -1))

@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from cuops.arrays import Array, as_out, constant, element_of, is_native, named_element
-from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
-from cuops.interop import library_of
-from cuops.ops.arguments import Reals, flag, is_sequence, one_of, reals
-from cuops.ops.traceable import traceable
-from cuops.outputs import check_out_offered
-from cuops.plans.base import Shape
-from cuops.plans.conventions.scipy import MODE_EDGES, ByParts, Zoom
-from cuops.plans.elements import REAL_PART, sum_element
-from cuops.plans.resample import Resample
-from cuops.run import check_together, run
+from cuops.compat.arguments import outside_value, rounded_lengths, spline_input, spline_order
+from cuops.core.arguments import Reals, flag, is_sequence, one_of, reals
+from cuops.core.arrays import (
+    Array,
+    as_out,
+    constant,
+    dtype_name_of,
+    is_backend_array,
+    library_of,
+    parse_dtype,
+)
+from cuops.core.dispatch import check_out_offered, check_together, run
+from cuops.core.dtypes import REAL_PART, sum_dtype
+from cuops.core.shapes import Shape
+from cuops.core.traceable import traceable
+from cuops.resample.conventions.scipy import MODE_EDGES, ByParts, Zoom
+from cuops.resample.plan import Resample
 
 __all__ = ["zoom"]
 
@@ -57,11 +63,11 @@ def zoom(
         array([0, 2, 4, 6, 8])
     """
     x = spline_input("input", input)
-    element, target = element_of("input", x), _zoomed_shape(x.shape, zoom)
+    dtype_name, target = dtype_name_of("input", x), _zoomed_shape(x.shape, zoom)
     output = as_out("output", output)
-    out = output if is_native(output) or library_of(output) else None
-    result = _output_element(element, output) if out is None else _array_element(x, out, target)
-    splits = element in REAL_PART and isinstance(cval, complex | np.complexfloating)
+    out = output if is_backend_array(output) or library_of(output) else None
+    result = _output_dtype(dtype_name, output) if out is None else _array_dtype(x, out, target)
+    splits = dtype_name in REAL_PART and isinstance(cval, complex | np.complexfloating)
     rule = Zoom(
         spline_order(order),
         one_of("mode", mode, MODE_EDGES),
@@ -69,15 +75,15 @@ def zoom(
         flag("prefilter", prefilter),
         flag("grid_mode", grid_mode),
     )
-    if result == "bool" and not (element == "bool" and rule.picks and not rule.fill):
+    if result == "bool" and not (dtype_name == "bool" and rule.picks and not rule.fill):
         raise TypeError(
             f"output must be a number type, such as 'float32', unless input is bool, order is 0 "
-            f"and cval is 0; got bool for {element} input, order={order!r} and cval={cval!r}"
+            f"and cval is 0; got bool for {dtype_name} input, order={order!r} and cval={cval!r}"
         )
     if rule.grid_mode and rule.mode in ("constant", "wrap"):
         warnings.warn(f"with grid_mode, mode='grid-{rule.mode}' is usually meant", stacklevel=3)
     request = Resample(rule, tuple(range(x.ndim)), x.shape, target, result)
-    if element in REAL_PART:
+    if dtype_name in REAL_PART:
         imaginary = replace(rule, cval=outside_value(cval.imag if splits else 0))
         if imaginary.fill != rule.fill:
             request = replace(request, rule=ByParts((rule, imaginary)))
@@ -98,20 +104,20 @@ def _zoomed_shape(shape: Shape, zoom: Reals) -> Shape:
     return rounded_lengths("zoom", zoom, lengths)
 
 
-def _output_element(element: str, output: Any) -> str:
-    result = element if output is None else named_element("output", output)
-    if element in REAL_PART and result not in REAL_PART:
+def _output_dtype(dtype_name: str, output: Any) -> str:
+    result = dtype_name if output is None else parse_dtype("output", output)
+    if dtype_name in REAL_PART and result not in REAL_PART:
         warnings.warn(f"output={result} becomes complex, since input is", stacklevel=4)
-        return "complex128" if sum_element(result) == "float64" else "complex64"
+        return "complex128" if sum_dtype(result) == "float64" else "complex64"
     return result
 
 
-def _array_element(x: Array, out: Array, target: Shape) -> str:
+def _array_dtype(x: Array, out: Array, target: Shape) -> str:
     check_out_offered("output", x)
     check_together("output", out, "input", x)
     if out.shape != target:
         raise ValueError(f"output must have the result's shape, {target}, got {out.shape}")
-    result = element_of("output", out)
-    if element_of("input", x) in REAL_PART and result not in REAL_PART:
+    result = dtype_name_of("output", out)
+    if dtype_name_of("input", x) in REAL_PART and result not in REAL_PART:
         raise TypeError(f"output must be complex, since input is {x.dtype}, got {out.dtype}")
     return result

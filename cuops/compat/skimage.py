@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from cuops.arrays import Array, element_of
-from cuops.compat.splines import outside_value, rounded_lengths, spline_input, spline_order
-from cuops.interop.outline import is_symbolic
-from cuops.ops.arguments import Reals, flag, is_sequence, one_of, real, reals, whole
-from cuops.ops.traceable import traceable
-from cuops.plans.base import AXIS_LIMIT, Shape
-from cuops.plans.conventions.skimage import (
+from cuops.compat.arguments import outside_value, rounded_lengths, spline_input, spline_order
+from cuops.core.arguments import Reals, flag, integer, is_sequence, one_of, real, reals
+from cuops.core.arrays import Array, dtype_name_of, is_symbolic
+from cuops.core.dispatch import run
+from cuops.core.dtypes import FLOATS, INTEGERS, REAL_PART, sum_dtype
+from cuops.core.shapes import AXIS_LIMIT, Shape
+from cuops.core.traceable import traceable
+from cuops.resample.conventions.skimage import (
     SCIPY_MODES,
     ResizeArray,
     blurs_by_default,
     default_sigmas,
     spline_zoom,
 )
-from cuops.plans.elements import FLOATS, INTEGERS, REAL_PART, sum_element
-from cuops.plans.resample import Resample
-from cuops.run import run
+from cuops.resample.plan import Resample
 
 __all__ = ["rescale", "resize"]
 
@@ -67,20 +66,20 @@ def resize(
         raise ValueError(
             f"output_shape must be 0 exactly where shape {x.shape} is, got {output_shape!r}"
         )
-    element = element_of("image", x)
-    order = int(element != "bool") if order is None else spline_order(order)
+    dtype_name = dtype_name_of("image", x)
+    order = int(dtype_name != "bool") if order is None else spline_order(order)
     if anti_aliasing is None:
         shrinks = any(new < old for new, old in zip(lengths, x.shape, strict=True))
-        anti_aliasing = shrinks and blurs_by_default(order, element)
+        anti_aliasing = shrinks and blurs_by_default(order, dtype_name)
     blurs = flag("anti_aliasing", anti_aliasing)
-    result = _result_element(element, order, blurs)
+    result = _result_dtype(dtype_name, order, blurs)
     zoom = spline_zoom(
         order,
         one_of("mode", mode, SCIPY_MODES),
         outside_value(cval),
         _sigmas(anti_aliasing_sigma, x.shape, lengths) if blurs else (),
     )
-    normalises = not flag("preserve_range", preserve_range) and order > 0 and element in INTEGERS
+    normalises = not flag("preserve_range", preserve_range) and order > 0 and dtype_name in INTEGERS
     rule = ResizeArray(zoom, flag("clip", clip), normalises)
     return run(Resample(rule, tuple(range(x.ndim)), x.shape, target, result), x)
 
@@ -117,7 +116,7 @@ def rescale(
     x, sigma = spline_input("image", image), anti_aliasing_sigma
     factors = list(reals("scale", _bare(scale), x.ndim - (channel_axis is not None), positive=True))
     if channel_axis is not None:
-        axis = whole("channel_axis", _bare(channel_axis), -AXIS_LIMIT)
+        axis = integer("channel_axis", _bare(channel_axis), -AXIS_LIMIT)
         if not -x.ndim <= axis < x.ndim:
             raise ValueError(f"channel_axis must be an axis of shape {x.shape}, got {axis}")
         axis %= x.ndim
@@ -150,18 +149,19 @@ def _matched(x: Array, output_shape: Any) -> tuple[Array, tuple[float, ...]]:
     return x[(..., *[None] * (len(lengths) - x.ndim))], lengths
 
 
-def _result_element(element: str, order: int, blurs: bool) -> str:
-    if element in REAL_PART:
+def _result_dtype(dtype_name: str, order: int, blurs: bool) -> str:
+    if dtype_name in REAL_PART:
         raise TypeError(
-            f"image must be real, got {element}; pass it to cuops.resize with like='scikit-image'"
+            f"image must be real, got {dtype_name}; pass it to cuops.resize with "
+            "like='scikit-image'"
         )
-    if element == "bool" and (order or blurs):
+    if dtype_name == "bool" and (order or blurs):
         raise ValueError(
             f"order must be 0 and anti_aliasing False for a bool image, got {order} and {blurs}"
         )
-    if element in FLOATS:
-        return sum_element(element)
-    return "float64" if order else element
+    if dtype_name in FLOATS:
+        return sum_dtype(dtype_name)
+    return "float64" if order else dtype_name
 
 
 def _sigmas(given: Reals | None, source: Shape, lengths: tuple[float, ...]) -> tuple[float, ...]:

@@ -3,17 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from cuops.arrays import Array, element_of
-from cuops.interop import is_jax
-from cuops.ops.arguments import spatial_axes
-from cuops.ops.windows import Sliding
-from cuops.plans.base import Shape
-from cuops.plans.elements import REAL_PART
-from cuops.plans.patches import FoldPatches
-from cuops.plans.pooling import MaxPool, has_blind_window
-from cuops.plans.scatter import Scatter
-from cuops.plans.windows import Window, exchanged, overlap
-from cuops.run import run
+from cuops.core.arguments import spatial_axes
+from cuops.core.arrays import Array, dtype_name_of, is_jax
+from cuops.core.dispatch import run
+from cuops.core.dtypes import REAL_PART
+from cuops.core.shapes import Shape
+from cuops.core.windows import Sliding, Window, exchanged, overlap
+from cuops.patches.plan import FoldPatches
+from cuops.pooling.plan import MaxPool, Scatter, has_blind_window
 
 
 def last_axes(shape: Shape, count: int) -> tuple[int, ...]:
@@ -50,12 +47,12 @@ def pooled(
     axes: tuple[int, ...],
     windows: tuple[Window, ...],
     index: str,
-    index_element: str = "int64",
+    index_dtype_name: str = "int64",
 ) -> tuple[Array, Array]:
     """The maxima of the argument `name`, and their indices."""
-    element = element_of(name, x)
-    if element in REAL_PART:
-        raise TypeError(f"{name} must be real or bool, since {element} has no order")
+    dtype_name = dtype_name_of(name, x)
+    if dtype_name in REAL_PART:
+        raise TypeError(f"{name} must be real or bool, since {dtype_name} has no order")
     if all(window.grid for window in windows) and any(map(has_blind_window, windows)):
         raise ValueError(
             f"the padding must leave an element of {name} in every window, got "
@@ -63,18 +60,22 @@ def pooled(
             f"windows of {tuple(w.taps for w in windows)} taps, "
             f"{tuple(w.dilation for w in windows)} apart"
         )
-    results: tuple[Array, Array] = run(MaxPool(axes, windows, index, element, index_element), x)
+    results: tuple[Array, Array] = run(
+        MaxPool(axes, windows, index, dtype_name, index_dtype_name), x
+    )
     return results
 
 
 def unpooled(name: str, x: Array, indices: Array, kept: int, plane: Shape) -> Array:
     """The argument `name`, placed by `indices` in planes that follow its first `kept` axes."""
-    element = element_of("indices", indices)
-    if element != "int64" and not (element == "int32" and is_jax(indices)):  # JAX may have no int64
+    dtype_name = dtype_name_of("indices", indices)
+    if dtype_name != "int64" and not (
+        dtype_name == "int32" and is_jax(indices)
+    ):  # JAX may have no int64
         raise TypeError(f"indices must have the dtype int64, got {indices.dtype}")
     if math.prod(x.shape) and not math.prod(plane):
         raise IndexError(f"indices must name elements of the output, which is empty: {plane}")
-    return run(Scatter(kept, plane, element_of(name, x)), x, indices)
+    return run(Scatter(kept, plane, dtype_name_of(name, x)), x, indices)
 
 
 def folded_columns(columns: Array, windows: tuple[Window, ...], name: str) -> Array:
@@ -87,12 +88,12 @@ def folded_columns(columns: Array, windows: tuple[Window, ...], name: str) -> Ar
             f"{name}, and one of {math.prod(grid)}, for a grid of {tuple(grid)} windows, "
             f"got shape {columns.shape}"
         )
-    element = element_of("input", columns)
-    if element == "bool" and overlap(windows):
+    dtype_name = dtype_name_of("input", columns)
+    if dtype_name == "bool" and overlap(windows):
         raise TypeError(
             "input is bool, which cannot hold the sum where windows overlap; convert it"
         )
     axes = tuple(range(len(batch) + 1, len(batch) + 1 + len(windows)))
     # Splitting axes is a view, whatever the strides.
     patches = columns.reshape(*batch, depth // math.prod(taps), *taps, *grid)
-    return run(FoldPatches(axes, tuple(map(exchanged, windows)), element), patches)
+    return run(FoldPatches(axes, tuple(map(exchanged, windows)), dtype_name), patches)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from cuops.backends import choice
-from cuops.plans.elements import STORAGE
+from cuops.core import backends
+from cuops.core.dtypes import STORAGE
 
 #: Takes a number of bytes. Returns their address, and an object that frees them when it is dropped.
 Allocator = Callable[[int], tuple[int, object]]
@@ -14,8 +14,8 @@ Allocator = Callable[[int], tuple[int, object]]
 
 def require(what: str) -> None:
     """Refuse `what`, such as "a CUDA tensor", unless the CUDA backend can run."""
-    if problem := choice.cuda_problem():
-        raise choice.BackendUnavailable(
+    if problem := backends.cuda_problem():
+        raise backends.BackendUnavailable(
             f"{what} needs the CUDA backend, which is unavailable: {problem}"
         )
 
@@ -26,7 +26,8 @@ def on_stream(device: int, stream: int, allocator: Allocator | None = None) -> I
 
     Temporaries come from `allocator`, if given. It must reuse memory in the order of that stream.
     """
-    from cuops.backends.cuda import arrays, driver
+    from cuops.kernels.cuda import device as arrays
+    from cuops.kernels.cuda import driver
 
     def allocate(size: int) -> Any:
         assert allocator
@@ -43,7 +44,7 @@ def on_stream(device: int, stream: int, allocator: Allocator | None = None) -> I
 
 def wait_for_values(name: str) -> None:
     """Wait for the current stream, so that any other may read the argument `name`."""
-    from cuops.backends.cuda import driver
+    from cuops.kernels.cuda import driver
 
     driver.refuse_capture(f"the wait for the values of {name}; pass them from the host")
     driver.current_stream().synchronize()
@@ -53,7 +54,7 @@ def view(
     address: int,
     shape: Sequence[int],
     byte_strides: Sequence[int] | None,
-    element: str,
+    dtype_name: str,
     device: int,
     owner: object,
 ) -> Any:
@@ -63,7 +64,7 @@ def view(
     """
     import cupy
 
-    dtype = STORAGE[element]
+    dtype = STORAGE[dtype_name]
     size = math.prod(shape) * dtype.itemsize
     if size and byte_strides:  # up to the end of the last element
         steps = zip(shape, byte_strides, strict=True)

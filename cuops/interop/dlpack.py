@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from cuops.core.arrays import has_dlpack
+from cuops.core.dispatch import AFTER_RUN
+from cuops.core.dtypes import DTYPE_NAMES
 from cuops.interop import cuda
-from cuops.plans.elements import ELEMENTS
-
-CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13  # DLPack's types of device
 
 
 @dataclass
@@ -29,30 +29,17 @@ class _Loan:
 _LOANS: weakref.WeakValueDictionary[int, _Loan] = weakref.WeakValueDictionary()
 
 
-def device_type(x: Any) -> int | None:
-    """DLPack's number for where `x` is, if it says."""
-    if isinstance(x, type):  # such as a dtype argument, which has its instances' methods
-        return None
-    if _has_dlpack(x):
-        return int(x.__dlpack_device__()[0])
-    return _CUDA if hasattr(x, "__cuda_array_interface__") else None
-
-
-def is_on_cuda(x: object) -> bool:
-    return device_type(x) in (_CUDA, _CUDA_MANAGED)
-
-
 def borrow(name: str, x: Any, *, written: bool) -> Any:
     """A CuPy array on the memory of `x`, ready for the current stream of its device."""
     cuda.require(f"{name}, a CUDA array,")
-    return (_from_dlpack if _has_dlpack(x) else _from_interface)(name, x, written)
+    return (_from_dlpack if has_dlpack(x) else _from_interface)(name, x, written)
 
 
 def give_back(inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
     """Let the lenders of any of these go on, once the current stream's work has run."""
     if not _LOANS or isinstance(inputs[0], np.ndarray):
         return
-    from cuops.backends.cuda import driver
+    from cuops.kernels.cuda import driver
 
     loans = [_LOANS.get(id(x.data.mem)) for x in (*inputs, *outputs)]
     streams = [loan.stream for loan in loans if loan]
@@ -67,14 +54,13 @@ def give_back(inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         stream.wait_event(done)
 
 
-def _has_dlpack(x: object) -> bool:
-    return hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__")
+AFTER_RUN.append(give_back)
 
 
 def _from_dlpack(name: str, x: Any, written: bool) -> Any:
     import cupy
 
-    from cuops.backends.cuda import driver
+    from cuops.kernels.cuda import driver
 
     with driver.on_device(x.__dlpack_device__()[1]):
         _refuse_capture(name)
@@ -99,7 +85,7 @@ def _writeable_capsule(name: str, x: Any, stream: int) -> Any:
 
 def _from_interface(name: str, x: Any, written: bool) -> Any:
     """`cupy.asarray` would stop the host for the lender's stream, and copy between devices."""
-    from cuops.backends.cuda import driver
+    from cuops.kernels.cuda import driver
 
     interface = x.__cuda_array_interface__
     (address, is_read_only), shape = interface["data"], interface["shape"]
@@ -121,7 +107,7 @@ def _from_interface(name: str, x: Any, written: bool) -> Any:
 
 
 def _refuse_capture(name: str) -> None:
-    from cuops.backends.cuda import driver
+    from cuops.kernels.cuda import driver
 
     driver.refuse_capture(
         f"the wait for the library that owns {name}; pass what cuops.to_device({name}) gave "
@@ -132,9 +118,9 @@ def _refuse_capture(name: str) -> None:
 def _lent(
     name: str, address: int, shape: Any, strides: Any, dtype: Any, device: int, loan: _Loan
 ) -> Any:
-    if dtype.name not in ELEMENTS or not dtype.isnative:
+    if dtype.name not in DTYPE_NAMES or not dtype.isnative:
         raise TypeError(
-            f"{name}'s dtype must be one of {', '.join(ELEMENTS)}, in the device's byte order, "
+            f"{name}'s dtype must be one of {', '.join(DTYPE_NAMES)}, in the device's byte order, "
             f"got {dtype!r}"
         )
     array = cuda.view(address, shape, strides, dtype.name, device, loan).view(dtype)

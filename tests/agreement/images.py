@@ -44,7 +44,7 @@ def _sizes(rng, kind, dimensions, longest):
         return np.where(grows, short, long), np.where(grows, long, short)
     if kind == 3:
         return rng.choice([prime for prime in PRIMES if prime <= longest], (2, dimensions))
-    if kind == 4:  # whole factors, and 1 among them
+    if kind == 4:  # integer factors, and 1 among them
         small, factors = np.maximum(short // 3, 1), rng.integers(1, 5, dimensions)
         return (small, small * factors)[:: rng.choice([-1, 1])]
     sizes = rng.integers(1, longest + 1, (2, dimensions))

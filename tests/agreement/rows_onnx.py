@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from cuops.compat.onnx import resize
-from cuops.plans.conventions.onnx import COORDINATES, CROP, NEAREST_MODES
+from cuops.resample.conventions.onnx import COORDINATES, CROP, NEAREST_MODES
 from tests.agreement.images import draw
 from tests.agreement.table import CLOSE, EQUAL, ONE_LEVEL, Library, Row, Trial, installed
 

@@ -7,9 +7,8 @@ import numpy as np
 
 import cuops
 from cuops.compat import scipy, skimage
-from cuops.plans.conventions.scipy import MODE_EDGES
-from cuops.plans.conventions.skimage import SCIPY_MODES
-from cuops.plans.conventions.splines import ORDERS
+from cuops.resample.conventions.scipy import MODE_EDGES, ORDERS
+from cuops.resample.conventions.skimage import SCIPY_MODES
 from tests.agreement.images import draw
 from tests.agreement.table import CLOSE, EQUAL, ONE_LEVEL, Bar, Library, Row, Trial, installed
 

@@ -111,8 +111,8 @@ def _onnx(name, *arrays, **attributes):
     # The reference MaxPool is wrong at stride 1.
     from onnxruntime import InferenceSession
 
-    element = helper.np_dtype_to_tensor_dtype(arrays[0].dtype)
-    inputs = [helper.make_tensor_value_info("input0", element, arrays[0].shape)]
+    dtype_name = helper.np_dtype_to_tensor_dtype(arrays[0].dtype)
+    inputs = [helper.make_tensor_value_info("input0", dtype_name, arrays[0].shape)]
     graph = helper.make_graph(
         [node], name, inputs, map(helper.make_empty_tensor_value_info, outputs)
     )

@@ -13,8 +13,8 @@ from benchmarks.cases import CPU_CASES, SMALL_IMAGE
 from benchmarks.devices import Cpu
 from benchmarks.jobs import Job, Way
 from benchmarks.measure import Bench, Timing
-from cuops.backends import programs
-from cuops.backends.threads import thread_count
+from cuops.core import cache
+from cuops.core.host import thread_count
 
 JOB = Job("resize", (1, 32, 32, 3), "float32", (16, 16), "linear")
 OWN_MS = 2
@@ -138,7 +138,7 @@ def test_the_summary_has_the_geometric_mean_of_the_cases_with_a_peer():
 
 def test_new_shapes_outlast_the_cache_and_are_the_same_for_every_library(monkeypatch):
     job = next(case.job for case in CPU_CASES if case.job.new_shapes and case.job.like)
-    count = 2 * programs.CACHE_BYTES // programs._ENTRY_BYTES
+    count = 2 * cache.CACHE_BYTES // cache._ENTRY_BYTES
     assert len(set(map(tuple, itertools.islice(loading.shapes(job), count)))) == count
 
     job, seen, resize = replace(job, image=(3, 40, 40, 3), size=(9, 9)), [], cuops.resize

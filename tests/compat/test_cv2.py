@@ -70,7 +70,7 @@ def test_dst_may_be_part_of_src(backend, width, height):
         ({"src": IMAGE > 0}, TypeError, "src must hold.*INTER_LINEAR, got bool"),
         ({"src": IMAGE.astype("i4")}, TypeError, "src must hold.*got int32"),
         ({"dsize": 5}, ValueError, r"dsize must be \(width, height\)"),
-        ({"dsize": (3.0, 5.0)}, TypeError, "dsize takes whole numbers"),
+        ({"dsize": (3.0, 5.0)}, TypeError, "dsize takes integers"),
         ({"dsize": None}, ValueError, "got dsize=None, fx=0, fy=0"),
         ({"dsize": None, "fx": 0.05, "fy": 1}, ValueError, "fx=0.05"),
         ({"dsize": None, "fx": 1, "fy": 1e300}, ValueError, r"under 2\*\*31"),

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuops import to_device, to_numpy
-from cuops.backends.numpy.tiles import TILE_BYTES
 from cuops.compat import onnx, torch
+from cuops.kernels.numpy.tiles import TILE_BYTES
 from tests.emulator import host_view
 from tests.samples import DTYPES, any_bits, assert_same_bits, noise
 

@@ -18,8 +18,8 @@ def test_repeats_the_last_two_axes(backend, shape):
     [
         ((4,), 2, ValueError, "x must have shape"),
         ((2, 2), 0, ValueError, "scale must be at least 1"),
-        ((2, 2), 1.5, TypeError, "scale takes whole numbers"),
-        ((2, 2), (2, 2), TypeError, "scale takes whole numbers"),
+        ((2, 2), 1.5, TypeError, "scale takes integers"),
+        ((2, 2), (2, 2), TypeError, "scale takes integers"),
     ],
 )
 def test_bad_arguments(shape, scale, error, message):

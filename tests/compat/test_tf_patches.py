@@ -5,7 +5,7 @@ import pytest
 
 import cuops
 from cuops.compat import tf
-from tests.patch_reference import call_of, extracted
+from tests.patches.reference import call_of, extracted
 from tests.samples import any_bits, assert_same_bits, noise
 
 ONES = [1, 1, 1, 1]

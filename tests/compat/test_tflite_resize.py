@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import cuops
 from cuops.compat import tflite
-from cuops.plans.conventions.tflite import ResizeBilinear
-from cuops.plans.resample import Resample
-from cuops.run import run
+from cuops.core.dispatch import run
+from cuops.resample.conventions.tflite import ResizeBilinear
+from cuops.resample.plan import Resample
 from tests.emulator import host_view
 from tests.samples import assert_same_bits, noise
 

@@ -77,7 +77,7 @@ def test_odd_float_indices_raise_nothing(backend):
         ((1, 2, 2, 1), "i4", {"kernel": 2**16}, ValueError, "kernel must hold fewer"),
         ((1, 2, 2, 1), "i4", {"strides": 2**30}, ValueError, "keep an axis shorter"),
         ((1, 2, 2, 1), "i4", {"padding": 3}, ValueError, "padding must total at most"),
-        ((1, 2, 2, 1), "i4", {"padding": "same"}, TypeError, "padding takes whole numbers"),
+        ((1, 2, 2, 1), "i4", {"padding": "same"}, TypeError, "padding takes integers"),
     ],
 )
 def test_bad_arguments(shape, dtype, options, error, message):

@@ -75,8 +75,8 @@ def _wanted(parameter: Parameter) -> str:
     if parameter.kind == STRUCT:
         return "a CuPy array" if parameter.is_pointer else f"one record of {parameter.size} bytes"
     code = f"{parameter.kind.decode()}{parameter.size}"
-    element = "bfloat16" if parameter.kind == BFLOAT16 else np.dtype(code).name
-    return f"a CuPy array of {element}" if parameter.is_pointer else f"a NumPy {element}"
+    dtype_name = "bfloat16" if parameter.kind == BFLOAT16 else np.dtype(code).name
+    return f"a CuPy array of {dtype_name}" if parameter.is_pointer else f"a NumPy {dtype_name}"
 
 
 def _given(argument: Any) -> str:

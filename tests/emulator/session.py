@@ -16,13 +16,13 @@ def emulated_gpu(**settings: Any) -> Iterator[Device]:
     """
     if reason := unavailable_reason():
         raise RuntimeError(reason)
-    from cuops import backends
+    from cuops.core import cache
     from tests.emulator import driver
 
     device = Device(**settings)
-    backends.clear_caches()
+    cache.clear_caches()
     try:
         with driver.installed(device):
             yield device
     finally:
-        backends.clear_caches()
+        cache.clear_caches()

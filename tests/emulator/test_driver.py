@@ -55,7 +55,7 @@ def test_everything_is_restored_after_nesting_and_after_an_error(cupy):
 
 @pytest.mark.usefixtures("needs_emulator")
 def test_the_librarys_caches_are_cleared_on_the_way_in_and_out():
-    with mock.patch("cuops.backends.clear_caches") as clear_caches:
+    with mock.patch("cuops.core.cache.clear_caches") as clear_caches:
         with emulated_gpu():
             assert clear_caches.call_count == 1
         assert clear_caches.call_count == 2

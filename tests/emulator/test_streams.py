@@ -11,9 +11,9 @@ pytestmark = pytest.mark.usefixtures("emulator")
 
 
 def copy(source, target):
-    from cuops.backends.cuda import arrays
+    from cuops.kernels.cuda import device
 
-    arrays.copy(source, target)
+    device.copy(source, target)
 
 
 def ones_and_zeros():
@@ -49,12 +49,12 @@ def test_memory_must_not_be_freed_while_another_stream_needs_it(ordered):
 
 
 def test_a_graph_runs_on_launch_and_owns_no_memory():
-    arrays, stream = list(ones_and_zeros()), new_stream()
+    device, stream = list(ones_and_zeros()), new_stream()
     copy(*ones_and_zeros())  # loads the kernel
-    graph, _ = capture(stream, lambda: copy(*arrays))
-    assert not arrays[1].get(stream).any()
+    graph, _ = capture(stream, lambda: copy(*device))
+    assert not device[1].get(stream).any()
     graph.launch()
-    assert arrays.pop().get().all()
+    assert device.pop().get().all()
     with pytest.raises(KernelError, match="freed after its capture"):
         graph.launch()
 
@@ -72,6 +72,6 @@ def test_a_launch_needs_its_arrays_on_the_current_device():
     import cupy
 
     with emulated_gpu(devices=2):
-        arrays = ones_and_zeros()
+        device = ones_and_zeros()
         with cupy.cuda.Device(1), pytest.raises(KernelError, match="not on device 1"):
-            copy(*arrays)
+            copy(*device)

@@ -5,8 +5,8 @@ import inspect
 
 import pytest
 
-from tests.manual import api_page
-from tests.manual.api_page import entries, example, members, modules, parts, sections
+from tools import api_page
+from tools.api_page import entries, example, members, modules, parts, sections
 
 PUBLIC = {
     f"{module.__name__}.{member.__name__}": (module, member)

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.backends import HOST_BACKENDS, name_of
-from tests.notebooks import NAMES, checked_backend, path_of
-from tests.peers.jupyter import executed
+from tests.manual.notebooks import NAMES, checked_backend, path_of
+from tools.notebook_outputs import executed
 
 EMULATE = """
 from tests.emulator import emulated_gpu

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from cuops.compat.onnx import resize
-from cuops.plans.conventions.onnx import COORDINATES
+from cuops.resample.conventions.onnx import COORDINATES
 from tests.agreement.rows_onnx import runtime_resize
 from tests.samples import noise
 

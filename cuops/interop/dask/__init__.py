@@ -4,14 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from cuops.arrays import Array, is_cupy, is_numpy, type_name
-from cuops.backends import choice
-from cuops.interop.dask.batches import preprocessed
+from cuops.core import backends
+from cuops.core.arrays import Array, is_cupy, is_numpy, type_name
+from cuops.core.request import Request
+from cuops.interop.dask.chunkwise import chunk_by_chunk
 from cuops.interop.dask.resampling import resampled
-from cuops.interop.dask.windows import chunk_by_chunk
-from cuops.plans.base import Request
-from cuops.plans.preprocess import Preprocess
-from cuops.plans.resample import Resample
 
 
 def checked(name: str, x: Array) -> Array:
@@ -32,7 +29,7 @@ def device_of(x: Array) -> object:
     return "a GPU" if is_cupy(x._meta) else "the host"
 
 
-def native(name: str, x: Array) -> NoReturn:
+def to_backend_array(name: str, x: Array) -> NoReturn:
     raise TypeError(
         f"{name} must hold its values now, got a Dask array, which cuops never computes; "
         f"pass {name}.compute()"
@@ -40,20 +37,11 @@ def native(name: str, x: Array) -> NoReturn:
 
 
 def run(request: Request, arrays: Sequence[Array], out: Any) -> Sequence[Array]:
-    _refuse(out)
-    if isinstance(request, Resample):
-        return [resampled(request, arrays[0], choice.forced_name())]
-    return chunk_by_chunk(request, arrays, choice.forced_name())
-
-
-def preprocess(plan: Preprocess, images: Array | list[Array], out: Any) -> Array:
-    _refuse(out)
-    return preprocessed(plan, images, choice.forced_name())
-
-
-def _refuse(out: Any) -> None:
     if out is not None:
         raise TypeError(
             "out must be None for a Dask array, which has no memory to fill; "
             "write the result with dask.array.store or to_zarr"
         )
+    if request.halo_axes:
+        return [resampled(request, arrays[0], backends.forced_name())]
+    return chunk_by_chunk(request, arrays, backends.forced_name())

@@ -18,25 +18,34 @@ from typing import Any
 
 from dask.task_spec import Task, TaskRef
 
-from cuops.arrays import Array
-from cuops.interop.dask.boxes import Box, Mosaic, Settings, compute_box, join_boxes, nothing, split
-from cuops.interop.dask.graphs import Chunks, positions
-from cuops.interop.dask.reaches import Reach, Stretch, face_runs, shell_runs, stretches
-from cuops.plans.base import Plan, Shape
-from cuops.plans.cutting import Region
+from cuops.core.arrays import Array
+from cuops.core.plans import Plan
+from cuops.core.shapes import Chunks, Region, Shape, positions
+from cuops.interop.dask.reaches import ChunkReads, Reach, face_runs, shell_runs, stretches
+from cuops.interop.dask.tasks import (
+    Mosaic,
+    TaskSettings,
+    Tile,
+    compute_tile,
+    join_tiles,
+    nothing,
+    split,
+)
 
 #: Smaller chunks are read whole, since two more tasks for each would cost more than they save.
 LEAST_SPLIT_BYTES = 1 << 17
 #: So are chunks whose faces and shells would add up to more than this share of them.
 MOST_FACE_SHARE = 0.75
 
-_Placed = tuple[Region, Box]
+_Placed = tuple[Region, Tile]
 
 
 class HaloGraph:
     """From `x` to the array `name`, of `chunks`."""
 
-    def __init__(self, plan: Plan, x: Array, chunks: Chunks, settings: Settings, name: str) -> None:
+    def __init__(
+        self, plan: Plan, x: Array, chunks: Chunks, settings: TaskSettings, name: str
+    ) -> None:
         self._plan, self._x, self._chunks, self._settings = plan, x, chunks, settings
         self._name, self._faces_name, self._split_name = name, f"faces-{name}", f"split-{name}"
         self._turn_name = f"turn-{name}"
@@ -49,7 +58,7 @@ class HaloGraph:
         self._shrinks = math.prod(map(sum, chunks)) < x.size
         self._shells = [shell_runs(along) if self._shrinks else {} for along in self._axes]
         self._sweep = max(range(x.ndim), key=lambda axis: len(chunks[axis]))
-        self._cores: dict[Shape, list[Box]] = {}  # by the input chunk that they read
+        self._cores: dict[Shape, list[Tile]] = {}  # by the input chunk that they read
 
     def tasks(self) -> Iterator[Any]:
         """For the output chunks that are not empty."""
@@ -64,7 +73,7 @@ class HaloGraph:
             else:
                 box = self._box([side.whole for side in sides])
                 chunks = [TaskRef((self._x.name, *at)) for at in box.chunks()]
-                yield Task(key, compute_box, box, self._settings, *chunks)
+                yield Task(key, compute_tile, box, self._settings, *chunks)
         if splits:
             yield from self._splitting()
             yield from self._turns()
@@ -103,7 +112,7 @@ class HaloGraph:
             yield Task((self._turn_name, layer), nothing, *later)
             later = [TaskRef((self._turn_name, layer))]
 
-    def _joining(self, key: Any, shape: Shape, sides: Sequence[Stretch]) -> Any:
+    def _joining(self, key: Any, shape: Shape, sides: Sequence[ChunkReads]) -> Any:
         rims, core = self._peeled(sides)
         home, index = next(core[1].chunks(), None) if core else None, None
         if core and home and self._shrinks:
@@ -116,9 +125,9 @@ class HaloGraph:
         references = [TaskRef((own if at == home else self._faces_name, *at)) for at in sources]
         mosaic = Mosaic(shape, rims, sources, core, home, index)
         turn = TaskRef((self._turn_name, key[1 + self._sweep]))
-        return Task(key, join_boxes, mosaic, self._settings, turn, *references)
+        return Task(key, join_tiles, mosaic, self._settings, turn, *references)
 
-    def _peeled(self, sides: Sequence[Stretch]) -> tuple[list[_Placed], _Placed | None]:
+    def _peeled(self, sides: Sequence[ChunkReads]) -> tuple[list[_Placed], _Placed | None]:
         """The rims of one axis after another, and the core that is left."""
         rims, left = [], [side.whole for side in sides]
         for axis, side in enumerate(sides):
@@ -130,12 +139,12 @@ class HaloGraph:
             left[axis] = side.core
         return rims, (_region(left), self._box(left))
 
-    def _box(self, reaches: Sequence[Reach]) -> Box:
+    def _box(self, reaches: Sequence[Reach]) -> Tile:
         plan = self._plan
         for reach in reaches:
             plan = reach.cut.of(plan)
         shape = tuple([reach.place.stop - reach.place.start for reach in reaches])
-        return Box(plan, shape, tuple([reach.runs for reach in reaches]))
+        return Tile(plan, shape, tuple([reach.runs for reach in reaches]))
 
 
 def _region(reaches: Sequence[Reach]) -> Region:

@@ -7,15 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from cuops.backends import choice
+from cuops.core import backends
+from cuops.core.request import Request
 from cuops.interop import cuda
-from cuops.interop.calls import PreprocessCall, RequestCall
+from cuops.interop.calls import Call
 from cuops.interop.jax import eager
-from cuops.interop.jax.narrowing import narrowed, narrowed_array
 from cuops.interop.jax.primitive import bind
 from cuops.interop.jax.staged import no_backend_for
-from cuops.plans.base import Request
-from cuops.plans.preprocess import Preprocess
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def device_of(x: Any) -> _Placement:
     return _Placement(frozenset(x.devices()))
 
 
-def native(name: str, x: Any) -> Any:
+def to_backend_array(name: str, x: Any) -> Any:
     if isinstance(x, jax.core.Tracer):
         raise TypeError(
             f"{name} must be known when the op is called, got a traced {jax.typeof(x)}: cuops "
@@ -59,12 +57,12 @@ def native(name: str, x: Any) -> Any:
 
 
 def run(request: Request, arrays: Sequence[Any], out: None) -> Sequence[Any]:
-    request = narrowed(request, arrays[0].shape)
-    return bind(RequestCall(request, choice.forced_name()), *map(narrowed_array, arrays))
+    if not jax.config.jax_enable_x64:  # as in JAX's own functions
+        request = request.in_32_bits(arrays[0].shape)
+    return bind(Call(request, backends.forced_name()), *map(_narrowed, arrays))
 
 
-def preprocess(plan: Preprocess, images: Any, out: None) -> Any:
-    arrays = images if isinstance(images, list) else [images]
-    shapes = tuple([x.shape for x in arrays])
-    call = PreprocessCall(narrowed(plan, shapes[0]), choice.forced_name(), shapes)
-    return bind(call, *map(narrowed_array, arrays))[0]
+def _narrowed(x: Any) -> Any:
+    """An array can outlive the ``with jax.enable_x64()`` block that made it."""
+    dtype = jax.dtypes.canonicalize_dtype(x.dtype)
+    return x if dtype == x.dtype else x.astype(dtype)

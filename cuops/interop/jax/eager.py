@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cuops.arrays import Array, element_of
-from cuops.backends import choice
-from cuops.interop.calls import Call, Results
-from cuops.outputs import allocate
-from cuops.plans.base import Shape
+from cuops.core import backends
+from cuops.core.arrays import Array, dtype_name_of
+from cuops.core.dispatch import allocate
+from cuops.core.request import Results
+from cuops.core.shapes import Shape
+from cuops.interop.calls import Call
 
 _ALIGNMENT = 64  # bytes; JAX copies a NumPy array that has less
 
@@ -34,38 +35,44 @@ def only_device(arrays: Sequence[Any]) -> Any:
 
 def evaluate(call: Call, arrays: Sequence[Any], device: Any) -> list[Any]:
     results = call.results(arrays)
-    elements = [element_of("the array", x) for x in arrays] + [element for _, element in results]
+    dtype_names = [dtype_name_of("the array", x) for x in arrays] + [
+        dtype_name for _, dtype_name in results
+    ]
     committed_to = device if any(x.committed for x in arrays) else None
     with jax.default_device(device):
-        outputs = (_on_cuda if is_cuda(device) else _on_cpu)(call, arrays, results, elements)
+        outputs = (_on_cuda if is_cuda(device) else _on_cpu)(call, arrays, results, dtype_names)
         return [jax.device_put(y, committed_to, may_alias=True) for y in outputs]
 
 
-def _on_cpu(call: Call, arrays: Sequence[Any], results: Results, elements: list[str]) -> list[Any]:
+def _on_cpu(
+    call: Call, arrays: Sequence[Any], results: Results, dtype_names: list[str]
+) -> list[Any]:
     outputs = [_aligned(*result) for result in results]
-    call.fill([np.asarray(x) for x in arrays], outputs, elements)
+    call.fill([np.asarray(x) for x in arrays], outputs, dtype_names)
     return outputs
 
 
-def _aligned(shape: Shape, element: str) -> Array:
+def _aligned(shape: Shape, dtype_name: str) -> Array:
     size = math.prod(shape)
-    room = allocate(choice.HOST, (size + _ALIGNMENT,), element)
+    room = allocate(backends.HOST, (size + _ALIGNMENT,), dtype_name)
     start = -room.ctypes.data % _ALIGNMENT // room.itemsize
     return room[start : start + size].reshape(shape)
 
 
-def _on_cuda(call: Call, arrays: Sequence[Any], results: Results, elements: list[str]) -> list[Any]:
+def _on_cuda(
+    call: Call, arrays: Sequence[Any], results: Results, dtype_names: list[str]
+) -> list[Any]:
     """JAX allocates the results, since it has reserved most of the GPU's memory.
 
     JAX does not show its own stream. DLPack makes CuPy's wait for it, and the host then waits for
     CuPy's, so that JAX neither reads a result early nor reuses an input that kernels still read.
     """
-    from cuops.backends.cuda import driver
+    from cuops.kernels.cuda import driver
 
     outputs = [jnp.zeros(*result) for result in results]
     with driver.on_device(arrays[0].device.local_hardware_id):
         try:
-            call.fill(list(map(lent, arrays)), list(map(lent, outputs)), elements)
+            call.fill(list(map(lent, arrays)), list(map(lent, outputs)), dtype_names)
         finally:
             driver.current_stream().synchronize()
     return outputs

@@ -44,8 +44,8 @@ def _result_types(*inputs: Any, call: Call) -> list[Any]:
     x = inputs[0]
     replicated = x.sharding.update(spec=jax.P())
     return [
-        x.update(shape=shape, dtype=jnp.dtype(element), weak_type=False, sharding=replicated)
-        for shape, element in call.results(inputs)
+        x.update(shape=shape, dtype=jnp.dtype(dtype_name), weak_type=False, sharding=replicated)
+        for shape, dtype_name in call.results(inputs)
     ]
 
 
@@ -58,7 +58,9 @@ def _jvp(
     if all(map(_is_zero, tangents)) or not jnp.issubdtype(results[0].dtype, jnp.inexact):
         return results, zeros
     indices = call.split(inputs)[1] or call.split(results)[1]
-    moved = bind(call.derivative(inputs[0]), *map(ad.instantiate_zeros, tangents), *indices)
+    moved = bind(
+        call.derivative(call.split(inputs)[0]), *map(ad.instantiate_zeros, tangents), *indices
+    )
     return results, moved + zeros[len(moved) :]
 
 
@@ -69,8 +71,8 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]
     gradients: list[Any] = [None] * len(inputs)
     if all(map(_is_zero, cotangents)):
         return gradients
-    first = values[0].aval if ad.is_undefined_primal(values[0]) else jax.typeof(values[0])
-    transposed = call.derivative(first).transpose()
+    types = [x.aval if ad.is_undefined_primal(x) else jax.typeof(x) for x in values]
+    transposed = call.derivative(types).transpose()
     spread = bind(transposed, *map(ad.instantiate_zeros, cotangents), *indices)
     for position, (x, gradient) in enumerate(zip(values, spread, strict=True)):
         if ad.is_undefined_primal(x):
@@ -92,7 +94,7 @@ def _batch(
 ) -> tuple[list[Any], list[int]]:
     pairs = list(zip(inputs, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
-    results = bind(call.batched(size), *[batching.bdim_at_front(*pair, size) for pair in pairs])
+    results = bind(call.batched(), *[batching.bdim_at_front(*pair, size) for pair in pairs])
     return results, [0] * len(results)
 
 

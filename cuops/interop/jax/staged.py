@@ -16,7 +16,7 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jax.interpreters import mlir
 
-from cuops.arrays import element_of
+from cuops.core.arrays import dtype_name_of
 from cuops.interop import cuda
 from cuops.interop.calls import Call
 from cuops.interop.jax import eager
@@ -49,9 +49,9 @@ def on_cuda(call: Call, context: Any, outputs: Sequence[Any], *inputs: Any) -> N
 def _fill(
     call: Call, view: Callable[[Any], Any], inputs: Sequence[Any], outputs: Sequence[Any]
 ) -> None:
-    elements = [element_of("the array", x) for x in (*inputs, *outputs)]
+    dtype_names = [dtype_name_of("the array", x) for x in (*inputs, *outputs)]
     with _keeping_subnormals():
-        call.fill(list(map(view, inputs)), list(map(view, outputs)), elements)
+        call.fill(list(map(view, inputs)), list(map(view, outputs)), dtype_names)
 
 
 def _float_modes() -> Any:

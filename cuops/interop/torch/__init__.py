@@ -1,16 +1,15 @@
-"""torch tensors, as `cuops.interop.Library` describes. Compiled calls go to `compiled` instead."""
+"""The adapter for torch's tensors. Compiled calls go to `compiled` instead."""
 
 from collections.abc import Sequence
 
-from cuops.backends import choice
-from cuops.interop.calls import Call, PreprocessCall, RequestCall
-from cuops.interop.torch import autograd, outputs
-from cuops.interop.torch.arguments import checked, native, plain
-from cuops.interop.torch.memory import Tensor
-from cuops.plans.base import Request
-from cuops.plans.preprocess import Preprocess
+from cuops.core import backends
+from cuops.core.request import Request
+from cuops.interop.calls import Call
+from cuops.interop.torch import autograd
+from cuops.interop.torch.arguments import checked, plain, to_backend_array, write
+from cuops.interop.torch.tensors import Tensor
 
-__all__ = ["checked", "device_of", "native", "preprocess", "run"]
+__all__ = ["checked", "device_of", "run", "to_backend_array"]
 
 
 def device_of(x: Tensor) -> object:
@@ -18,17 +17,8 @@ def device_of(x: Tensor) -> object:
 
 
 def run(request: Request, arrays: Sequence[Tensor], out: Tensor | None) -> Sequence[Tensor]:
-    return _results(RequestCall(request, choice.forced_name()), arrays, out)
-
-
-def preprocess(plan: Preprocess, images: Tensor | list[Tensor], out: Tensor | None) -> Tensor:
-    tensors = images if isinstance(images, list) else [images]
-    call = PreprocessCall(plan, choice.forced_name(), tuple([x.shape for x in tensors]))
-    return _results(call, tensors, out)[0]
-
-
-def _results(call: Call, tensors: Sequence[Tensor], out: Tensor | None) -> Sequence[Tensor]:
+    call = Call(request, backends.forced_name())
     if out is None:
-        return autograd.apply(call, list(map(plain, tensors)))
-    outputs.write(call, tensors, out)
+        return autograd.apply(call, list(map(plain, arrays)))
+    write(call, arrays, out)
     return [out]

@@ -1,13 +1,21 @@
-"""Which tensors an op takes, and the values of those that shape its plan."""
+"""Which tensors an op takes, the values of those that shape its plan, and the rules of `out`."""
 
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
 
-from cuops.arrays import Array
-from cuops.interop import cuda, is_tensor_subclass
-from cuops.interop.torch.autograd import has_tangent, is_transformed
-from cuops.interop.torch.memory import Tensor, on_stream_of, view
+from cuops.core.arrays import Array, is_tensor_subclass
+from cuops.core.dispatch import check_out_memory
+from cuops.interop import cuda
+from cuops.interop.calls import Call
+from cuops.interop.torch.autograd import (
+    has_tangent,
+    is_differentiable,
+    is_transformed,
+    needs_derivative,
+)
+from cuops.interop.torch.tensors import Tensor, compute_into, is_lazy, on_stream_of, view
 
 _FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
 
@@ -53,7 +61,7 @@ def plain(x: Tensor) -> Tensor:
     return x.as_subclass(torch.Tensor) if is_tensor_subclass(x) else x
 
 
-def native(name: str, x: Tensor) -> Array:
+def to_backend_array(name: str, x: Tensor) -> Array:
     """bfloat16, which NumPy lacks, comes as float32."""
     if is_transformed([checked(name, x)]) or has_tangent(x):
         return _Constant.apply(name, x)[0]
@@ -93,3 +101,27 @@ class _Constant(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def vmap(info: Any, in_dims: object, name: str, x: Tensor) -> NoReturn:
         raise TypeError(f"{name} must not be mapped by vmap; give it in_dims=None, or loop")
+
+
+def write(call: Call, inputs: Sequence[Tensor], out: Tensor) -> None:
+    tensors = [*inputs, checked("out", out)]
+    if is_transformed(tensors):
+        raise ValueError("out must be None inside a torch.func transform; use the result instead")
+    if is_differentiable(out.dtype) and needs_derivative(tensors):
+        raise ValueError(
+            "out must be None where it or the input needs a gradient; use the result instead, "
+            "or call under torch.no_grad()"
+        )
+    if out.is_inference() and not torch.is_inference_mode_enabled():
+        raise ValueError(
+            "out must not be an inference tensor outside torch.inference_mode; pass out.clone()"
+        )
+    with on_stream_of(out):
+        check_out_memory(view(out), list(map(view, inputs)))
+    if is_lazy(out):
+        plain = torch.empty_like(out)
+        compute_into(call, inputs, [plain])
+        out.copy_(plain)
+        return
+    compute_into(call, inputs, [out])
+    torch.autograd.graph.increment_version(out)  # a backward that saved its old values must fail

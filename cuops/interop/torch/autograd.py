@@ -12,8 +12,7 @@ from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from cuops.interop.calls import Call
-from cuops.interop.torch.memory import Tensor
-from cuops.interop.torch.tensors import compute
+from cuops.interop.torch.tensors import Tensor, compute
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -69,7 +68,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
         call, *tensors = inputs
         (values, given), (results, made) = call.split(tensors), call.split(output)
-        ctx.derivative = call.derivative(values[0])
+        ctx.derivative = call.derivative(values)
         ctx.inputs, ctx.results = len(tensors), len(output)
         ctx.is_constant = not is_differentiable(output[0].dtype)
         ctx.mark_non_differentiable(*(output if ctx.is_constant else made))
@@ -95,7 +94,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
             x.expand(info.batch_size, *x.shape) if axis is None else x.movedim(axis, 0)
             for x, axis in zip(tensors, in_dims[1:], strict=True)
         ]
-        return tuple(apply(call.batched(info.batch_size), batches)), 0
+        return tuple(apply(call.batched(), batches)), 0
 
 
 def _linear(

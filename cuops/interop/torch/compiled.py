@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from cuops.backends import choice
+from cuops.core import backends
+from cuops.core.tracing import Signature
 from cuops.interop.torch import operators
 from cuops.interop.torch.flatten import Leaves, flattened
-from cuops.ops.traceable import Signature
 
 
 def record(
@@ -33,7 +33,7 @@ def record(
         torch._dynamo.graph_break(msg=reason)
         return _eagerly(function, arguments, keywords)
     call = _described(signature.name, tuple(trees), tuple(keywords))
-    *results, _ = operators.forward(call, leaves.arrays, leaves.tables, leaves.wholes)
+    *results, _ = operators.forward(call, leaves.arrays, leaves.tables, leaves.integers)
     if len(results) == 1:
         return results[0]
     return signature.pair(*results) if signature.pair else tuple(results)
@@ -64,4 +64,4 @@ def _eagerly(function: Callable[..., Any], arguments: Any, keywords: dict[str, A
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _described(name: str, trees: tuple[Any, ...], keywords: tuple[str, ...]) -> str:
     """The backend is the one that is forced now, while the call is traced."""
-    return json.dumps([name, choice.forced_name(), trees, keywords])
+    return json.dumps([name, backends.forced_name(), trees, keywords])

@@ -1,6 +1,6 @@
-"""A call's arguments as what a torch op takes: JSON, tensors, and whole numbers.
+"""A call's arguments as what a torch op takes: JSON, tensors, and integers.
 
-The JSON holds every constant, so two calls that differ never share a compiled graph. Whole numbers
+The JSON holds every constant, so two calls that differ never share a compiled graph. Integers
 stay out of it, since they may be symbolic. `flattened` runs under Dynamo, and so is plain Python,
 without the unions of types that torch 2.8 cannot trace.
 """
@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from cuops.arrays import named_element
-from cuops.interop.outline import Outline
+from cuops.core.arrays import parse_dtype
+from cuops.core.tracing import AbstractArray
+from cuops.core.transfer import to_numpy
 from cuops.interop.torch.arguments import plain
-from cuops.interop.torch.memory import Tensor
-from cuops.ops.transfer import to_numpy
-from cuops.plans.spans import Spans, unchecked_spans
+from cuops.interop.torch.tensors import Tensor
+from cuops.resample.spans import Spans, unchecked_spans
 
 _OUTPUTS = ("out", "dst", "output")
 
@@ -32,7 +32,7 @@ class Leaves(NamedTuple):
 
     arrays: list[Tensor]
     tables: list[Tensor]
-    wholes: list[int]
+    integers: list[int]
     obstacles: list[str]
 
 
@@ -43,7 +43,7 @@ def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
     if isinstance(value, (torch.Tensor, np.ndarray, np.generic)):
         return _array(name, value, role, leaves)
     if isinstance(value, (int, torch.SymInt)):
-        leaves.wholes.append(value)
+        leaves.integers.append(value)
         return ("whole",)
     if isinstance(value, (float, torch.SymFloat)):
         return guard_scalar(value)
@@ -52,7 +52,7 @@ def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
         return ("list" if isinstance(value, list) else "tuple", *items)
     if isinstance(value, Spans):
         leaves.tables.extend([torch.from_numpy(value._starts), torch.from_numpy(value._weights)])
-        leaves.wholes.append(value.input_size)
+        leaves.integers.append(value.input_size)
         return ("spans",)
     if isinstance(value, complex):
         return ("complex", value.real, value.imag)
@@ -70,7 +70,7 @@ def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
 def _dtype_name(dtype: Any) -> str:
     """One that cuops lacks is refused later, by the argument's name."""
     try:
-        return named_element("dtype", dtype)
+        return parse_dtype("dtype", dtype)
     except TypeError:
         return str(dtype)
 
@@ -79,7 +79,7 @@ def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
     is_tensor = isinstance(x, torch.Tensor)
     if role == "array" and is_tensor:
         leaves.arrays.append(plain(x))
-        leaves.wholes.extend(x.shape)
+        leaves.integers.extend(x.shape)
         return ("array", _dtype_name(x.dtype), str(x.device), x.ndim)
     if role == "array":
         leaves.obstacles.append(f"{name} must be a tensor")
@@ -95,34 +95,36 @@ def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
 
 
 class Restorer:
-    """Makes the arguments again from their trees. Arrays become outlines, which `arrays` lists.
+    """Makes the arguments again from their trees. Arrays become abstract, and `arrays` has them.
 
-    If the call is `traced`, the tables have no values, and become outlines too.
+    If the call is `traced`, the tables have no values, and become abstract too.
     """
 
-    def __init__(self, tables: list[Tensor], wholes: list[int], traced: bool) -> None:
-        self.arrays: list[Outline] = []
+    def __init__(self, tables: list[Tensor], integers: list[int], traced: bool) -> None:
+        self.arrays: list[AbstractArray] = []
         self._tables: Iterator[Tensor] = iter(tables)
-        self._wholes, self._traced = iter(wholes), traced
+        self._integers, self._traced = iter(integers), traced
 
     def __call__(self, tree: Any) -> Any:
         match tree:
             case ["whole"]:
-                return next(self._wholes)
+                return next(self._integers)
             case ["tuple", *items]:
                 return tuple(map(self, items))
             case ["list", *items]:
                 return list(map(self, items))
-            case ["array", element, device, rank]:
-                shape = tuple([next(self._wholes) for _ in range(rank)])
-                self.arrays.append(Outline(shape, element, device, len(self.arrays), self._traced))
+            case ["array", dtype_name, device, rank]:
+                shape = tuple([next(self._integers) for _ in range(rank)])
+                self.arrays.append(
+                    AbstractArray(shape, dtype_name, device, len(self.arrays), self._traced)
+                )
                 return self.arrays[-1]
             case ["table"]:
                 x = next(self._tables)
-                return Outline(tuple(x.shape), _dtype_name(x.dtype)) if self._traced else x
+                return AbstractArray(tuple(x.shape), _dtype_name(x.dtype)) if self._traced else x
             case ["spans"]:
                 make = _TracedSpans if self._traced else _spans
-                return make(next(self._tables), next(self._tables), next(self._wholes))
+                return make(next(self._tables), next(self._tables), next(self._integers))
             case ["complex", real, imaginary]:
                 return complex(real, imaginary)
             case ["bytes", text]:

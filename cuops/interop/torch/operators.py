@@ -1,10 +1,11 @@
 """The two registered ops: any public function's call, and its derivative.
 
-Both get the call itself, flattened, and find its request by calling the function on outlines. So
-the function's checks run twice: on symbolic sizes in the fake op, and then in the real one.
+Both get the call itself, flattened, and find its request by calling the function on abstract
+arrays. So its checks run twice: on symbolic sizes in the fake op, and then in the real one.
 """
 
 import functools
+import inspect
 import json
 import pkgutil
 from collections.abc import Callable, Sequence
@@ -12,52 +13,48 @@ from typing import Any, NamedTuple
 
 import torch
 
-from cuops.interop.calls import Call, PreprocessCall, RequestCall
-from cuops.interop.outline import Outline, Step
+from cuops.core.shapes import Shape
+from cuops.core.tracing import AbstractArray, Dispatched
+from cuops.interop.calls import Call
 from cuops.interop.torch import tensors
 from cuops.interop.torch.arguments import checked
 from cuops.interop.torch.flatten import Restorer
-from cuops.interop.torch.memory import DTYPES, Tensor
-from cuops.plans.base import Shape
-from cuops.plans.preprocess import Preprocess
+from cuops.interop.torch.tensors import Tensor
 
 
 class _Replay(NamedTuple):
-    step: Step
-    arrays: list[Outline]  # as the function got them
-    returned: Sequence[Outline]  # the step's first results, reshaped
+    dispatched: Dispatched
+    arrays: list[AbstractArray]  # as the function got them
+    returned: Sequence[AbstractArray]  # the dispatched's first results, reshaped
     forced: str
 
     @property
-    def is_batch(self) -> bool:
-        return self.step.work is None or isinstance(self.step.work, Preprocess)
-
-    @property
     def call(self) -> Call:
-        if self.is_batch:
-            shapes = tuple([x.shape for x in self.step.inputs])
-            return PreprocessCall(self.step.work, self.forced, shapes)
-        return RequestCall(self.step.work, self.forced)
+        return Call(self.dispatched.request, self.forced)
 
     @property
-    def sources(self) -> Sequence[Outline]:
-        """The step's inputs that have a gradient. Any other is its indices."""
-        return self.call.split(self.step.inputs)[0]
+    def sources(self) -> Sequence[AbstractArray]:
+        """The dispatched's inputs that have a gradient. Any other is its indices."""
+        return self.call.split(self.dispatched.inputs)[0]
 
 
 @functools.lru_cache(1024)
 def _parsed(call: str) -> tuple[Callable[..., Any], str, list[Any], list[str]]:
     name, forced, trees, keywords = json.loads(call)
-    return pkgutil.resolve_name(f"cuops.{name}").__wrapped__, forced, trees, keywords
+    # By its public name, so that a saved `torch.export` program does not depend on our files.
+    module, function = name.split(":")
+    public = "." + ".".join(module.split(".")[:2]) if module.startswith("compat.") else ""
+    checked_call = inspect.unwrap(pkgutil.resolve_name(f"cuops{public}:{function}"))
+    return checked_call, forced, trees, keywords
 
 
-def _replay(call: str, tables: list[Tensor], wholes: list[int], traced: bool) -> _Replay:
+def _replay(call: str, tables: list[Tensor], integers: list[int], traced: bool) -> _Replay:
     function, forced, trees, keywords = _parsed(call)
-    restore = Restorer(tables, wholes, traced)
+    restore = Restorer(tables, integers, traced)
     values, cut = list(map(restore, trees)), len(trees) - len(keywords)
     result = function(*values[:cut], **dict(zip(keywords, values[cut:], strict=True)))
     returned = result if isinstance(result, tuple) else (result,)
-    return _Replay(returned[0].step, restore.arrays, returned, forced)
+    return _Replay(returned[0].maker, restore.arrays, returned, forced)
 
 
 def _shaped(x: Tensor, shape: Shape) -> Tensor:
@@ -65,21 +62,19 @@ def _shaped(x: Tensor, shape: Shape) -> Tensor:
     return x if x.ndim == len(shape) else x.reshape(shape)
 
 
-def _taken(x: Tensor, outline: Outline) -> Tensor:
-    """An array of the call, or its tangent, as the step takes it."""
-    return x.movedim(-3, -1) if outline.moved else _shaped(x, outline.shape)
+def _taken(x: Tensor, abstract: AbstractArray) -> Tensor:
+    """An array of the call, or its tangent, as the dispatched takes it."""
+    return x.movedim(-3, -1) if abstract.moved else _shaped(x, abstract.shape)
 
 
 def _forward(
-    call: str, arrays: list[Tensor], tables: list[Tensor], wholes: list[int], *, fake: bool
+    call: str, arrays: list[Tensor], tables: list[Tensor], integers: list[int], *, fake: bool
 ) -> list[Tensor]:
     """What the function returns, then the indices that it drops or else an empty tensor."""
-    replay = _replay(call, tables, wholes, fake)
+    replay = _replay(call, tables, integers, fake)
     first = arrays[0]
-    inputs = [_taken(arrays[x.index], x) for x in replay.step.inputs]
-    if fake and replay.is_batch:
-        results = [first.new_empty(s, dtype=DTYPES[e]) for s, e in replay.step.results]
-    elif fake:
+    inputs = [_taken(arrays[x.index], x) for x in replay.dispatched.inputs]
+    if fake:
         results = tensors.allocate(replay.call, inputs)
     else:
         results = tensors.compute(replay.call, [checked("x", x) for x in inputs])
@@ -92,22 +87,20 @@ def _derivative(
     tangents: list[Tensor],
     indices: list[Tensor],
     tables: list[Tensor],
-    wholes: list[int],
+    integers: list[int],
     transposed: bool,
     *,
     fake: bool,
 ) -> list[Tensor]:
     """From tangents of the call's sources to that of its first result, or else the transpose."""
-    replay = _replay(call, tables, wholes, fake)
-    step, sources = replay.step, replay.sources
+    replay = _replay(call, tables, integers, fake)
+    dispatched, sources = replay.dispatched, replay.sources
     if transposed:
-        taken, wanted = step.outlines()[:1], [replay.arrays[x.index] for x in sources]
+        taken, wanted = dispatched.abstract_results()[:1], [replay.arrays[x.index] for x in sources]
     else:
         taken, wanted = list(sources), [replay.returned[0]]
     inputs = list(map(_taken, tangents, taken))
-    if fake and replay.is_batch:
-        return [inputs[0].new_empty(x.shape, dtype=DTYPES[x.dtype]) for x in wanted]
-    linear = replay.call.derivative(sources[0])
+    linear = replay.call.derivative(sources)
     make = tensors.allocate if fake else tensors.compute
     results = make(linear.transpose() if transposed else linear, inputs + indices)
     if transposed:
@@ -117,17 +110,17 @@ def _derivative(
 
 
 def _keep_forward(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
-    ctx.call, arrays, tables, ctx.wholes = inputs
-    replay = _replay(ctx.call, tables, ctx.wholes, traced=True)
+    ctx.call, arrays, tables, ctx.integers = inputs
+    replay = _replay(ctx.call, tables, ctx.integers, traced=True)
     ctx.sources, ctx.arrays = [x.index for x in replay.sources], len(arrays)
-    indices = [arrays[x.index] for x in replay.step.inputs[len(ctx.sources) :]]
-    indices = indices or output[1 : len(replay.step.results)]
+    indices = [arrays[x.index] for x in replay.dispatched.inputs[len(ctx.sources) :]]
+    indices = indices or output[1 : len(replay.dispatched.results)]
     ctx.indices = len(indices)
     ctx.save_for_backward(*indices, *tables)
 
 
 def _keep_derivative(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
-    ctx.call, _, indices, tables, ctx.wholes, ctx.transposed = inputs
+    ctx.call, _, indices, tables, ctx.integers, ctx.transposed = inputs
     ctx.indices = len(indices)
     ctx.save_for_backward(*indices, *tables)
 
@@ -135,7 +128,7 @@ def _keep_derivative(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
 def _forward_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
     saved = list(ctx.saved_tensors)
     indices, tables = saved[: ctx.indices], saved[ctx.indices :]
-    results = derivative(ctx.call, gradients[:1], indices, tables, ctx.wholes, True)
+    results = derivative(ctx.call, gradients[:1], indices, tables, ctx.integers, True)
     by_array = dict(zip(ctx.sources, results, strict=True))
     return None, list(map(by_array.get, range(ctx.arrays))), [None] * len(tables), None
 
@@ -143,7 +136,7 @@ def _forward_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
 def _derivative_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
     saved = list(ctx.saved_tensors)
     indices, tables = saved[: ctx.indices], saved[ctx.indices :]
-    results = derivative(ctx.call, gradients, indices, tables, ctx.wholes, not ctx.transposed)
+    results = derivative(ctx.call, gradients, indices, tables, ctx.integers, not ctx.transposed)
     return None, results, [None] * len(indices), [None] * len(tables), None, None
 
 
@@ -158,6 +151,7 @@ def _registered(name: str, parameters: str, work: Any, keep: Any, backward: Any)
     return op
 
 
+# Saved exports hold these schemas, with their names.
 forward = _registered(
     "forward",
     "str call, Tensor[] arrays, Tensor[] tables, SymInt[] wholes",

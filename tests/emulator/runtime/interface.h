@@ -62,5 +62,6 @@ void emulator_sync_warp(unsigned mask);
 unsigned emulator_ballot(unsigned mask, bool vote);
 unsigned long long emulator_shuffle(unsigned mask, unsigned long long bits, int source_lane);
 void emulator_check_atomic(const void* address, size_t size);
+void emulator_trap();
 }
 #pragma GCC visibility pop

@@ -29,6 +29,8 @@ static uint64_t meet_warp(State where, unsigned mask, uint64_t given, void* site
     return meet(where, given, site);
 }
 
+void emulator_trap() { fail(CALLER, "trap"); }
+
 int emulator_lane() { return self % WARP; }
 
 int emulator_barrier(int line, bool vote) {

@@ -73,14 +73,14 @@ INTRINSIC float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 INTRINSIC float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
 INTRINSIC double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 
-// Older C libraries lack it. Whole numbers give exactly 0, as on the device.
+// Older C libraries lack it. Integers give exactly 0, as on the device.
 #define sinpif emulator_sinpif
 inline float emulator_sinpif(float x) { return x == rintf(x) ? 0 : float(sin(M_PI * x)); }
 
 // Conversions.
 
 namespace emulator {
-// A whole number, clamped to Integer. NaN gives 0 from float to 32 bits, and otherwise the top bit
+// An integer, clamped to Integer. NaN gives 0 from float to 32 bits, and otherwise the top bit
 // alone, as PTX's cvt instruction does.
 template <class Integer, class Real> Integer saturate(Real whole) {
     constexpr Integer top_bit = Integer(1ull << (8 * sizeof(Integer) - 1));

@@ -31,6 +31,8 @@ constexpr int warpSize = 32;
 #define INTRINSIC __attribute__((always_inline)) inline
 
 #include "../runtime/interface.h"
+INTRINSIC void __trap() { emulator_trap(); }
+
 #include "arithmetic.h"
 #include "cooperation.h"
 #include "export.h"

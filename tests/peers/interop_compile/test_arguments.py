@@ -106,7 +106,7 @@ def test_closed_over_spans_are_planned_once(monkeypatch):
     spans, plans = cuops.compute_spans(9, 4, method="cubic"), []
     compiled = Compiled(lambda x: cuops.gather_spans(x, spans))
     compiled(tensor(9))
-    monkeypatch.setattr("cuops.plans.resample.spans_plan", lambda *plan: plans.append(plan))
+    monkeypatch.setattr("cuops.resample.plan.spans_plan", lambda *plan: plans.append(plan))
     compiled(tensor(9, seed=1))
     assert not plans
 

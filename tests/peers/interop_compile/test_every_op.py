@@ -5,8 +5,8 @@ import torch
 import cuops
 from cuops.compat import onnx
 from cuops.compat import torch as functional
+from tests.contracts.ops import IDENTITIES, OPS, each, every_op
 from tests.peers.interop_compile.compiling import Compiled
-from tests.rules.ops import IDENTITIES, OPS, each, every_op
 
 #: Batch, height and width. Either side may be the longer. All are multiples of the rows' factors.
 SHAPES = [(13 + n % 2, 18 + 6 * (n * 5 % 12), 16 + 4 * n) for n in range(12)]
@@ -35,7 +35,7 @@ def call_of(op, batch=2):
 
 @every_op
 def test_one_graph_serves_a_dozen_shapes(op):
-    """The whole numbers among the arguments are symbolic too."""
+    """The integers among the arguments are symbolic too."""
     compiled = Compiled(op.function, dynamic=True)
     for batch, height, width in SHAPES:
         arguments, keywords = call_of(sized(op, height, width), batch)

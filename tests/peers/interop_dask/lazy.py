@@ -10,7 +10,7 @@ from dask.optimization import cull
 from dask.task_spec import DataNode
 
 import cuops
-from cuops.interop.dask.graphs import edges, positions
+from cuops.core.shapes import edges, positions
 
 _NUMBERS = itertools.count()
 

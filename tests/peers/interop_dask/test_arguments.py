@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cuops
-from tests.rules.ops import every_op
+from tests.contracts.ops import every_op
 
 LAZY = [
     da.ones((), dtype=int),

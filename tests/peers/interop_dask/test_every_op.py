@@ -8,8 +8,7 @@ import pytest
 
 import cuops
 from cuops.compat import cv2, onnx, scipy
-from tests.peers.interop_dask.lazy import computed, lazy
-from tests.rules.ops import (
+from tests.contracts.ops import (
     IDENTITIES,
     OPS,
     assert_close_results,
@@ -18,6 +17,7 @@ from tests.rules.ops import (
     every_op,
     every_op_taking,
 )
+from tests.peers.interop_dask.lazy import computed, lazy
 from tests.samples import assert_same_bits, noise
 
 WINDOWED = ("patches", "pool", "fold", "col2im", "preprocess")

@@ -2,9 +2,9 @@ import dask.array as da
 import pytest
 
 import cuops
-from tests.like.test_float64_sums import SIZES, spread
 from tests.peers.interop_dask.lazy import computed
 from tests.pillow_reference import pillow_resize
+from tests.resample.conventions.test_float64_sums import SIZES, spread
 from tests.samples import assert_same_bits
 
 

@@ -12,11 +12,11 @@ from dask.local import get_sync
 from dask.task_spec import Task, TaskRef
 
 import cuops
-from cuops.backends import programs
-from cuops.backends.threads import thread_count
 from cuops.compat import scipy
-from cuops.interop.dask.boxes import nothing
-from cuops.interop.dask.graphs import positions
+from cuops.core import cache
+from cuops.core.host import thread_count
+from cuops.core.shapes import positions
+from cuops.interop.dask.tasks import nothing
 from tests.peers.interop_dask.lazy import computed, lazy, regions, sources
 from tests.processes import python
 from tests.samples import assert_same_bits, noise
@@ -125,9 +125,9 @@ def test_a_task_carries_only_its_own_tables():
 
 
 def test_like_chunks_share_programs(monkeypatch):
-    prepared, prepare = [], programs.prepare
-    monkeypatch.setattr(programs, "prepare", lambda *a: prepared.append(a) or prepare(*a))
-    programs.CACHE.clear()
+    prepared, prepare = [], cache.prepare
+    monkeypatch.setattr(cache, "prepare", lambda *a: prepared.append(a) or prepare(*a))
+    cache.CACHE.clear()
     x = noise((256, 256), "u1")
     y = cuops.resize(lazy(x, 8), (128, 128), like="pillow")
     assert_same_bits(computed(y), cuops.resize(x, (128, 128), like="pillow"))

@@ -5,9 +5,9 @@ import pytest
 import zarr
 
 import cuops
+from tests.contracts.ops import assert_close_results, every_op, parts
 from tests.peers.interop_dask.lazy import computed, lazy
 from tests.peers.interop_dask.test_every_op import COLUMNS, WINDOWED
-from tests.rules.ops import assert_close_results, every_op, parts
 from tests.samples import assert_same_bits, noise
 
 

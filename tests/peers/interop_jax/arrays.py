@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tests.rules.ops import parts
+from tests.contracts.ops import parts
 from tests.samples import assert_same_bits, noise
 
 

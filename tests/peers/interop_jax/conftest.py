@@ -1,7 +1,7 @@
 import jax
 import pytest
 
-from cuops.backends import choice
+from cuops.core import backends
 from cuops.interop.jax import eager
 
 
@@ -14,7 +14,7 @@ def _arrays_on_the_cpu():
 
 @pytest.fixture
 def gpus():
-    if problem := choice.cuda_problem():
+    if problem := backends.cuda_problem():
         pytest.skip(problem)
     if not eager.is_cuda(jax.devices()[0]):
         pytest.skip("this JAX has no CUDA device")

@@ -11,13 +11,13 @@ import pytest
 from jax.experimental.buffer_callback import buffer_callback
 
 import cuops
-from cuops.backends import choice
+from cuops.core import backends
 from cuops.interop.jax import eager, staged
 from cuops.interop.jax.primitive import PRIMITIVE
 from tests import gpu
+from tests.contracts.ops import every_op
 from tests.emulator import memory
 from tests.peers.interop_jax.arrays import assert_close, assert_same, sample
-from tests.rules.ops import every_op
 from tests.samples import BFLOAT16, any_bits
 
 resize = partial(cuops.resize, size=(5, 7))
@@ -118,7 +118,7 @@ def test_the_lowering_for_cuda_is_one_call_on_device_buffers(emulator):
 
 
 def test_without_cupy_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(choice, "cuda_problem", lambda: "CuPy cannot be imported; install it")
+    monkeypatch.setattr(backends, "cuda_problem", lambda: "CuPy cannot be imported; install it")
     with pytest.raises(cuops.BackendUnavailable, match=r"compiled for a GPU .* install it"):
         jax.jit(lambda x: resize(x)).trace(jnp.ones((9, 8))).lower(lowering_platforms=("cuda",))
     monkeypatch.setattr(eager, "is_cuda", lambda device: True)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
+from tests.contracts.ops import IDENTITIES, each, every_op, every_op_taking, parts
 from tests.peers.interop_jax.arrays import assert_close, assert_same, distinct, sample
-from tests.rules.ops import IDENTITIES, each, every_op, every_op_taking, parts
 from tests.samples import BFLOAT16
 
 

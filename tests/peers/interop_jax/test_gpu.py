@@ -11,8 +11,8 @@ import pytest
 
 import cuops
 from tests import gpu
+from tests.contracts.ops import every_op, parts
 from tests.peers.interop_jax.arrays import assert_close, assert_same, sample
-from tests.rules.ops import every_op, parts
 from tests.samples import assert_same_bits, noise
 
 resize = partial(cuops.resize, size=(5, 7))

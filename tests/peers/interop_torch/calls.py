@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import cuops
-from cuops.backends.choice import cuda_problem
 from cuops.compat import onnx, scipy, tf
 from cuops.compat import torch as functional
-from tests.rules.ops import OPS, Op, _indices, each, parts
+from cuops.core.backends import cuda_problem
+from tests.contracts.ops import OPS, Op, _indices, each, parts
 from tests.samples import BFLOAT16, assert_same_bits
 
 NO_GPU = cuda_problem() or ("" if torch.cuda.is_available() else "this torch has no CUDA")

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 
 import cuops
 from cuops.compat import torch as ours
+from tests.contracts.ops import OPS, each, parts
 from tests.peers.interop_torch.calls import assert_same, distinct, tensor, tensors
-from tests.rules.ops import OPS, each, parts
 from tests.samples import noise
 
 

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import cuops
+from tests.contracts.ops import OPS, parts
 from tests.peers.interop_torch.calls import (
     assert_same,
     every_call,
@@ -17,7 +18,6 @@ from tests.peers.interop_torch.calls import (
     needs_gpu,
     tensors,
 )
-from tests.rules.ops import OPS, parts
 
 
 @contextmanager

@@ -8,7 +8,9 @@ from torch.nn import functional
 
 import cuops
 import cuops.compat.torch as ours
-from cuops.compat.torch import pooling, resampling, unpooling
+from cuops.compat import torch as pooling
+from cuops.compat import torch as resampling
+from cuops.compat import torch as unpooling
 
 AFFINE = torch.diag(torch.tensor([-2.0, 3.0, 4.0, 1.0], dtype=torch.float64))
 MODES = {

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 import cuops
 from cuops.compat import tflite
+from tests.contracts.ops import OPS, each
 from tests.peers.interop_torch.calls import (
     assert_same,
     distinct,
@@ -19,7 +20,6 @@ from tests.peers.interop_torch.calls import (
     of_first,
     tensors,
 )
-from tests.rules.ops import OPS, each
 
 pytestmark = [forward_mode, pytest.mark.filterwarnings("ignore:Input #1 requires gradient")]
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.mistakes import MISTAKES, assert_explained
+from tests.contracts.mistakes import MISTAKES, assert_explained
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)

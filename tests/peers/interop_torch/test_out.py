@@ -5,8 +5,8 @@ import torch
 from torch.autograd import forward_ad
 
 import cuops
+from tests.contracts.ops import every_op_taking
 from tests.peers.interop_torch.calls import assert_same, forward_mode, tensors
-from tests.rules.ops import every_op_taking
 
 both_paths = pytest.mark.parametrize("function", [cuops.resize, cuops.preprocess])
 

@@ -9,7 +9,7 @@ from torch.autograd import forward_ad
 from torch.testing._internal.two_tensor import TwoTensor
 
 import cuops
-from cuops.backends import choice
+from cuops.core import backends
 from tests.peers.interop_torch.calls import every_request, forward_mode, tensors
 
 pytestmark = [forward_mode, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -51,13 +51,13 @@ def test_a_cuda_tensor_without_cupy_says_what_to_install(monkeypatch):
     class OnCuda(torch.Tensor):
         is_cpu, is_cuda = False, True
 
-    monkeypatch.setitem(sys.modules, "cuops.backends.cuda", None)
-    choice.forget_cuda()
+    monkeypatch.setitem(sys.modules, "cuops.kernels.cuda", None)
+    backends.forget_cuda()
     try:
         with pytest.raises(cuops.BackendUnavailable, match=r"x, a CUDA tensor.*extra cuda12"):
             cuops.resize(torch.ones(4, 4).as_subclass(OnCuda), (2, 2))
     finally:
-        choice.forget_cuda()
+        backends.forget_cuda()
 
 
 @pytest.mark.parametrize("start", [0, 1])

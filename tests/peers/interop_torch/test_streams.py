@@ -11,10 +11,11 @@ import pytest
 import torch
 
 import cuops
-from cuops.backends import clear_caches, programs
 from cuops.compat import torch as functional
+from cuops.core import cache
+from cuops.core.cache import clear_caches
 from cuops.interop.torch import operators
-from cuops.interop.torch.memory import view
+from cuops.interop.torch.tensors import view
 from tests import gpu
 from tests.peers.interop_torch.calls import needs_gpu
 
@@ -135,7 +136,7 @@ def test_a_graph_replays_after_its_tables_are_evicted(device, host, monkeypatch)
     source, x = device.tensor(host), device.tensor(host * 0)
     call(x)
     replay, result = device.capture(lambda: call(x))
-    monkeypatch.setattr(programs, "CACHE_BYTES", 0)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 0)
     for width in (12, 13):
         cuops.resize(x, (3, 4, width), axes=(0, 1, 2))
     device.write_late(source, x)

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import cuops
-from cuops.backends.programs import CACHE
+from cuops.core.cache import CACHE
+from tests.contracts.ops import IDENTITIES, OPS, each, every_op, parts
 from tests.peers.interop_torch.calls import (
     array,
     assert_same,
@@ -15,7 +16,6 @@ from tests.peers.interop_torch.calls import (
     tensors,
 )
 from tests.processes import python
-from tests.rules.ops import IDENTITIES, OPS, each, every_op, parts
 from tests.samples import BFLOAT16, DTYPES, any_bits, noise
 
 

@@ -6,6 +6,7 @@ from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
 from torch.testing import assert_close
 
 import cuops
+from tests.contracts.ops import OPS, each, parts
 from tests.peers.interop_torch.calls import (
     distinct,
     every_call,
@@ -14,7 +15,6 @@ from tests.peers.interop_torch.calls import (
     of_first,
     tensors,
 )
-from tests.rules.ops import OPS, each, parts
 
 pytestmark = forward_mode
 

@@ -1,1 +1,0 @@
-"""Resizes that only move elements: by index tables, and by whole factors."""

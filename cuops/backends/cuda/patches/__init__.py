@@ -1,1 +1,0 @@
-"""Extract patches, and fold them back."""

@@ -1,1 +1,0 @@
-"""Max pooling, unpooling, and taking at the indices."""

@@ -1,0 +1,1 @@
+"""A package of kernels for each backend, with the same file for each primitive in all of them."""

@@ -1,0 +1,31 @@
+"""The CUDA kernels."""
+
+from cuops.kernels.cuda import (
+    clip,
+    corners,
+    device,
+    gather,
+    patches,
+    pooling,
+    preprocess,
+    scatter,
+    take,
+)
+
+DEVICE = device
+KERNELS = {
+    "clip_to_range": clip.clip_to_range,
+    "blend_corners": corners.blend_corners,
+    "gather": gather.gather,
+    "extract_patches": patches.extract_patches,
+    "fold_patches": patches.fold_patches,
+    "max_pool": pooling.max_pool,
+    "max_unpool": pooling.max_unpool,
+    "pick": pooling.pick,
+    "preprocess": preprocess.preprocess,
+    "place": preprocess.place,
+    "scatter": scatter.scatter,
+    "unscatter": scatter.unscatter,
+    "take": take.take,
+    "repeat": take.repeat,
+}

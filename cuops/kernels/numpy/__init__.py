@@ -1,0 +1,21 @@
+"""The NumPy kernels: the reference for every op, which take every plan."""
+
+from cuops.core import host
+from cuops.kernels.numpy import clip, corners, gather, patches, pooling, preprocess, scatter, take
+
+DEVICE = host
+KERNELS = {
+    "clip_to_range": clip.clip_to_range,
+    "blend_corners": corners.blend_corners,
+    "gather": gather.gather,
+    "extract_patches": patches.extract_patches,
+    "fold_patches": patches.fold_patches,
+    "max_pool": pooling.max_pool,
+    "max_unpool": pooling.max_unpool,
+    "pick": pooling.pick,
+    "place": preprocess.place,
+    "scatter": scatter.scatter,
+    "unscatter": scatter.unscatter,
+    "take": take.take,
+    "repeat": take.repeat,
+}

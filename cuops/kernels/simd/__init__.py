@@ -1,0 +1,20 @@
+"""The compiled SIMD kernels. NumPy's take the plans that these lack or decline."""
+
+from cuops.core import host
+from cuops.kernels.simd import corners, gather, patches, pooling, preprocess, scatter, take
+
+DEVICE = host
+KERNELS = {
+    "blend_corners": corners.blend_corners,
+    "gather": gather.gather,
+    "sampled": gather.sampled,
+    "extract_patches": patches.extract_patches,
+    "fold_patches": patches.fold_patches,
+    "max_pool": pooling.max_pool,
+    "max_unpool": pooling.max_unpool,
+    "pick": pooling.pick,
+    "preprocess": preprocess.preprocess,
+    "scatter": scatter.scatter,
+    "take": take.take,
+    "repeat": take.repeat,
+}

@@ -1,1 +1,0 @@
-"""The public functions: each checks its arguments, makes a request and hands it to `run`."""

@@ -1,0 +1,1 @@
+"""Extracting patches, and folding them back."""

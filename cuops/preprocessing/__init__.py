@@ -1,0 +1,1 @@
+"""`preprocess`: from images of any sizes to a model's input."""

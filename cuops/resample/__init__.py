@@ -1,0 +1,1 @@
+"""Resampling by spans: resize, scale and translate, nearest upsampling, and their gradients."""

@@ -1,0 +1,500 @@
+"""`resize`, `scale_and_translate`, `gather_spans` and `upsample_nearest`, and their gradients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cuops.core.arguments import (
+    Axes,
+    Ints,
+    Reals,
+    flag,
+    given_count,
+    image_axes,
+    in_array_order,
+    integer,
+    integers,
+    is_sequence,
+    per_axis,
+    real,
+    reals,
+    spatial_axes,
+    summed_dtype,
+)
+from cuops.core.arrays import Array, as_array, dtype_name_of, type_name
+from cuops.core.cache import cached_validation
+from cuops.core.dispatch import run
+from cuops.core.shapes import AXIS_LIMIT, Shape
+from cuops.core.traceable import traceable
+from cuops.resample.arguments import (
+    Methods,
+    check_stack,
+    method_name,
+    method_names,
+    resample_request,
+    resampled_axes,
+    resampled_dtype,
+    resize_rule,
+)
+from cuops.resample.conventions.own import ScaleAndTranslate
+from cuops.resample.pictures import image_sampling, run_shown
+from cuops.resample.plan import GivenSpans, IntegerFactors, Resample
+from cuops.resample.spans import Spans
+
+
+@traceable()
+def resize(
+    x: Array,
+    size: Ints | None = None,
+    *,
+    scale: Reals | None = None,
+    method: Methods | None = None,
+    antialias: bool | None = None,
+    align_corners: bool = False,
+    like: str | None = None,
+    axes: Axes = None,
+    dtype: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """Resample any number of axes to new lengths.
+
+    Pixel i covers [i, i + 1), and the output covers the same extent as the input. Weights are
+    renormalised at the edges. Integers are rounded once, at the end, and saturate.
+
+    Args:
+        x: The array, of any dtype, layout and number of channels. Without `like` or under Pillow's,
+            a Pillow image's colours are weighted by its alpha, and LAB's chroma is signed.
+        size: The new length of each spatial axis, such as ``(height, width)``.
+        scale: Instead of `size`, a factor that picks it: ``max(1, round(length * scale))``.
+        method: ``"nearest"``, ``"linear"`` (the default), ``"cubic"``, ``"mitchell"``,
+            ``"lanczos1"``, ``"lanczos3"``, ``"lanczos5"``, ``"gaussian"``, ``"box"`` or
+            ``"area"``; or one of these for each axis.
+        antialias: Whether the filter widens when shrinking. On by default.
+        align_corners: Put the first and last output centres on the first and last input centres.
+        like: A library whose coordinates, kernel, edge rule and rounding to follow: ``"pillow"``,
+            ``"pillow-12"``, ``"opencv"``, ``"opencv-noipp"``, ``"torch"``, ``"tensorflow"``,
+            ``"tflite"``, ``"jax"``, ``"scipy"`` or ``"scikit-image"``. `method` and `antialias`
+            then take that library's names and defaults, and what it lacks is refused, as is
+            `scale`. `size` stays ``(height, width)``.
+        axes: The spatial axes. Needed unless they are all of the axes, or plainly come just before
+            a last axis of at most 4 channels. Always pass it for channels-first data.
+        dtype: The result's dtype, by default that of `x`. Values are never rescaled.
+        out: An array to fill and return.
+
+    Returns:
+        The same kind of array as `x`, on the same device.
+
+    Example:
+        >>> resize([0.0, 4.0, 8.0], 6)
+        array([0., 1., 3., 5., 7., 8.])
+        >>> import numpy as np
+        >>> resize(np.zeros((8, 3, 480, 640), np.uint8), (224, 224), axes=(-2, -1)).shape
+        (8, 3, 224, 224)
+    """
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, size=size, scale=scale, method=method)
+        method, antialias = image_sampling(given, like, method, antialias)
+    request = _resize_request(x, size, scale, method, antialias, align_corners, like, axes, dtype)
+    return run(request, x, out=out) if x is given else run_shown(request, given, x, out, like)
+
+
+@cached_validation
+def _resize_request(
+    x: Array,
+    size: Ints | None,
+    scale: Reals | None,
+    method: Methods | None,
+    antialias: bool | None,
+    align_corners: bool,
+    like: str | None,
+    axes: Axes,
+    dtype: Any,
+) -> Resample:
+    count = given_count(size=size, scale=scale, method=method)
+    axes, source = resampled_axes("x", x.shape, axes, count)
+    if like is not None and scale is not None:
+        raise ValueError(
+            f"scale must be None under like={like!r}, since each library rounds it its own way, "
+            f"got {scale!r}; pass size, or call the library's drop-in in cuops.compat"
+        )
+    target, dtype_name = _target_size(source, size, scale), dtype_name_of("x", x)
+    rule = resize_rule("x", like, method, antialias, align_corners, x.shape, axes, dtype_name)
+    result = resampled_dtype("x", dtype_name, dtype, picks=rule.picks, rounds=True)
+    request = resample_request(rule, axes, source, target, result)
+    check_stack(request, like, x.shape, dtype_name)
+    return request
+
+
+@traceable()
+def resize_grad(
+    grad: Array,
+    input_size: Ints,
+    *,
+    method: Methods | None = None,
+    antialias: bool | None = None,
+    align_corners: bool = False,
+    like: str | None = None,
+    axes: Axes = None,
+    out: Array | None = None,
+) -> Array:
+    """The gradient of `resize` with respect to its input: the transposed linear map.
+
+    Args:
+        grad: The gradient with respect to the resized array.
+        input_size: The length of each spatial axis before the resize.
+        method, antialias, align_corners, like, axes: As given to `resize`. Under `like`, this is
+            the gradient of the library's resize of floats, without any clipping.
+        out: An array to fill and return.
+
+    Returns:
+        An array of `grad`'s kind and dtype, with the shape of the resize's input.
+
+    Example:
+        >>> resize_grad([1.0, 1.0, 1.0, 1.0], 2)
+        array([2., 2.])
+    """
+    grad = as_array("grad", grad)
+    request = _resize_grad_request(grad, input_size, method, antialias, align_corners, like, axes)
+    return run(request, grad, out=out)
+
+
+@cached_validation
+def _resize_grad_request(
+    grad: Array,
+    input_size: Ints,
+    method: Methods | None,
+    antialias: bool | None,
+    align_corners: bool,
+    like: str | None,
+    axes: Axes,
+) -> Resample:
+    count = given_count(input_size=input_size, method=method)
+    axes, target = resampled_axes("grad", grad.shape, axes, count)
+    source = integers("input_size", input_size, len(axes))
+    dtype_name = dtype_name_of("grad", grad)
+    rule = resize_rule("grad", like, method, antialias, align_corners, grad.shape, axes, dtype_name)
+    result = resampled_dtype("grad", dtype_name, None, picks=False, rounds=True)
+    return resample_request(rule, axes, source, target, result, transposed=True)
+
+
+def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape:
+    count = len(source)
+    if (size is None) == (scale is None):
+        raise ValueError(f"resize takes either size or scale, got size={size!r}, scale={scale!r}")
+    if size is not None:
+        if count > 1 and not is_sequence(size):
+            raise ValueError(
+                f"size must have a length for each of the {count} spatial axes, such as "
+                f"(height, width), got {size!r}; for a factor, pass scale="
+            )
+        lengths = per_axis("size", size, count)
+        if any(isinstance(length, float) and 0 < length < 1 for length in lengths):
+            raise TypeError(f"size takes integers, got {size!r}; for a factor, pass scale=")
+        return integers("size", lengths, count)
+    factors = reals("scale", scale, count, positive=True)
+    scaled = [length * factor for length, factor in zip(source, factors, strict=True)]
+    if any(length >= AXIS_LIMIT - 0.5 for length in scaled):
+        raise ValueError(f"scale must keep each axis shorter than 2**31, got {scale!r}")
+    return tuple([max(1, round(length)) for length in scaled])
+
+
+@traceable(arrays=0)
+def compute_spans(
+    input_size: int,
+    output_size: int,
+    scale: float | None = None,
+    translation: float = 0.0,
+    *,
+    method: str = "linear",
+    antialias: bool = True,
+) -> Spans:
+    """The spans with which `scale_and_translate` resamples one axis.
+
+    Args:
+        input_size: The length of the axis.
+        output_size: Its new length.
+        scale: By default ``output_size / input_size``, which gives the spans of `resize`.
+        translation, method, antialias: As in `scale_and_translate`.
+
+    Example:
+        >>> compute_spans(2, 4).to_dense()
+        array([[1.  , 0.  ],
+               [0.75, 0.25],
+               [0.25, 0.75],
+               [0.  , 1.  ]])
+    """
+    n, m = integer("input_size", input_size), integer("output_size", output_size)
+    rule = ScaleAndTranslate(
+        (method_name(method),),
+        flag("antialias", antialias),
+        (m / n if scale is None else real("scale", scale, positive=True),),
+        (real("translation", translation),),
+    )
+    return rule.spans((n,), (m,))[0]
+
+
+@traceable("spans")
+def gather_spans(
+    x: Array,
+    spans: Spans | Sequence[Spans],
+    *,
+    axes: Axes = None,
+    dtype: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """Replace each spatial axis by the weighted sums that its spans describe.
+
+    Args:
+        x: The array. A Pillow image is read as in `resize`.
+        spans: One `Spans` for a single axis, or one for each axis.
+        axes: The spatial axes, as in `resize`.
+        dtype: The result's dtype. By default floats keep theirs, and integers give float32, or
+            float64 from 32 bits up.
+        out: An array to fill and return.
+
+    Returns:
+        The same kind of array as `x`, on the same device.
+
+    Example:
+        >>> differences = Spans([0, 1, 2], [[-1, 1]] * 3, input_size=4)
+        >>> gather_spans([1.0, 4.0, 9.0, 16.0], differences)
+        array([3., 5., 7.])
+    """
+    given, x = x, as_array("x", x)
+    tables = tuple(spans) if isinstance(spans, list | tuple) else (spans,)
+    sizes: list[int] = []
+    for table in tables:
+        if not isinstance(table, Spans):
+            raise TypeError(f"spans must be a Spans or one for each axis, got {type_name(table)}")
+        sizes += table.input_size, table.output_size
+    if x is not given:
+        axes = image_axes(given, x, axes, spans=tables)
+    order, geometry = _gathered(x, axes, dtype, *sizes)
+    request = Resample(GivenSpans(tuple(map(tables.__getitem__, order))), *geometry)
+    return run(request, x, out=out) if x is given else run_shown(request, given, x, out)
+
+
+@cached_validation
+def _gathered(
+    x: Array, axes: Axes, dtype: Any, *sizes: int
+) -> tuple[Shape, tuple[Shape, Shape, Shape, str]]:
+    """The order of the spans, and the request's other fields. A whole one would keep its tables."""
+    wanted, target = sizes[::2], sizes[1::2]
+    axes, source = resampled_axes("x", x.shape, axes, given_count(spans=wanted))
+    if wanted != source:
+        raise ValueError(
+            f"spans must have the input sizes of x's axes {axes}, {source}, got {wanted}; "
+            "give one Spans for each of those axes, in their order, or name others with axes="
+        )
+    result = resampled_dtype("x", dtype_name_of("x", x), dtype, picks=False, rounds=False)
+    source, target = in_array_order(axes, source), in_array_order(axes, target)
+    return in_array_order(axes, range(len(axes))), (tuple(sorted(axes)), source, target, result)
+
+
+@traceable("scale", "translation")
+def scale_and_translate(
+    x: Array,
+    size: Ints,
+    scale: Reals,
+    translation: Reals,
+    *,
+    method: Methods = "linear",
+    antialias: bool = True,
+    axes: Axes = None,
+    dtype: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """Scale the spatial axes about their origin, then shift them.
+
+    Pixel i covers [i, i + 1), and output o samples the input at
+    ``(o + 0.5 - translation) / scale``. A sample outside the input gives 0.
+
+    Args:
+        x: The array. A Pillow image is read as in `resize`.
+        size: The length of each spatial axis of the result.
+        scale: The factor along each axis, above 0.
+        translation: The shift along each axis, in output pixels.
+        method, antialias, axes: As in `resize`.
+        dtype: The result's dtype. By default floats keep theirs, and integers give float32, or
+            float64 from 32 bits up. ``"nearest"`` keeps every dtype.
+        out: An array to fill and return.
+
+    Returns:
+        The same kind of array as `x`, on the same device.
+
+    Example:
+        >>> scale_and_translate([2.0, 4.0, 8.0], 4, scale=1, translation=1.5)
+        array([0., 2., 3., 6.])
+    """
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, size=size, scale=scale, translation=translation)
+    request = _translate_request(x, size, scale, translation, method, antialias, axes, dtype)
+    return run(request, x, out=out) if x is given else run_shown(request, given, x, out)
+
+
+@cached_validation
+def _translate_request(
+    x: Array,
+    size: Ints,
+    scale: Reals,
+    translation: Reals,
+    method: Methods,
+    antialias: bool,
+    axes: Axes,
+    dtype: Any,
+) -> Resample:
+    count = given_count(size=size, scale=scale, translation=translation, method=method)
+    axes, source = resampled_axes("x", x.shape, axes, count)
+    target = integers("size", size, len(axes))
+    rule = _translate_rule(axes, scale, translation, method, antialias)
+    result = resampled_dtype("x", dtype_name_of("x", x), dtype, picks=rule.picks, rounds=False)
+    return resample_request(rule, axes, source, target, result)
+
+
+@traceable("scale", "translation")
+def scale_and_translate_grad(
+    grad: Array,
+    input_size: Ints,
+    scale: Reals,
+    translation: Reals,
+    *,
+    method: Methods = "linear",
+    antialias: bool = True,
+    axes: Axes = None,
+    out: Array | None = None,
+) -> Array:
+    """The gradient of `scale_and_translate` with respect to its input: the transposed map.
+
+    Args:
+        grad: The gradient with respect to the result.
+        input_size: The length of each spatial axis of the input.
+        scale, translation, method, antialias, axes: As given to `scale_and_translate`.
+        out: An array to fill and return.
+
+    Returns:
+        An array of `grad`'s kind with the input's shape, and a dtype chosen as in the forward op.
+
+    Example:
+        >>> scale_and_translate_grad([1.0, 1.0, 1.0, 1.0], 3, scale=1, translation=1.5)
+        array([1.5, 1. , 0.5])
+    """
+    grad = as_array("grad", grad)
+    request = _translate_grad_request(grad, input_size, scale, translation, method, antialias, axes)
+    return run(request, grad, out=out)
+
+
+@cached_validation
+def _translate_grad_request(
+    grad: Array,
+    input_size: Ints,
+    scale: Reals,
+    translation: Reals,
+    method: Methods,
+    antialias: bool,
+    axes: Axes,
+) -> Resample:
+    count = given_count(input_size=input_size, scale=scale, translation=translation, method=method)
+    axes, target = resampled_axes("grad", grad.shape, axes, count)
+    source = integers("input_size", input_size, len(axes))
+    rule = _translate_rule(axes, scale, translation, method, antialias)
+    dtype_name = dtype_name_of("grad", grad)
+    result = resampled_dtype("grad", dtype_name, None, picks=False, rounds=rule.picks)
+    return resample_request(rule, axes, source, target, result, transposed=True)
+
+
+def _translate_rule(
+    axes: tuple[int, ...], scale: Reals, translation: Reals, method: Methods, antialias: bool
+) -> ScaleAndTranslate:
+    count = len(axes)
+    return ScaleAndTranslate(
+        in_array_order(axes, method_names(method, count)),
+        flag("antialias", antialias),
+        in_array_order(axes, reals("scale", scale, count, positive=True)),
+        in_array_order(axes, reals("translation", translation, count)),
+    )
+
+
+@traceable()
+def upsample_nearest(
+    x: Array, factor: Ints, *, axes: Axes = None, out: Array | None = None
+) -> Array:
+    """Repeat every pixel `factor` times along each spatial axis, keeping every bit.
+
+    Args:
+        x: An array of any dtype.
+        factor: An integer from 1, or one for each spatial axis.
+        axes: The spatial axes. Needed for channels-first data and for more than 4 channels.
+        out: An array of the result's shape and dtype to fill.
+
+    Returns:
+        An array of the same kind and dtype, in which output o is input ``o // factor``.
+
+    Example:
+        >>> upsample_nearest([[1, 2], [3, 4]], (1, 2))
+        array([[1, 1, 2, 2],
+               [3, 3, 4, 4]])
+    """
+    given, x = x, as_array("x", x)
+    if x is not given:
+        axes = image_axes(given, x, axes, factor=factor)
+    request = _upsample_request(x, factor, axes)
+    return run(request, x, out=out)
+
+
+@cached_validation
+def _upsample_request(x: Array, factor: Ints, axes: Axes) -> Resample:
+    axes, source, factors = _axes_sizes_factors(x.shape, factor, axes)
+    target = tuple([size * n for size, n in zip(source, factors, strict=True)])
+    if any(size >= AXIS_LIMIT for size in target):
+        raise ValueError(
+            f"the result's spatial axes must be shorter than 2**31, got {target} "
+            f"from the factor {factor!r}"
+        )
+    return Resample(IntegerFactors(factors), axes, source, target, dtype_name_of("x", x))
+
+
+@traceable()
+def upsample_nearest_grad(
+    grad: Array, factor: Ints, *, axes: Axes = None, out: Array | None = None
+) -> Array:
+    """Sum each block of `factor` pixels: the transpose of `upsample_nearest`.
+
+    Args:
+        grad: An array of numbers, whose spatial sizes are multiples of `factor`.
+        factor: An integer from 1, or one for each spatial axis.
+        axes: The spatial axes. Needed for channels-first data and for more than 4 channels.
+        out: An array of the result's shape and dtype to fill.
+
+    Returns:
+        An array of the same kind and dtype. Sums of integers saturate.
+
+    Example:
+        >>> upsample_nearest_grad([[1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]], 2)
+        array([[14., 22.]])
+    """
+    grad = as_array("grad", grad)
+    request = _upsample_grad_request(grad, factor, axes)
+    return run(request, grad, out=out)
+
+
+@cached_validation
+def _upsample_grad_request(grad: Array, factor: Ints, axes: Axes) -> Resample:
+    dtype_name = dtype_name_of("grad", grad)
+    result = summed_dtype("grad", dtype_name, None, dtype_name)
+    axes, target, factors = _axes_sizes_factors(grad.shape, factor, axes)
+    if any(size % n for size, n in zip(target, factors, strict=True)):
+        raise ValueError(
+            f"grad's spatial sizes must be multiples of factor, got sizes {target} "
+            f"and factors {factors} along axes {axes}"
+        )
+    source = tuple([size // n for size, n in zip(target, factors, strict=True)])
+    return Resample(IntegerFactors(factors), axes, source, target, result, transposed=True)
+
+
+def _axes_sizes_factors(shape: Shape, factor: Ints, axes: Axes) -> tuple[Shape, Shape, Shape]:
+    """All three in the order of the array's axes."""
+    named = spatial_axes(shape, axes, given_count(factor=factor))
+    factors = in_array_order(named, integers("factor", factor, len(named)))
+    ascending = tuple(sorted(named))
+    return ascending, tuple([shape[axis] for axis in ascending]), factors

@@ -1,0 +1,1 @@
+"""The programs that write generated pages and recordings."""
