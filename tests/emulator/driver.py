@@ -56,6 +56,7 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
         (runtime, "driverGetVersion"): lambda: CUDA_VERSION,
         (runtime, "getDeviceProperties"): functools.partial(properties, device),
         (runtime, "deviceSynchronize"): streams.synchronize_device,
+        (runtime, "streamWaitEvent"): streams.wait_outside_graph,
         (runtime, "memcpyAsync"): copy_on_device,
     }
 

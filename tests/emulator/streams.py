@@ -205,6 +205,17 @@ class Graph:
 class Event:
     """Stands in for `cupy.cuda.Event`. It reads the host's clock, which says nothing of a GPU."""
 
+    by_handle: ClassVar[weakref.WeakValueDictionary[int, "Event"]] = weakref.WeakValueDictionary()
+
+    def __init__(self) -> None:
+        self.ptr = id(self)
+        Event.by_handle[self.ptr] = self
+
+    @property
+    def done(self) -> bool:
+        get_current_stream().queue.refuse_capture("asking an event")
+        return self.queue.queued - len(self.queue.pending) >= self.count
+
     def record(self, stream: Stream | None = None) -> None:
         self.queue = (stream or get_current_stream()).queue
         self.queue.refuse_capture("an event for use outside the graph")
@@ -213,6 +224,19 @@ class Event:
     def synchronize(self) -> None:
         Stream.device.waits += 1
         self.queue.run_until(self.count)
+
+
+def wait_outside_graph(stream: int, event: int, flags: int) -> None:
+    """`cudaStreamWaitEvent`, as a graph's node that waits for an event of the world outside."""
+    queue = Queue.by_handle[stream]
+    if flags != 1 or queue.captured is None:
+        raise NotImplementedError("only cudaEventWaitExternal during a capture is emulated")
+
+    def wait() -> None:
+        awaited = Event.by_handle[event]  # it must outlive the graph
+        awaited.queue.run_until(awaited.count)
+
+    queue.launch(wait, ())
 
 
 def get_elapsed_time(start_event: Event, end_event: Event) -> float:

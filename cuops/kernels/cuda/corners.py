@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cuops.core.backends import Layout, Program
 from cuops.core.dtypes import STORAGE
-from cuops.kernels.cuda import driver, sources
-from cuops.kernels.cuda.driver import DeviceArray
+from cuops.kernels.cuda import sources
 from cuops.kernels.cuda.launch import C_TYPES, kernel, launch, row_launch
 from cuops.resample.primitives import Corners, TapPairs
 
@@ -38,8 +38,8 @@ def blend_corners(plan: Corners, source: Layout, target: Layout) -> Program:
     )
     formula = sources.constant(_FILE, plan.formula.upper())
     function = kernel(_FILE, "blend_corners", C_TYPES[source.dtype_name], formula, index)
-    return launch(function, grid, block, shape, _uploaded(plan.rows), _uploaded(plan.columns))
+    return launch(function, grid, block, shape, _table(plan.rows), _table(plan.columns))
 
 
-def _uploaded(taps: TapPairs) -> DeviceArray:
-    return driver.upload(np.stack([field.view(np.int32) for field in taps], axis=1))
+def _table(taps: TapPairs) -> NDArray[np.int32]:
+    return np.stack([field.view(np.int32) for field in taps], axis=1)

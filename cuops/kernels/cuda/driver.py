@@ -1,6 +1,7 @@
 """Every call that needs the CUDA driver. The rest of the backend only allocates and launches."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -15,6 +16,8 @@ COMPILE_OPTIONS = ("--std=c++17",)
 
 _ALREADY_CURRENT = nullcontext()
 LEGACY_STREAM = 1  # cudaStreamLegacy
+_WAIT_OUTSIDE_GRAPH = 1  # cudaEventWaitExternal
+_TABLE_ALIGNMENT = 128  # a cache line
 _WARM_UP = "make the same call once before the capture"
 
 
@@ -110,10 +113,7 @@ def compile_kernel(code: str, name: str) -> Kernel:
 
 def upload(x: np.ndarray[Any, Any]) -> DeviceArray:
     """Copy a packed array to the current device, and wait, so that any stream may read it."""
-    refuse_capture(
-        "a copy from the host; pass arrays that are on the GPU and, since a first call with new "
-        f"shapes or options uploads its tables, {_WARM_UP}"
-    )
+    refuse_capture("a copy from the host; pass arrays that are on the GPU")
     return cupy.asarray(x, blocking=True)
 
 
@@ -124,6 +124,36 @@ def upload_in_stream(x: np.ndarray[Any, Any]) -> DeviceArray:
     """
     refuse_capture("preprocess, which uploads its geometry in every call; use resize")
     return cupy.asarray(x)
+
+
+class Tables:
+    """Host arrays on the current device, for any stream, from one copy that waits for nothing."""
+
+    def __init__(self, tables: Sequence[np.ndarray[Any, Any]]) -> None:
+        refuse_capture(f"a first call with new shapes or options, which uploads tables; {_WARM_UP}")
+        *starts, self.nbytes = itertools.accumulate(
+            [-(-table.nbytes // _TABLE_ALIGNMENT) * _TABLE_ALIGNMENT for table in tables], initial=0
+        )
+        joined = np.zeros(self.nbytes, np.uint8)
+        for table, start in zip(tables, starts, strict=True):
+            np.ndarray(table.shape, table.dtype, joined.data, start)[...] = table
+        memory = cupy.asarray(joined).data
+        self.arrays = [
+            cupy.ndarray(table.shape, table.dtype, memory + start)
+            for table, start in zip(tables, starts, strict=True)
+        ]
+        self._uploaded = current_stream().record()
+        self.is_pending = True
+
+    def wait(self) -> None:
+        """Put the current stream's next work after the copy."""
+        stream = current_stream()
+        if is_capturing():  # which forbids asking the event
+            cupy.cuda.runtime.streamWaitEvent(stream.ptr, self._uploaded.ptr, _WAIT_OUTSIDE_GRAPH)
+        elif self._uploaded.done:
+            self.is_pending = False
+        else:
+            stream.wait_event(self._uploaded)
 
 
 def download(x: DeviceArray) -> np.ndarray[Any, Any]:

@@ -8,12 +8,14 @@ import numpy as np
 
 from cuops.core.backends import Layout, Program
 from cuops.core.dtypes import sum_dtype
-from cuops.core.plans import in_turn, temporary_layout
+from cuops.core.plans import in_turn, temporary_layout, together
 from cuops.core.shapes import AXIS_LIMIT, Shape, ceil_div, with_sizes
-from cuops.kernels.cuda import driver, sources
+from cuops.kernels.cuda import sources
 from cuops.kernels.cuda.device import empty
-from cuops.kernels.cuda.driver import DeviceArray
-from cuops.kernels.cuda.fused import Images, Rounding, Stage, enlarge, shrink, shrink_bytes
+from cuops.kernels.cuda.fused.bytes import shrink_bytes
+from cuops.kernels.cuda.fused.enlarge import enlarge
+from cuops.kernels.cuda.fused.shrink import shrink
+from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage
 from cuops.kernels.cuda.launch import Headroom, fills_device, holds_fours, kernel, launch, scale_for
 from cuops.resample.primitives import Band, Gather, scaled_bands
 
@@ -129,8 +131,7 @@ def gather_axis(stage: Stage) -> Program:
         pack = 4 if holds_fours(source, inner) and holds_fours(target, inner) else 1
         per_block, weights = threads, band.weights.T
         function = kernel(_FILE, "gather_axis", *stage.c_types, pack, int(stage.ordered))
-    biases = None if band.biases is None else driver.upload(band.biases)
-    tables = driver.upload(band.starts), driver.upload(np.ascontiguousarray(weights)), biases
+    tables = band.starts, weights, band.biases
     launches = []
     for (image, output, first_pack), box in _boxes((outer, band.output_size, inner // pack)):
         shape = sources.record(
@@ -151,12 +152,7 @@ def gather_axis(stage: Stage) -> Program:
         )
         grid = (ceil_div(math.prod(box), per_block),)
         launches.append(launch(function, grid, (threads,), *tables, shape))
-
-    def run(x: DeviceArray, out: DeviceArray) -> None:
-        for one in launches:
-            one.run(x, out)
-
-    return Program(run, launches[0].table_bytes)
+    return launches[0] if len(launches) == 1 else together(launches)
 
 
 def _boxes(shape: Shape) -> Iterator[tuple[Shape, Shape]]:

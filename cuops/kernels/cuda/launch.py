@@ -4,7 +4,7 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-import cupy
+import numpy as np
 
 from cuops.core.backends import Layout, Program
 from cuops.core.dtypes import STORAGE
@@ -48,12 +48,25 @@ def launch(
     *constants: Any,
     shared_bytes: int = 0,
 ) -> Program:
-    """A program of one launch, whose arguments are the program's arrays and then `constants`."""
+    """A program of one launch, whose arguments are the program's arrays and then `constants`.
+
+    Those that are NumPy arrays with an axis are tables, which go to the device in one upload.
+    """
+    on_host = [c for c in constants if _is_table(c)]
+    tables = driver.Tables(on_host) if on_host else None
+    uploaded = iter(tables.arrays if tables else ())
+    arguments = tuple([next(uploaded) if _is_table(c) else c for c in constants])
 
     def run(*arrays: DeviceArray) -> None:
-        function(grid, block, arrays + constants, shared_mem=shared_bytes)
+        if tables and tables.is_pending:
+            tables.wait()
+        function(grid, block, arrays + arguments, shared_mem=shared_bytes)
 
-    return Program(run, sum(c.nbytes for c in constants if isinstance(c, cupy.ndarray)))
+    return Program(run, tables.nbytes if tables else 0)
+
+
+def _is_table(constant: Any) -> bool:
+    return isinstance(constant, np.ndarray) and constant.ndim > 0
 
 
 def access_bytes(*byte_counts: int) -> int:

@@ -95,11 +95,11 @@ def padded_row_record(sweep: Sweep, width: int, item: int, edge: Edge) -> dict[s
     }
 
 
-def weight_tables(weights: Weights, row_length: int, sums: str) -> list[driver.DeviceArray]:
+def weight_tables(weights: Weights, row_length: int, sums: str) -> list[NDArray[Any]]:
     """The kernel's `weights` and `row_weights`, for patch rows of `row_length` elements."""
     *rows, last = weights.arrays()
     tables = np.repeat(last, row_length // weights.shape[-1], -1), outer_product(rows)
-    return [driver.upload(table.astype(sums).ravel()) for table in tables]
+    return [table.astype(sums).ravel() for table in tables]
 
 
 def weight_axes(words: Sweep, separable: bool) -> list[PatchAxis]:
@@ -198,7 +198,7 @@ def by_tiles(tiling: Tiling, word_bytes: int, outside: Outside) -> Program:
         kernel(_TILES_FILE, "extract_tiles", word_bytes, outside.repeats),
         (tiling.blocks,),
         (sources.constant(_TILES_FILE, "PATCH_THREADS"),),
-        driver.upload(table),
+        table,
         shape,
         shared_bytes=tiling.rows * tiling.pitch * word_bytes,
     )

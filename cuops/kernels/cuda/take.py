@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cuops.core.backends import Layout, Program
 from cuops.core.dtypes import STORAGE
 from cuops.core.plans import Repeat, Take, in_turn, temporary_layout
 from cuops.core.shapes import Shape, with_sizes
-from cuops.kernels.cuda import driver, sources
+from cuops.kernels.cuda import sources
 from cuops.kernels.cuda.device import empty
-from cuops.kernels.cuda.driver import DeviceArray
 from cuops.kernels.cuda.launch import WIDEST_ACCESS, access_bytes, kernel, launch, row_launch
 
 
@@ -25,7 +25,7 @@ def take(plan: Take, source: Layout, target: Layout) -> Program:
     for axis, table in zip(plan.axes, plan.tables, strict=True):
         moved[axis] = Axis(source.shape[axis], len(table), table=start)
         start += len(table)
-    tables = driver.upload(np.concatenate(plan.tables, dtype=np.int32))
+    tables = np.concatenate(plan.tables, dtype=np.int32)
     return launch_moves("take", moved, source, target, tables)
 
 
@@ -80,7 +80,7 @@ def in_two_steps(
 
 
 def launch_moves(
-    name: str, moved: dict[int, Axis], source: Layout, target: Layout, *tables: DeviceArray
+    name: str, moved: dict[int, Axis], source: Layout, target: Layout, *tables: NDArray[np.int32]
 ) -> Program:
     axes, pixel_bytes = _merged(moved, source)
     word_bytes = access_bytes(pixel_bytes, source.alignment, target.alignment)

@@ -111,3 +111,18 @@ def test_a_foreign_array_is_borrowed_before_the_capture(foreign, x):
         write_late(x, static)
         graph.launch()
         assert_same_results(result, expected)
+
+
+def test_a_graph_waits_for_tables_that_another_stream_uploads(x):
+    expected, busy, stream = cuops.to_numpy(cuops.resize(x, SIZE)), new_stream(), new_stream()
+    spare = zeros_like(x)
+    clear_caches()
+    with busy:
+        write_late(x, spare)
+        first = cuops.resize(x, SIZE)
+    graph, result = capture(stream, lambda: cuops.resize(x, SIZE))
+    with stream:
+        graph.launch()
+        assert_same_results(result, expected)
+    with busy:
+        assert_same_results(first, expected)

@@ -9,6 +9,7 @@ from cuops.core import cache
 from cuops.core.cache import clear_caches
 from cuops.interop import cuda
 from tests.contracts.ops import assert_same_results, every_op, parts
+from tests.emulator import emulated_gpu
 from tests.gpu import DLPack, Interface, new_stream, write_late, zeros_like
 from tests.samples import noise
 
@@ -123,3 +124,14 @@ def test_many_threads_while_the_cache_evicts(kind, own_streams, cuda_backend, mo
     with ThreadPoolExecutor(8) as pool:
         for got, want in zip(pool.map(work, hosts), expected, strict=True):
             assert_same_results(got, want)
+
+
+@pytest.mark.parametrize("size", [(9, 11), (50, 70)])
+@pytest.mark.parametrize("like", [None, "pillow", "opencv", "torch"])
+@pytest.mark.parametrize("method", ["nearest", "linear", "cubic"])
+def test_a_new_shape_takes_one_upload_and_no_wait(needs_emulator, size, like, method):
+    import cupy
+
+    with emulated_gpu(execute=False) as device:
+        cuops.resize(cupy.empty((20, 31, 3), "u1"), size, method=method, like=like)
+    assert (len(device.launches), device.uploads, device.waits) == (1, 1, 0)

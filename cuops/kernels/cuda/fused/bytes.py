@@ -1,0 +1,119 @@
+"""Bytes under integer weights, columns first, by cuda_src/resize_bytes.cu."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cuops.core.backends import Program
+from cuops.core.shapes import AXIS_LIMIT, ceil_div
+from cuops.kernels.cuda import sources
+from cuops.kernels.cuda.fused.stages import QUAD, Images, Windows, quad_windows, quads_from
+from cuops.kernels.cuda.launch import (
+    SHARED_BYTES,
+    fills_device,
+    holds_fours,
+    kernel,
+    launch,
+    power_of_two,
+)
+from cuops.resample.primitives import Band
+
+_FILE = "resize_bytes.cu"
+_TILE_PIXELS = (4, 8, 16, 24, 32, 40, 48, 56, 64, 96, 120, 160, 208, 256)
+_STRIP_CHUNKS = (16, 8, 4, 2)
+_ROOMY_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
+_WEIGHT_LIMIT = 2**23  # three bytes, with a sign
+_LONGEST = 2**25  # rows, or bytes in one: offsets within a chunk fit 32 bits
+
+
+class _BytesTile(NamedTuple):
+    pixels: int
+    staged_pitch: int
+    ring_pitch: int
+    shared_bytes: int
+    work: int  # about the instructions that a warp spends on one chunk of every tile
+
+
+def _constant(name: str) -> int:
+    return sources.constant(_FILE, name)
+
+
+def shrink_bytes(images: Images) -> Program | None:
+    longest = max(images.source_pitch, images.rows.input_size, images.rows.output_size)
+    if images.channels > 4 or longest >= _LONGEST:
+        return None
+    rows, columns = _byte_windows(images.rows, 1), _byte_windows(images.columns, 4)
+    if rows is None or columns is None:
+        return None
+    ring_quads = power_of_two(rows.quads - 1 + _constant("CHUNK_ROWS") // QUAD)
+    tiles = (_bytes_tile(pixels, columns, images.channels, ring_quads) for pixels in _TILE_PIXELS)
+    tile = min(tiles, key=lambda tile: (max(tile.shared_bytes, _ROOMY_SHARED_BYTES), tile.work))
+    across = ceil_div(images.columns.output_size, tile.pixels)
+    strip_rows = _strip_rows(rows, images.batch * across)
+    strips = ceil_div(images.rows.output_size, strip_rows)
+    blocks = images.batch * across * strips
+    if tile.shared_bytes > SHARED_BYTES or blocks >= AXIS_LIMIT:
+        return None
+
+    shape = sources.record(
+        _FILE,
+        "BytesShape",
+        **images.shape_fields(),
+        source_bytes=images.batch * images.rows.input_size * images.source_pitch,
+        tiles=across,
+        strips=strips,
+        tile_words=tile.pixels * images.channels // 4,
+        height=images.rows.input_size,
+        source_pitch=images.source_pitch,
+        tile_pixels=tile.pixels,
+        strip_rows=strip_rows,
+        column_quads=columns.quads,
+        row_quads=rows.quads,
+        staged_pitch=tile.staged_pitch,
+        ring_pitch=tile.ring_pitch,
+        ring_mask=ring_quads - 1,
+        aligned_target=holds_fours(images.stage.target, images.target_pitch),
+    )
+    function = kernel(_FILE, "resize_bytes", images.channels)
+    tables = (*columns, *rows)
+    block = (_constant("BYTES_THREADS"),)
+    return launch(function, (blocks,), block, *tables, shape, shared_bytes=tile.shared_bytes)
+
+
+def _byte_windows(band: Band, multiple: int) -> Windows | None:
+    """For a `multiple` of outputs. None if a weight or a window is too large for the kernel.
+
+    Starts count quads and ascend. Weights are ``[output, quad, byte of the weight, tap]``.
+    """
+    starts = np.minimum.accumulate(band.starts[::-1])[::-1] // QUAD * QUAD
+    quads = quads_from(band, starts)
+    if np.abs(band.weights).max() >= _WEIGHT_LIMIT or 16 * quads > SHARED_BYTES:
+        return None
+    starts, weights = quad_windows(band, starts, quads, multiple)
+    split = weights.astype("<i4")[..., None].view(np.uint8).swapaxes(2, 3)
+    return Windows(starts // QUAD, np.ascontiguousarray(split))
+
+
+def _bytes_tile(pixels: int, columns: Windows, channels: int, ring_quads: int) -> _BytesTile:
+    warp, starts = _constant("WARP"), columns.starts
+    pixels = min(pixels, len(starts))
+    firsts = np.arange(0, len(starts), pixels)
+    quads = int((np.maximum.reduceat(starts, firsts) - starts[firsts]).max()) + columns.quads
+    staged_pitch, ring_pitch = quads | 1, pixels * channels | 4
+    words = _constant("CHUNK_ROWS") * staged_pitch * channels + ring_quads * ring_pitch
+    staging = 24 * ceil_div(quads, warp)
+    filtering = (4 * columns.quads + 8) * ceil_div(pixels * warp, _constant("BYTES_THREADS"))
+    work = len(firsts) * ((staging + filtering) * channels + 100)
+    return _BytesTile(pixels, staged_pitch, ring_pitch, 4 * words, work)
+
+
+def _strip_rows(rows: Windows, blocks_per_strip: int) -> int:
+    """Long strips reread the fewest rows, and short ones fill the device."""
+    outputs, quads = len(rows.starts), int(rows.starts[-1] - rows.starts[0]) + 1
+    for chunks in _STRIP_CHUNKS:
+        # Fill whole chunks, but reread at most half as many rows again.
+        advance = max(chunks * _constant("CHUNK_ROWS") // 4 - rows.quads, 2 * rows.quads)
+        strip_rows = min(max(advance * outputs // quads, 1), outputs)
+        if fills_device(blocks_per_strip * ceil_div(outputs, strip_rows)):
+            break
+    return strip_rows
