@@ -101,6 +101,12 @@ template <class Sum, int VEC, int ROWS> struct Blend<Sum, VEC, ROWS, false> {
     }
 };
 
+// The first terms of a small value's sum may be subnormal. Keeping them takes no more instructions.
+template <class In, class Sum> INLINE Sum add_term(Sum sum, Sum weight, Sum value) {
+    if constexpr (is_float<In> && same_type<Sum, float>) return weight != 0 ? __fmaf_ieee_rn(weight, value, sum) : sum;
+    else return add_tap<In>(sum, weight, value);
+}
+
 template <class In, class Sum, int VEC, int ROWS, class Weights>
 INLINE void add_weighted_terms(const In* source, const Share& share, const FoldShape& shape,
                                Weights& blend, const Share& tap, const FoldShape& taps,
@@ -125,7 +131,7 @@ INLINE void add_weighted_terms(const In* source, const Share& share, const FoldS
                     const Pack<Sum, VEC> weight = blend.in_row(r, tap.row[r].first);
 #pragma unroll
                     for (int i = 0; i < VEC; ++i)
-                        sums[r][i] = add_tap<In>(sums[r][i], weight[i], widen<Sum>(terms[r][i]));
+                        sums[r][i] = add_term<In>(sums[r][i], weight[i], widen<Sum>(terms[r][i]));
                 }
             }
         }

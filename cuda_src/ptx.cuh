@@ -22,14 +22,16 @@ INLINE u32 dot_unsigned(u32 bytes, u32 other_bytes, u32 sum) {
     return sum;
 }
 
-// Casts that keep subnormal floats, which CuPy's options would have flushed to zero.
+// Casts that keep subnormal floats, which CuPy's options would have flushed to zero. The emulator
+// flushes too, but never a long double.
 INLINE double to_double(float value) {
 #ifdef __CUDA_ARCH__
     double wide;
     asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
     return wide;
 #else
-    return value;
+    const volatile long double exact = value;
+    return exact;
 #endif
 }
 
@@ -39,7 +41,8 @@ INLINE float to_float(double value) {
     asm("cvt.rn.f32.f64 %0, %1;" : "=f"(nearest) : "d"(value));
     return nearest;
 #else
-    return float(value);
+    const volatile long double exact = value;
+    return exact;
 #endif
 }
 

@@ -153,6 +153,8 @@ def forget_cuda() -> None:
     named.cache_clear()
     if launch := sys.modules.get("cuops.kernels.cuda.launch"):
         launch.kernel.cache_clear()
+    if driver := sys.modules.get("cuops.kernels.cuda.driver"):
+        driver.properties_of.cache_clear()
 
 
 def available_backends() -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,13 @@ DYNAMIC_SHARED_BYTES = 64 * 1024  # more than a launch may ask for, so an overru
 SHARED_GAP_BYTES = 4096
 GUARD_PREFIX = "_ZGV"  # of the flags that say whether a variable's constructor has run
 
+#: An instruction on doubles, or a call of the C library other than a float's, such as `fmaf`.
+ON_DOUBLES = re.compile(
+    r"^\t(v?(add|sub|mul|div|min|max|sqrt|round|u?comi|cmp\w*|fn?m(add|sub)\d+)[sp]d\t.*"
+    r"|call\t\*(?!_|emulator_)\w+(?<!f)@GOTPCREL.*)$",
+    re.MULTILINE,
+)
+
 
 @dataclass(frozen=True)
 class Library:
@@ -70,7 +78,8 @@ def kernel_library(code: str, name: str, options: tuple[str, ...], checked: bool
     def fill(folder: Path) -> None:
         (folder / "kernel.cpp").write_text(source)
         shim = ("-include", _precompiled_shim(checked))
-        run_tool("g++", *_flags(checked), *macros, *shim, "-c", "kernel.cpp", folder=folder)
+        run_tool("g++", *_flags(checked), *macros, *shim, "-S", "kernel.cpp", folder=folder)
+        _assemble(folder)
         _link(folder, checked)
         (folder / "shared.json").write_text(json.dumps(_shared_layout(folder / "kernel.so")))
 
@@ -112,6 +121,15 @@ def _precompiled_shim(checked: bool) -> Path:
         run_tool("g++", *_flags(checked), "prelude.h", folder=folder)
 
     return cache.entry("shim", (_toolchain(), checked), fill) / "prelude.h"
+
+
+def _assemble(folder: Path) -> None:
+    """A GPU flushes only floats. The processor has one switch for both, so doubles turn it off."""
+    assembly = folder / "kernel.s"
+    switched = r"\tldmxcsr emulator_keeping(%rip)\n\g<0>\n\tldmxcsr emulator_flushing(%rip)"
+    assembly.write_text(ON_DOUBLES.sub(switched, assembly.read_text()))
+    run_tool("as", assembly.name, "-o", "kernel.o", folder=folder)
+    assembly.unlink()
 
 
 def _link(folder: Path, checked: bool) -> None:

@@ -34,6 +34,7 @@ class Device:
         blocks: Takes a grid's number of blocks and returns the linear numbers of those to run.
         edit_source: Rewrites the text of each module before it is compiled.
         multiprocessors: The count that the device reports.
+        compute_capability: What the device reports, such as 75 for sm_75.
         devices: How many there are. They share these settings and this record.
         launches: Every launch so far.
         uploads: Copies from the host.
@@ -49,6 +50,7 @@ class Device:
     blocks: Callable[[int], Iterable[int]] | None = None
     edit_source: Callable[[str], str] | None = None
     multiprocessors: int = 4
+    compute_capability: int = 90
     devices: int = 1
 
     launches: list[Launch] = field(default_factory=list, init=False)

@@ -135,7 +135,13 @@ def copy_on_device(dst: int, src: int, size: int, kind: int, stream: int) -> Non
 
 def properties(emulated: Device, device: int) -> dict[str, Any]:
     _check_id(emulated, device)
-    return {"name": b"Emulated GPU", "multiProcessorCount": emulated.multiprocessors}
+    major, minor = divmod(emulated.compute_capability, 10)
+    return {
+        "name": b"Emulated GPU",
+        "multiProcessorCount": emulated.multiprocessors,
+        "major": major,
+        "minor": minor,
+    }
 
 
 def from_dlpack(emulated: Device, array: Any) -> Any:

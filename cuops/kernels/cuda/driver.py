@@ -1,7 +1,8 @@
 """Every call that needs the CUDA driver. The rest of the backend only allocates and launches."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -90,9 +91,14 @@ def current_device() -> int:
     return int(cupy.cuda.runtime.getDevice())
 
 
-def properties() -> dict[str, Any]:
+def properties() -> Mapping[str, Any]:
     """What the driver says of the current device."""
-    return dict(cupy.cuda.runtime.getDeviceProperties(current_device()))
+    return properties_of(current_device())
+
+
+@functools.cache  # the driver can take a millisecond to answer
+def properties_of(device: int) -> Mapping[str, Any]:
+    return dict(cupy.cuda.runtime.getDeviceProperties(device))
 
 
 def description() -> str:

@@ -91,6 +91,12 @@ def multiprocessors() -> int:
     return int(driver.properties()["multiProcessorCount"])
 
 
+def compute_capability() -> int:
+    """The current device's, such as 90 for sm_90."""
+    properties = driver.properties()
+    return int(10 * properties["major"] + properties["minor"])
+
+
 def fills_device(blocks: int) -> bool:
     """Whether a grid is large enough to hide memory's latency on every multiprocessor."""
     return blocks >= 4 * multiprocessors()

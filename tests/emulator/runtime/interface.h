@@ -49,6 +49,9 @@ struct Fault {
     char message[248];
 };
 
+// Values of MXCSR with every exception masked and already flagged, since raising a flag is slow.
+constexpr unsigned KEEPING_SUBNORMALS = 0x1fbf, FLUSHING_SUBNORMALS = KEEPING_SUBNORMALS | 0x8040;
+
 }  // namespace emulator
 
 #pragma GCC visibility push(default)

@@ -8,7 +8,10 @@ void emulator_launch(const Launch* requested, Fault* outcome) {
     launch = requested;
     fault = {};
     start_checking();
+    const unsigned callers_mode = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(FLUSHING_SUBNORMALS);  // as CuPy's -ftz=true does
     run_grid();
+    __builtin_ia32_ldmxcsr(callers_mode);
     stop_checking();
     *outcome = fault;
 }

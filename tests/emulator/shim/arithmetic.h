@@ -70,7 +70,9 @@ ROUNDED(__dmul_rn, double, *)
 ROUNDED(__ddiv_rn, double, /)
 #undef ROUNDED
 INTRINSIC float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
-INTRINSIC float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
+// It keeps subnormals, as does any call of the C library whose name does not end in "f".
+extern "C" float emulator_unflushed_fma(float, float, float) asm("fmaf32");
+INTRINSIC float __fmaf_ieee_rn(float a, float b, float c) { return emulator_unflushed_fma(a, b, c); }
 INTRINSIC double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 
 // Older C libraries lack it. Integers give exactly 0, as on the device.

@@ -4,6 +4,10 @@
 extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
 extern "C" thread_local char emulator_dynamic_shared[];
 
+// build.py switches between these around each operation on doubles.
+extern "C" __attribute__((used)) const unsigned emulator_keeping = emulator::KEEPING_SUBNORMALS;
+extern "C" __attribute__((used)) const unsigned emulator_flushing = emulator::FLUSHING_SUBNORMALS;
+
 namespace emulator {
 
 // NumPy's letter for the kind of T; 'E' for bfloat16, and 'V' for void and structs.
