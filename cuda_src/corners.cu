@@ -22,8 +22,8 @@ constexpr int TRUNCATED_ROWS = 5;
 
 struct CornerShape {
     Rows rows;
-    LongDivisor height, between, channels;  // of the output; `between` joins the axes of m
-    i64 source_height, source_columns;
+    LongDivisor planes, height, between, channels;  // of the output; n counts planes of images
+    i64 image_stride, plane_stride, row_stride, between_stride, pixel_stride, channel_stride;  // of the source
     int weight_bits;
 };
 
@@ -81,21 +81,20 @@ blend_corners(const T* __restrict__ source, T* __restrict__ target, const Corner
 #pragma unroll
     for (int i = 0; i < N; ++i) {
         Index pixel = window.column(i);
-        const Index channel = peel(pixel, shape.channels);
+        const Index channel = peel(pixel, shape.channels) * Index(shape.channel_stride);
         x[i] = load_taps(column_taps, pixel);
-        left[i] = x[i].low * Index(shape.channels.value) + channel;
-        right[i] = x[i].high * Index(shape.channels.value) + channel;
+        left[i] = x[i].low * Index(shape.pixel_stride) + channel;
+        right[i] = x[i].high * Index(shape.pixel_stride) + channel;
     }
 
-    const i64 row_stride = i64(shape.between.value) * shape.source_columns;
 #pragma unroll 1
     for (int step = 0; step < ROWS_PER_THREAD && window.row(step) < rows; ++step) {
         Index image = window.row(step);
         const Index between = peel(image, shape.between);
         const TapPair y = load_taps(row_taps, peel(image, shape.height));
-        const T* plane =
-            source + image * shape.source_height * row_stride + between * shape.source_columns;
-        const T *top = plane + y.low * row_stride, *bottom = plane + y.high * row_stride;
+        const T* plane = source + peel(image, shape.planes) * shape.plane_stride + between * shape.between_stride;
+        plane += image * shape.image_stride;
+        const T *top = plane + y.low * shape.row_stride, *bottom = plane + y.high * shape.row_stride;
         Pack<T, N> values;
 #pragma unroll
         for (int i = 0; i < N; ++i)

@@ -4,8 +4,9 @@
 //   o / factor                                 (repeat, which needs no table)
 //
 // The last such axis and the pixel behind it make a row; the axes before it choose the source row.
-// BYTES is the widest word that divides a pixel and both pointers. A thread joins such words into
-// 16 bytes of output (rows.cuh), so RGB and channels-first data get wide stores too.
+// The source has any strides. BYTES is the widest word that it, a pixel and both pointers allow. A
+// thread joins such words into 16 bytes of output (rows.cuh), so RGB and channels-first data get
+// wide stores too.
 //
 // Bound by memory: neighbouring lanes read neighbouring pixels, and what is read twice comes from
 // cache. Where adjacent output rows are equal and equally aligned, one load feeds all `copies`.
@@ -27,6 +28,8 @@ struct TakeShape {
     TakeAxis row_axis[TAKE_ROW_AXES];  // the fastest first
     TakeAxis column_axis;
     LongDivisor pixel;  // in words
+    i64 word_stride;
+    i64 first_row, first_column;  // how far flipped axes reach back, so that no offset is negative
     int row_axes, copies;
 };
 
@@ -39,7 +42,7 @@ INLINE Index source_of(Index output, const TakeAxis& axis, const int* __restrict
 // The offset of the row that `row` copies, or -1 for a row of zeros.
 template <bool TABLES, class Index>
 INLINE i64 source_row(Index row, const TakeShape& shape, const int* __restrict__ tables) {
-    i64 offset = 0;
+    i64 offset = shape.first_row;
     bool blank = false;
 #pragma unroll
     for (int i = 0; i < TAKE_ROW_AXES; ++i) {
@@ -68,8 +71,10 @@ INLINE void move_rows(const T* __restrict__ source, T* __restrict__ target,
         Index pixel = window.column(i);
         const Index word = peel(pixel, shape.pixel);
         const Index input = source_of<TABLES>(pixel, shape.column_axis, tables);
-        offsets[i] = input * Index(shape.pixel.value) + word;
+        const Index start = Index(shape.first_column) + word * Index(shape.word_stride);
+        offsets[i] = TABLES && input < 0 ? -1 : start + input * Index(shape.column_axis.source_stride);
     }
+    source -= shape.first_row + shape.first_column;
 
 #pragma unroll 1
     for (int step = 0; step < ROWS_PER_THREAD && window.row(step) < rows; step += TOGETHER) {

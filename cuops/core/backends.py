@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     shape: Shape
     dtype_name: str
     alignment: int  # a power of two, up to 16, that divides the address
+    strides: Shape = ()  # in bytes, of a view that the device's other programs could not read
 
 
 class Program(NamedTuple):
@@ -59,6 +60,9 @@ class Device(Protocol):
     def readable(self, x: Buffer) -> Buffer:
         """`x` or a copy that programs can read: packed on CUDA, with any strides on a host."""
 
+    def view_strides(self, x: Buffer) -> Shape:
+        """`Layout.strides`, which is empty if `x` is readable as it is."""
+
     def copy(self, source: Buffer, target: Buffer) -> None:
         """Copy between arrays of one shape and dtype, with any strides."""
 
@@ -75,7 +79,8 @@ class Device(Protocol):
 
 #: Takes a plan and the layouts of its inputs and outputs, does once what depends on those alone,
 #: and returns a program, or None to decline. A program's inputs have passed through `readable`. Its
-#: outputs are packed and not empty, and it may be running on several threads at once.
+#: outputs are packed and not empty, and it may be running on several threads at once. A kernel
+#: that is also listed as its primitive's name with "_view" gets sources with `strides` too.
 Kernel = Callable[..., Program | None]
 
 

@@ -105,7 +105,7 @@ CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 16 << 10  # charged to every program, which bounds their number too
 
 #: The layouts are plain tuples, which are quicker to make.
-_Key = tuple[Backend, int, Request, tuple[tuple[Shape, str, int], ...]]
+_Key = tuple[Backend, int, Request, tuple[tuple[Shape, str, int, Shape], ...]]
 
 
 @dataclass(slots=True)

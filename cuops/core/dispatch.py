@@ -85,10 +85,13 @@ def fill(
         )
         request.program(backend, ends).run(*inputs, *outputs)
     else:
-        buffers = [*map(device.readable, inputs), *outputs]
-        layouts: list[tuple[Shape, str, int]] = []
+        # Otherwise one program serves the copies of all views.
+        strides = device.view_strides(inputs[0]) if request.reads_views else ()
+        buffers = [*(inputs if request.reads_views else map(device.readable, inputs)), *outputs]
+        layouts: list[tuple[Shape, str, int, Shape]] = []
         for x in buffers:
-            layouts.append((x.shape, dtype_names[len(layouts)], device.alignment(x)))
+            layouts.append((x.shape, dtype_names[len(layouts)], device.alignment(x), strides))
+            strides = ()
         CACHE.run((backend, device.device_of(x), request, tuple(layouts)), buffers)
 
 

@@ -60,6 +60,10 @@ def _unchanged(x: HostArray) -> HostArray:
 readable = from_numpy = to_numpy = _unchanged
 
 
+def view_strides(x: HostArray) -> tuple[int, ...]:
+    return ()
+
+
 def is_capturing() -> bool:
     return False
 

@@ -47,6 +47,8 @@ def shifted(axes: Iterable[int], leading: Shape) -> tuple[int, ...]:
 def prepare(backend: Backend, plan: Plan, layouts: Sequence[Layout]) -> Program:
     """The program of a plan, for inputs and then outputs of these layouts."""
     source, target = layouts[0], layouts[-1]
+    if source.strides:
+        return _on_view(backend, plan, source, target)
     if plan.is_real and target.dtype_name in REAL_PART:
         into_complex = _on_both_parts if source.dtype_name in REAL_PART else _on_real_part
         return into_complex(backend, plan, source, target)
@@ -57,8 +59,9 @@ def prepare(backend: Backend, plan: Plan, layouts: Sequence[Layout]) -> Program:
 
 def offer(backend: Backend, plan: Plan, layouts: Sequence[Layout]) -> Program | None:
     """The program of the first kernel that takes the plan."""
+    name = f"{plan.primitive}_view" if layouts[0].strides else plan.primitive
     for kernels in backend.kernels:
-        kernel = kernels.get(plan.primitive)
+        kernel = kernels.get(name)
         if kernel and (program := kernel(plan, *layouts)):
             return program
     return None
@@ -284,6 +287,19 @@ def _piece(
             device.copy(result, out[written])
 
     return Program(run, table_bytes)
+
+
+def _on_view(backend: Backend, plan: Plan, source: Layout, target: Layout) -> Program:
+    """Read the view in place if a kernel can, and else a packed copy of it."""
+    item = STORAGE[source.dtype_name].itemsize
+    is_aligned = math.gcd(item, source.alignment, *source.strides) == item
+    if is_aligned and not {source.dtype_name, target.dtype_name} & REAL_PART.keys():
+        if isinstance(plan, Chain):
+            return plan.compose(backend, source, target)
+        if program := offer(backend, plan, (source, target)):
+            return program
+    packed = prepare(backend, plan, (temporary_layout(source.shape, source.dtype_name), target))
+    return Program(lambda x, out: packed.run(backend.device.readable(x), out), packed.table_bytes)
 
 
 def _parts_layout(layout: Layout) -> Layout:

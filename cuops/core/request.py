@@ -40,6 +40,8 @@ class Request:
 
     #: What the public function calls that array.
     argument: ClassVar[str] = "x"
+    #: Whether it has one input, whose strides are worth a program of their own.
+    reads_views: ClassVar[bool] = False
 
     @property
     def is_ragged(self) -> bool:

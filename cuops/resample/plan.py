@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -119,6 +120,8 @@ class GivenSpans(Rule):
 @dataclass(frozen=True)
 class Resample(Request):
     """Apply `rule` from `source` to `target` along the ascending `axes`, or else its transpose."""
+
+    reads_views: ClassVar[bool] = True
 
     rule: Rule
     axes: tuple[int, ...]

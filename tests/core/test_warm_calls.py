@@ -111,9 +111,9 @@ def test_emulated_eviction_waits_for_kernels_that_read_the_tables(emulator, monk
     x = cuops.to_device(np.ones((2, 6, 8, 3), "f4"))
     cuops.resize(x, (4, 11))
     monkeypatch.setattr(programs, "CACHE_BYTES", 0)
-    uploads, waits = emulator.uploads, emulator.waits
+    waits = emulator.waits
     cuops.resize(x, (4, 10))
-    assert emulator.waits - waits == emulator.uploads - uploads + 1
+    assert emulator.waits == waits + 1
 
 
 def test_a_program_evicted_while_it_launches_is_waited_for(monkeypatch):

@@ -28,4 +28,7 @@ KERNELS = {
     "unscatter": scatter.unscatter,
     "take": take.take,
     "repeat": take.repeat,
+    "blend_corners_view": corners.blend_corners,
+    "take_view": take.take,
+    "repeat_view": take.repeat,
 }

@@ -126,6 +126,10 @@ def readable(x: DeviceArray) -> DeviceArray:
     return result
 
 
+def view_strides(x: DeviceArray) -> Shape:
+    return () if is_packed(x) else tuple(x.strides)
+
+
 def from_numpy(x: np.ndarray[Any, Any]) -> DeviceArray:
     return driver.upload(packed(x))
 
