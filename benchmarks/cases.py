@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.calls import CALLS
 from benchmarks.jobs import Job
 from benchmarks.photos import Photos
 
@@ -24,10 +25,11 @@ class Case(NamedTuple):
     name: str
     job: Job
     also: str | None = None  # a peer whose time the page shows even if another is faster
+    grows: bool = True
 
     def on(self, device: str) -> Job:
         """On a GPU the batch grows until the image on its larger side outgrows any L2 cache."""
-        if device == "cpu" or self in (SMALL_IMAGE, FIRST_CALL) or isinstance(self.job, Photos):
+        if device == "cpu" or not self.grows or isinstance(self.job, Photos):
             return self.job
         pixels = max(math.prod(self.job.spatial), math.prod(self.job.size))
         image_bytes = pixels * self.job.image[-1] * np.dtype(self.job.dtype).itemsize
@@ -141,6 +143,9 @@ CASES = (
     *_tiling(),
 )
 
+#: With the calls that people commonly make, at the sizes that they make them.
+GPU_CASES = (*CASES, *(Case(name, job, grows=False) for name, job in CALLS.items()))
+
 _BYTES = Job("resize", PHOTOS, "uint8", MODEL, "cubic")
 _ODD = Job("resize", (4, 1067, 1601, 3), "uint8", (333, 499), "cubic")
 _LOADED = replace(_BYTES, image=(32, 500, 500, 3), method="linear", new_shapes=True, in_worker=True)
@@ -168,8 +173,10 @@ SMALL_IMAGE = Case(
     "warm call, 32x32 RGB float32 to 16x16",
     Job("resize", (1, 32, 32, 3), "float32", (16, 16), "linear"),
     "torch",
+    grows=False,
 )
 FIRST_CALL = Case(
     "first call, 1080p RGB float32 to 224",
     Job("resize", (1, *FULL_HD, 3), "float32", MODEL, "cubic"),
+    grows=False,
 )

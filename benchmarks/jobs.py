@@ -11,7 +11,20 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Kind: TypeAlias = Literal[
-    "resize", "gradient", "nearest", "patches", "fold", "pool", "unpool", "tile", "blend", "photos"
+    "resize",
+    "gradient",
+    "nearest",
+    "patches",
+    "fold",
+    "pool",
+    "unpool",
+    "tile",
+    "blend",
+    "photos",
+    "nearest gradient",
+    "pool gradient",
+    "zoom",
+    "skimage",  # the last two through cuops.compat
 ]
 
 SHORTEST_SHARE = 0.6  # of the sides of an image, where each has a new shape
@@ -25,13 +38,18 @@ class Job:
     image: Shape  # the input of the forward op
     dtype: str
     size: Shape = ()  # of a resized image
-    method: str = ""  # antialiased, except like OpenCV; or the weights of a blend
+    method: str = ""  # or the weights of a blend
     like: str | None = None
+    antialias: bool | None = None  # by default it does, except like OpenCV or torch
     window: int = 0  # or the factor of nearest
     stride: int = 0
+    padding: int = 0  # of pooling
+    index_dtype: str = "int32"
     check: bool = True
     channels_first: bool = False
-    margin: int = 0  # cuops gets a view, cropped by this much on every side
+    margin: int | tuple[Shape, ...] = 0  # cuops gets a view, cropped as np.pad would pad it
+    permuted: bool = False  # cuops gets a view of memory that has its channels at the other end
+    reversed_channels: bool = False  # cuops gets a view, as of BGR pixels
     new_shapes: bool = False  # each image of each call is cut to its own
     in_worker: bool = False  # on one thread of a forked process
 
@@ -41,7 +59,8 @@ class Job:
 
     @property
     def grid(self) -> Shape:
-        return tuple((side - self.window) // self.stride + 1 for side in self.spatial)
+        reach = self.window - 2 * self.padding
+        return tuple((side - reach) // self.stride + 1 for side in self.spatial)
 
     @property
     def is_tiling(self) -> bool:
@@ -57,19 +76,20 @@ class Job:
         """The largest difference from a peer that is still the same result."""
         if (self.like, self.method) == ("opencv", "cubic"):
             return 1  # both sum in float32, in their own orders, so a near tie can differ
-        if self.like or self.kind in ("nearest", "patches", "tile", "pool", "unpool"):
+        is_moved = self.kind in ("nearest", "patches", "tile", "pool", "unpool")
+        if is_moved or self.like in ("pillow", "opencv"):
             return 0
         # Peers round bytes between their passes, and keep coordinates in float32.
         return {"uint8": 2, "float16": 4e-3, "float32": 1e-3}[self.dtype]
 
     def input_layouts(self) -> list[tuple[Shape, str]]:
         batch, channels = self.image[0], self.image[-1]
-        if self.kind == "gradient":
+        if self.kind in ("gradient", "nearest gradient"):
             return [((batch, *self.size, channels), self.dtype)]
         if self.kind in ("fold", "blend"):
             return [((batch, *self.grid, *[self.window] * len(self.grid), channels), self.dtype)]
-        if self.kind == "unpool":
-            return [((batch, *self.grid, channels), dtype) for dtype in (self.dtype, "int32")]
+        if self.kind in ("unpool", "pool gradient"):
+            return [((batch, *self.grid, channels), t) for t in (self.dtype, self.index_dtype)]
         return [(self.image, self.dtype)]
 
     def input_bytes(self) -> float:
@@ -84,10 +104,19 @@ class Job:
         for shape, dtype in self.input_layouts():
             if dtype.startswith("float"):
                 arrays.append(rng.random(shape, np.float32).astype(dtype, copy=False))
+            elif dtype == self.dtype:
+                arrays.append(rng.integers(64, 192, shape, np.dtype(dtype)))
             else:
-                low, high = (64, 192) if dtype == "uint8" else (0, self.window ** len(self.grid))
-                arrays.append(rng.integers(low, high, shape, np.dtype(dtype)))
+                arrays.append(self._window_indices(rng, shape).astype(dtype))
         return arrays
+
+    def _window_indices(self, rng: np.random.Generator, shape: Shape) -> Array:
+        """None of them points into the padding."""
+        down, across = rng.integers(0, self.window, (2, *shape), np.int8)
+        for offsets, side in zip((down.swapaxes(1, 2), across), self.spatial, strict=True):
+            starts = np.arange(offsets.shape[2])[:, None] * self.stride - self.padding
+            offsets[...] = offsets.clip(-starts, side - 1 - starts)
+        return np.asarray(down * self.window + across)
 
     def with_batch(self, batch: int) -> "Job":
         return replace(self, image=(batch, *self.image[1:]))
@@ -122,7 +151,7 @@ def outputs_of(result: Any) -> tuple[Any, ...]:
 def spatial_indices(job: Job, window_indices: Array) -> Array:
     """Unpooling's indices, counted over the image's height and width."""
     down, across = np.divmod(window_indices.astype(np.int64), job.window)
-    rows, columns = (np.arange(length) * job.stride for length in job.grid)
+    rows, columns = (np.arange(length) * job.stride - job.padding for length in job.grid)
     return np.asarray((rows[:, None, None] + down) * job.spatial[1] + columns[:, None] + across)
 
 

@@ -1,152 +1,105 @@
-"""What the compiler and the emulator show of each case on an H100, with no GPU and no timing.
+"""Count what each GPU case would launch and execute on an H100, with no GPU."""
 
-Run ``python -m benchmarks.kernels``.
-"""
+import argparse
+from collections.abc import Iterator, Sequence
 
-import math
-import timeit
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
-from unittest import mock
+from benchmarks import counting
+from benchmarks.cases import GPU_CASES, Case
+from benchmarks.counting import Activity
+from tests.emulator import Launch
 
-import cupy
-import numpy as np
-
-import cuops
-from benchmarks import machine_code, ours
-from benchmarks.cases import CASES
-from benchmarks.jobs import Job, outputs_of
-from benchmarks.results import aligned
-from cuops.core.cache import clear_caches
-from cuops.kernels.cuda import driver
-from tests.emulator import Launch, emulated_gpu
-from tests.emulator.nvrtc import compile_kernel
-
-MULTIPROCESSORS, REGISTERS, SHARED_BYTES, WARPS, BLOCKS = 132, 65536, 228 << 10, 64, 32
-RANDOM_RESIZES = 1000
-ROUNDS = 8
+_CALL = ("launches", "uploads", "waits", "temporary MB", "Python µs", "new shape µs", "    I")
+_KERNEL = ("loads", "stores", "banks", "registers", "spills", "warps", "kernel")
+_LEGEND = f"""
+Uploads and waits are a warm call's, and in brackets the first call's. I is the instructions that
+warps issue, times 32, for each byte of input and output, from a sample of blocks. Loads and stores
+are the share of each 32-byte sector that a request uses. Banks is the passes through shared memory
+over the fewest possible. Warps are resident on one multiprocessor. A call of over
+{counting.MOST_LAUNCHES} launches is not run."""
 
 
-class Report(NamedTuple):
-    kernel: str
-    registers: int
-    spill_bytes: int
-    shared_bytes: int
-    resident_warps: int
-    load_bytes: int
-    store_bytes: int
-    loop_instructions: int  # of the whole kernel, if no loop loads
-    divides: bool
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks.kernels", description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the cases with one of these in their name")
+    parser.add_argument("--blocks", type=int, default=counting.SAMPLE, help="to run of each launch")
+    parser.add_argument("--opcodes", action="store_true", help="show each opcode's part of I")
+    parser.add_argument("--listing", action="store_true", help="show each instruction's part of I")
+    return parser.parse_args(argv)
 
 
-def _prepared(job: Job) -> Callable[[], Any]:
-    """The job's call on untouched arrays."""
-    arrays = [
-        cupy.empty((shape[0], shape[-1], *shape[1:-1]) if job.channels_first else shape, dtype)
-        for shape, dtype in job.input_layouts()
+def _cell(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _kernel_cells(launch: Launch) -> list[str]:
+    counts = launch.counts
+    return [
+        _cell(counts.loads.sector_use, ".0%"),
+        _cell(counts.stores.sector_use, ".0%"),
+        _cell(counts.shared.conflicts, ".2f"),
+        *map(str, counting.resources(launch)),
+        f"`{launch.name}`",
     ]
-    call = ours.call(job, arrays)
-
-    def unchecked() -> Any:
-        try:
-            return call()
-        except IndexError:  # with nothing run, unpooling's check reads an unwritten answer
-            return None
-
-    return unchecked if job.kind == "unpool" and job.check else call
 
 
-def dry_run(job: Job) -> tuple[list[Launch], int]:
-    """The launches of a warm call, and the bytes of its temporaries."""
-    with emulated_gpu(execute=False, multiprocessors=MULTIPROCESSORS) as device:
-        call = _prepared(job)
-        call()
-        first, allocated = len(device.launches), device.allocated_bytes
-        result = call()
-    outputs = outputs_of(result)
-    temporaries = device.allocated_bytes - allocated - sum(x.nbytes for x in outputs)
-    return device.launches[first:], temporaries
-
-
-def report(launch: Launch) -> Report:
-    kernel = compile_kernel(launch.code, launch.name, 90, launch.options)
-    whole, loops = machine_code.read(kernel.listing(), plans_first="ragged" in launch.name)
-    main = max(loops, key=lambda loop: len(loop.opcodes), default=whole)
-    warps, shared = -(-math.prod(launch.block) // 32), kernel.shared_bytes + launch.shared_bytes
-    # A warp takes registers in units of 256 from one of four files; a block costs 1 KiB extra.
-    by_registers = REGISTERS // 4 // (-(-kernel.registers // 8) * 256) * 4 // warps
-    blocks = min(BLOCKS, WARPS // warps, by_registers, SHARED_BYTES // (shared + 1024))
-    return Report(
-        launch.name,
-        kernel.registers,
-        kernel.spill_bytes,
-        shared,
-        blocks * warps,
-        main.widest("LDG") or whole.widest("LDG"),
-        main.widest("STG") or whole.widest("STG"),
-        len(main.opcodes),
-        any(loop.divides for loop in loops or [whole]),
-    )
-
-
-def fused_share(like: str | None, count: int = RANDOM_RESIZES) -> float:
-    """How many random RGB resizes between 64 and 4000 pixels take a single fused launch."""
-    rng, fused = np.random.default_rng(0), 0
-    with emulated_gpu(execute=False, multiprocessors=MULTIPROCESSORS) as device:
-        for _ in range(count):
-            source, size = rng.integers(64, 4001, (2, 2)).tolist()
-            method = str(rng.choice(["linear", "cubic", "lanczos3"]))
-            x = cupy.empty((*source, 3), "uint8" if like else rng.choice(["uint8", "float32"]))
-            device.launches.clear()
-            cuops.resize(x, size, method=method, like=like)
-            fused += [launch.name.startswith("resize_") for launch in device.launches] == [True]
-    return fused / count
-
-
-def python_microseconds(job: Job) -> float:
-    """Our part of a warm call: CuPy's pool allocates, and the launch does nothing."""
-    with (
-        emulated_gpu(execute=False, multiprocessors=MULTIPROCESSORS),
-        mock.patch.object(driver, "compile_kernel", return_value=lambda *_, **__: None),
-    ):
-        call = _prepared(job)
-        result = call()
-        memory = max(outputs_of(result), key=lambda x: x.nbytes).data
-        cupy.cuda.set_allocator(lambda size: memory)
-        calls = 10 if job.kind == "photos" else 200
-        seconds = min(timeit.repeat(call, number=calls, repeat=5)) / calls
-        clear_caches()
-    return seconds * 1e6
-
-
-def _rows() -> Iterator[list[str]]:
-    yield [
-        *("case", "launches", "temporary MB", "Python µs", "per image", "kernel"),
-        *("registers", "spills", "shared KB", "warps", "load", "store", "loop", "divides"),
+def _rows(case: Case, first: Activity, warm: Activity) -> Iterator[list[str]]:
+    """One for the call, and if it has several launches, one for each."""
+    job, has_run = case.on("cuda"), all(launch.counts.blocks for launch in warm.launches)
+    reads_back = job.kind == "unpool" and job.check
+    cells = [
+        case.name,
+        str(len(warm.launches)),
+        f"{warm.uploads} ({first.uploads})",
+        f"{warm.waits} ({first.waits})",
+        f"{warm.temporary_bytes / 1e6:.0f}",
+        _cell(None if reads_back else counting.warm_microseconds(job), ".0f"),
+        _cell(counting.new_shape_microseconds(job) if job.kind == "resize" else None, ".0f"),
+        _cell(warm.instructions() if has_run else None, ".1f"),
     ]
-    jobs = [case.on("cuda") for case in CASES]
-    # Rounds over all the cases, since a shared machine has slow spells that outlast one case.
-    queued = [job for job in jobs if not (job.kind == "unpool" and job.check)]
-    rounds = [{job: python_microseconds(job) for job in queued} for _ in range(ROUNDS)]
-    for case, job in zip(CASES, jobs, strict=True):
-        launches, temporaries = dry_run(job)
-        python = min(times[job] for times in rounds) if job in queued else None
-        head = [case.name, str(len(launches)), f"{temporaries / 1e6:.0f}"]
-        head.append(f"{python:.0f}" if python else "-")
-        head.append(f"{python / job.image[0]:.1f}" if python and job.kind == "photos" else "-")
-        for one in map(report, launches):
-            cells = one._replace(shared_bytes=round(one.shared_bytes / 1024))[:-1]
-            yield [*head, *map(str, cells), "yes" if one.divides else "no"]
-            head = [""] * len(head)
+    if len(warm.launches) == 1:
+        yield cells + _kernel_cells(*warm.launches)
+        return
+    yield cells + [""] * len(_KERNEL)
+    for launch in warm.launches if has_run else ():
+        yield [*[""] * len(_CALL), f"{warm.instructions(launch):.1f}", *_kernel_cells(launch)]
 
 
-def main() -> None:
-    print(aligned(list(_rows())))
-    print("\nWarps are resident on one multiprocessor. Load and store are the widest, in bytes.")
-    print("Loop counts the instructions, in all branches, of the longest innermost loop that")
-    print("loads, or of the whole kernel if there is none.")
-    for like in (None, "pillow"):
-        print(f"Random RGB resizes in one fused launch, like={like}: {fused_share(like):.1%}")
+def _profile(warm: Activity, options: argparse.Namespace) -> Iterator[str]:
+    for launch in [launch for launch in warm.launches if launch.counts.blocks]:
+        counts, share = launch.counts, warm.per_byte(launch)
+        if options.opcodes:
+            parts = [f"{name} {n * share:.2f}" for name, n in counts.opcodes().most_common()]
+            yield f"{launch.name}: {', '.join(parts)}"
+        if options.listing:
+            for instruction in sorted(counts.issued, key=lambda instruction: instruction.text):
+                yield f"{counts.issued[instruction] * share:7.3f}  {instruction.text}"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    options = parse(argv)
+    cases = [case for case in GPU_CASES if any(w in case.name for w in options.words or [""])]
+    if not cases:
+        raise SystemExit(f"no case has any of {options.words} in its name")
+    head = ["call".ljust(max(len(case.name) for case in cases)), *_CALL, *_KERNEL]
+
+    def show(cells: Sequence[str]) -> None:
+        name, *others = cells
+        padded = [name.ljust(len(head[0])), *map(str.rjust, others, map(len, head[1:]))]
+        print(f"| {' | '.join(padded)} |", flush=True)
+
+    show(head)
+    show(["-" * len(head[0]), *("-" * (len(title) - 1) + ":" for title in head[1:-1]), "------"])
+    for case in cases:
+        first, warm = counting.count(case.on("cuda"), options.blocks)
+        for cells in _rows(case, first, warm):
+            show(cells)
+        for line in _profile(warm, options):
+            print(line)
+    if not options.words:
+        print(_LEGEND)
+        for like in (None, "pillow"):
+            share = counting.fused_share(like)
+            print(f"Random RGB resizes in one fused launch, like={like}: {share:.1%}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from tests.emulator.sass.counts import Counts
+
 THREAD_ORDERS = ("forward", "reverse", "shuffled")
 
 
@@ -12,7 +14,10 @@ class KernelError(RuntimeError):
 
 @dataclass(frozen=True)
 class Launch:
-    """One kernel launch. `grid` and `block` have three entries; `shared_bytes` is dynamic."""
+    """One kernel launch. `grid` and `block` have three entries; `shared_bytes` is dynamic.
+
+    `counts` stays empty unless the launch runs as machine code.
+    """
 
     name: str
     grid: tuple[int, ...]
@@ -20,6 +25,7 @@ class Launch:
     shared_bytes: int
     code: str = field(repr=False)
     options: tuple[str, ...] = field(repr=False)
+    counts: Counts = field(default_factory=Counts, repr=False, compare=False)
 
 
 @dataclass(kw_only=True)
@@ -30,6 +36,8 @@ class Device:
         order: How the threads of a block take turns: one of `THREAD_ORDERS`.
         checked: False builds kernels without memory checks, which runs several times faster.
         contract: True fuses products into sums wherever CUDA may. The processor must have FMA.
+        machine_code: True interprets what NVRTC emits for sm_90, in place of the g++ build, and
+            counts each launch's work. `order`, `checked` and `contract` then have no effect.
         execute: False checks and records launch sizes, but builds and runs nothing.
         blocks: Takes a grid's number of blocks and returns the linear numbers of those to run.
         edit_source: Rewrites the text of each module before it is compiled.
@@ -46,6 +54,7 @@ class Device:
     order: str = "forward"
     checked: bool = True
     contract: bool = False
+    machine_code: bool = False
     execute: bool = True
     blocks: Callable[[int], Iterable[int]] | None = None
     edit_source: Callable[[str], str] | None = None

@@ -10,6 +10,7 @@ import numpy as np
 
 from tests.emulator import program, streams
 from tests.emulator.device import Device, KernelError, Launch
+from tests.emulator.sass import program as machine_program
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
@@ -47,10 +48,13 @@ class RawKernel:
 
     def __init__(self, device: Device, code: str, name: str, options: tuple[str, ...]) -> None:
         self._device, self.code, self.name, self.options = device, code, name, options
-        self._program = None
+        self._program: program.Program | machine_program.Program | None = None
         self.max_threads_per_block, self.shared_size_bytes = MAX_THREADS, 0
         if device.execute:
-            self._program = program.load(code, name, options, device.checked, device.contract)
+            if device.machine_code:
+                self._program = machine_program.load(code, name, options)
+            else:
+                self._program = program.load(code, name, options, device.checked, device.contract)
             self.max_threads_per_block = self._program.compiled.launch_bound or MAX_THREADS
             self.shared_size_bytes = self._program.compiled.shared_bytes
 

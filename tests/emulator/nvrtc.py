@@ -4,8 +4,11 @@ CuPy's public compile functions ask for the current device, so this uses two pri
 """
 
 import functools
+import importlib.util
+import inspect
 import io
 import re
+import shutil
 from collections import Counter
 from dataclasses import dataclass
 from importlib import metadata
@@ -13,13 +16,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cupy
-import nvidia
 from cupy._core.core import assemble_cupy_compiler_options
 from cupy.cuda.compiler import _NVRTCProgram
 from cupy_backends.cuda.libs import nvrtc
 
 from tests.emulator import cache
 from tests.emulator.cache import run_tool
+
+PACKAGES = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-crt")
 
 
 class Parameter(NamedTuple):
@@ -44,9 +48,9 @@ class CompiledKernel:
         """Disassemble the kernel."""
 
         def fill(folder: Path) -> None:
-            (folder / "sass.txt").write_text(run_tool(_cuda_tool("nvdisasm"), "-c", self.cubin))
+            (folder / "sass.txt").write_text(run_tool(cuda_tool("nvdisasm"), "-c", self.cubin))
 
-        listing = (cache.entry("sass", self.cubin.parent.name, fill) / "sass.txt").read_text()
+        listing = (cache.entry("sass", self.cubin.read_bytes(), fill) / "sass.txt").read_text()
         return _section(listing, f"\n.text.{self.symbol}:", "\n.text.")
 
     def opcodes(self) -> Counter[str]:
@@ -59,7 +63,7 @@ def compile_kernel(
     code: str, name: str, arch: int = 90, options: tuple[str, ...] = ()
 ) -> CompiledKernel:
     """Compile the name expression `name` for sm_`arch`, or raise CuPy's CompileException."""
-    key = (versions(), Path(__file__).read_text(), code, name, arch, options)
+    key = (versions(), _recipe(), code, name, arch, options)
     folder = cache.entry("cubins", key, functools.partial(_compile, code, name, arch, options))
     symbol = (folder / "symbol.txt").read_text()
     log = (folder / "log.txt").read_text()
@@ -77,17 +81,11 @@ def compile_kernel(
     )
 
 
-def check_installation() -> None:
-    """Raise if NVRTC, or a header or tool that the emulator needs beside it, is missing."""
-    versions()
-    _cuda_tool("cuobjdump")
-
-
 @functools.cache
 def versions() -> tuple[object, ...]:
-    """Return the versions of CuPy, NVRTC and the CUDA headers."""
-    packages = ("nvidia-cuda-nvrtc", "nvidia-cuda-runtime", "nvidia-cuda-crt")
-    return (cupy.__version__, nvrtc.getVersion(), *map(metadata.version, packages))
+    """Return the versions of CuPy, NVRTC and those CUDA headers that come from packages."""
+    installed = [found for name in PACKAGES for found in metadata.distributions(name=name)]
+    return (cupy.__version__, nvrtc.getVersion(), *[package.version for package in installed])
 
 
 @functools.cache
@@ -105,16 +103,25 @@ def _compile(code: str, name: str, arch: int, options: tuple[str, ...], folder: 
     (folder / "kernel.cubin").write_bytes(cubin + b"\0")  # CuPy drops the file's last byte
     (folder / "symbol.txt").write_text(symbols[name])
     (folder / "log.txt").write_text(log.getvalue())
-    elf = run_tool(_cuda_tool("cuobjdump"), "-elf", folder / "kernel.cubin")
+    elf = run_tool(cuda_tool("cuobjdump"), "-elf", folder / "kernel.cubin")
     (folder / "elf.txt").write_text(elf)
 
 
 @functools.cache
-def _cuda_tool(name: str) -> Path:
-    for root in nvidia.__path__:
+def _recipe() -> str:
+    return inspect.getsource(_compile)
+
+
+@functools.cache
+def cuda_tool(name: str) -> Path:
+    """Find a tool in its package, or else on the path or in the CUDA toolkit."""
+    packages = importlib.util.find_spec("nvidia")
+    for root in (packages and packages.submodule_search_locations) or ():
         for path in Path(root).glob(f"cu*/bin/{name}"):
             return path
-    raise FileNotFoundError(f"the package nvidia-cuda-{name} is not installed")
+    if found := shutil.which(name) or shutil.which(f"{cupy.cuda.get_cuda_path()}/bin/{name}"):
+        return Path(found)
+    raise FileNotFoundError(f"{name} is not on the path, nor is nvidia-cuda-{name} installed")
 
 
 def _section(text: str, heading: str, next_heading: str) -> str:

@@ -14,12 +14,12 @@ def emulated_gpu(**settings: Any) -> Iterator[Device]:
 
     The keywords are the settings of `Device`. Blocks nest; each has its own settings and record.
     """
-    if reason := unavailable_reason():
+    device = Device(**settings)
+    if reason := unavailable_reason(device.machine_code):
         raise RuntimeError(reason)
     from cuops.core import cache
     from tests.emulator import driver
 
-    device = Device(**settings)
     cache.clear_caches()
     try:
         with driver.installed(device):

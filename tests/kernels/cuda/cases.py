@@ -36,20 +36,23 @@ def families():
 
 def check(case):
     """Run the case on the forced CUDA backend, and compare with the NumPy backend."""
-    actual = _results(case)
+    actual = results(case)
     with cuops.use_backend("numpy"):
-        expected = _results(case)
+        assert_agree(actual, results(case), case.tolerance)
+
+
+def assert_agree(actual, expected, tolerance):
     for got, want in zip(actual, expected, strict=True):
-        if case.tolerance == 0:
+        if tolerance == 0:
             assert_same_bits(got, want)
         else:
             assert got.dtype == want.dtype
             np.testing.assert_allclose(
-                got.astype("c16"), want.astype("c16"), rtol=0, atol=case.tolerance, strict=True
+                got.astype("c16"), want.astype("c16"), rtol=0, atol=tolerance, strict=True
             )
 
 
-def _results(case):
+def results(case):
     return [cuops.to_numpy(x) for x in parts(case.call())]
 
 

@@ -1,0 +1,81 @@
+"""Bounds on what common calls launch and execute on an H100. `make kernels` prints the counts."""
+
+import functools
+
+import pytest
+
+from benchmarks.calls import CALLS
+
+#: Instructions for each byte.
+MOST_INSTRUCTIONS = {
+    "32x1080p u8 pillow cubic 224": 18,
+    "32x1080p u8 pillow cubic half": 34,
+    # Our own shrinks
+    "32x1080p u8 linear half": 12,
+    "32x1080p u8 cubic half": 16,
+    # Enlarging bytes
+    "32x540p u8 linear x2": 29,
+    # Small maps
+    "NCHW f16 bilinear x2": 15,
+    "NCHW f16 bilinear x2 grad": 19,
+    "NCHW f16 nearest x2 grad": 19,
+    # Pooling
+    "NCHW f16 pool 3x3s2": 24,
+    "NCHW f16 pool 3x3s2 grad": 66,
+    # Splines
+    "zoom 2048^2 f32 x1.5 order3": 300,
+}
+
+#: The stored share of each sector.
+LEAST_STORE_USE = {
+    "32x1080p u8 linear half": 0.23,
+    "32x1080p u8 cubic half": 0.23,
+}
+
+#: The launches, uploads and waits of a call with new shapes, and its kilobytes of temporaries.
+MOST_TRAFFIC = {
+    "preprocess 64 linear": (1, 1, 0, 16),
+    "preprocess 64 pillow cubic": (1, 1, 0, 16),
+    "preprocess 64 cropped views": (1, 1, 0, 16),
+    "preprocess 64 CHW": (65, 1, 0, 40_000),
+    "preprocess 64 BGR views": (65, 1, 0, 40_000),
+    "preprocess 64 opencv": (128, 65, 0, 12_000),
+    "preprocess 64 torch aa": (128, 65, 0, 12_000),
+    "preprocess 64 pillow lanczos": (128, 65, 0, 12_000),
+    # New shapes
+    "1x1080p u8 linear 224": (1, 1, 0, 0),
+    "1x1080p u8 pillow cubic 224": (1, 1, 0, 0),
+    # Views
+    "cropped view 8x1080p u8 224": (2, 1, 0, 16_000),
+    "HWC permuted to CHW u8 224": (2, 1, 0, 50_000),
+}
+
+
+@pytest.fixture
+def counting(needs_emulator):
+    from benchmarks import counting
+
+    return counting
+
+
+@functools.cache
+def warm_call(counting, name):
+    return counting.count(CALLS[name])[1]
+
+
+@pytest.mark.parametrize(("name", "most"), MOST_INSTRUCTIONS.items())
+def test_emulated_instructions_for_each_byte(counting, name, most):
+    assert 0 < warm_call(counting, name).instructions() <= most
+
+
+@pytest.mark.parametrize(("name", "least"), LEAST_STORE_USE.items())
+def test_emulated_stores_fill_their_sectors(counting, name, least):
+    (launch,) = warm_call(counting, name).launches
+    assert launch.counts.stores.sector_use >= least
+
+
+@pytest.mark.parametrize(("name", "bounds"), MOST_TRAFFIC.items(), ids=list(MOST_TRAFFIC))
+def test_emulated_launches_uploads_waits_and_temporaries(counting, name, bounds):
+    first, warm = counting.count(CALLS[name], sample=0)
+    found = len(first.launches), first.uploads, first.waits, warm.temporary_bytes / 1000
+    assert all(count <= bound for count, bound in zip(found, bounds, strict=True)), found
