@@ -79,9 +79,12 @@ def _untouched_inputs(job: Job) -> list[Any]:
 
 
 def _fill(job: Job, flat: Any) -> None:
-    """Indices steer branches, and so do floats that are zero or NaN. Other integers do not."""
+    """Indices steer branches, as do NaN, which fills new memory, and a zero that is divided.
+
+    A large array starts as zeros, and most of its pages are never touched.
+    """
     rng = np.random.default_rng(0)
-    if flat.dtype.kind == "f":
+    if flat.dtype.kind == "f" and (flat.nbytes < LAZY_BYTES or job.kind == "blend"):
         noise = rng.random(_NOISE)
     elif flat.dtype != job.dtype:
         noise = rng.integers(0, job.window ** len(job.spatial), _NOISE).astype(float)

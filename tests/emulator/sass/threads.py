@@ -38,7 +38,7 @@ class Threads:
 
     def __init__(self, special: dict[str, Array], memories: Memories, counts: Counts):
         self.memories, self.counts = memories, counts
-        self._words = {name: values.astype(np.uint32) for name, values in special.items()}
+        self._words: dict[str, Words] = {name: x.astype(np.uint32) for name, x in special.items()}
         self.lane = self._words["SR_LANEID"]
         self.size = len(self.lane)
         self._words |= dict.fromkeys(("RZ", "URZ", "SRZ"), np.zeros(self.size, np.uint32))
@@ -48,7 +48,7 @@ class Threads:
         self.on = self._true
         self.is_everyone_on = True  # of those that have not exited
 
-    def word(self, operand: str) -> Words:
+    def word(self, operand: str) -> Array:
         """Read an integer: a register, its negation or complement, an immediate or a constant."""
         if (found := self._words.get(operand)) is not None:
             return found
@@ -72,7 +72,7 @@ class Threads:
         """Read consecutive registers, as a row for each thread."""
         return joined(*[self.word(following(first, i)) for i in range(count)])
 
-    def pair(self, operand: str) -> NDArray[np.uint64]:
+    def pair(self, operand: str) -> Array:
         if is_immediate(operand):
             return self.word(operand).view(np.int32).astype(np.uint64)
         if operand[0] == "c":
@@ -97,7 +97,7 @@ class Threads:
         shift = {"B": 8, "H": 16}[suffix[0]] * int(suffix[1]) if suffix else 0
         return (self.word(name) >> shift).astype(dtype)
 
-    def flag(self, operand: str) -> Flags:
+    def flag(self, operand: str) -> Array:
         if (found := self._flags.get(operand)) is not None:
             return found
         if operand[0] == "!":
