@@ -14,7 +14,7 @@ import numpy as np
 
 import cuops
 from benchmarks import ours
-from benchmarks.jobs import Job, outputs_of
+from benchmarks.jobs import Array, Job, outputs_of
 from cuops.kernels.cuda import driver
 from tests.emulator import Device, Launch, emulated_gpu, host_view
 from tests.emulator.memory import LAZY_BYTES
@@ -26,7 +26,7 @@ SAMPLE = 32  # blocks of each launch
 MOST_LAUNCHES = 8  # of a call whose instructions are counted
 RANDOM_RESIZES = 1000
 _NOISE = 65521  # elements before it repeats; a prime, so that no row is like the next
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_STEPS = 500  # that are tried for a sample
 
 
 class Activity(NamedTuple):
@@ -67,11 +67,20 @@ def count(job: Job, sample: int = SAMPLE) -> tuple[Activity, Activity]:
         return first, _activity(device, job, call)
 
 
-def _spread(total: int, sample: int) -> list[int]:
-    """Steps of the golden ratio cover a grid evenly, and keep in step with none of its axes."""
+def _spread(total: int, sample: int) -> Array:
+    """Evenly stepped blocks. The step is the one that best covers every axis the grid may have.
+
+    Blocks at an image's edge do less, so a sample in step with the images would mislead.
+    """
     if total <= sample:
-        return list(range(total))
-    return [int((0.5 + i * _GOLDEN) % 1 * total) for i in range(sample)]
+        return np.arange(total)
+    steps = np.unique(np.linspace(1, total - 1, _STEPS).astype(int))
+    choices = (total // 2 + steps[np.gcd(steps, total) == 1, None] * np.arange(sample)) % total
+    clumping = np.zeros(len(choices))
+    for period in np.flatnonzero(total % np.arange(1, total + 1) == 0) + 1:
+        places = np.sort(choices % period) / period
+        clumping += np.square(np.diff(places, append=places[:, :1] + 1)).sum(axis=1)
+    return np.asarray(choices[clumping.argmin()])
 
 
 def _untouched_inputs(job: Job) -> list[Any]:

@@ -48,7 +48,7 @@ class Threads:
         self.on = self._true
         self.is_everyone_on = True  # of those that have not exited
 
-    def word(self, operand: str) -> Array:
+    def word(self, operand: str) -> Words:
         """Read an integer: a register, its negation or complement, an immediate or a constant."""
         if (found := self._words.get(operand)) is not None:
             return found
@@ -60,7 +60,7 @@ class Threads:
         if operand[0] == "~":
             return ~self.word(operand[1:])
         if operand[0] == "c":
-            return self.constant(operand, np.uint32)
+            return np.asarray(self.constant(operand, np.uint32))
         if _REGISTER.fullmatch(operand):
             return self._unwritten
         raise NotImplementedError(f"the operand {operand}")
@@ -97,13 +97,13 @@ class Threads:
         shift = {"B": 8, "H": 16}[suffix[0]] * int(suffix[1]) if suffix else 0
         return (self.word(name) >> shift).astype(dtype)
 
-    def flag(self, operand: str) -> Array:
+    def flag(self, operand: str) -> Flags:
         if (found := self._flags.get(operand)) is not None:
             return found
         if operand[0] == "!":
             return ~self.flag(operand[1:])
         if operand.endswith(".SIGN"):
-            return self.integer(operand.removesuffix(".SIGN"), True) < 0
+            return self.word(operand.removesuffix(".SIGN")).view(np.int32) < 0
         if is_predicate(operand):
             return self._false
         raise NotImplementedError(f"the predicate {operand}")

@@ -11,7 +11,7 @@ MOST_INSTRUCTIONS = {
     "32x1080p u8 pillow cubic 224": 18,
     "32x1080p u8 pillow cubic half": 34,
     # Our own shrinks
-    "32x1080p u8 linear half": 12,
+    "32x1080p u8 linear half": 13,
     "32x1080p u8 cubic half": 16,
     # Enlarging bytes
     "32x540p u8 linear x2": 29,
