@@ -25,10 +25,10 @@ class Instruction(NamedTuple):
     text: str
 
 
-def parse(listing: str, encoded: bytes) -> list[Instruction]:
+def parse(listing: str, symbol: str, encoded: bytes) -> list[Instruction]:
     """Read one kernel's listing. `encoded` is the same code as it stands in the cubin."""
     lines: list[re.Match[str]] = []
-    labels = {}
+    labels = {symbol: 0}
     for line in _LINE.finditer(listing):
         if line["label"]:
             labels[line["label"]] = len(lines) * INSTRUCTION_BYTES

@@ -36,7 +36,7 @@ class Program:
 
     @functools.cached_property
     def instructions(self) -> list[listing.Instruction]:
-        return listing.parse(self.compiled.listing(), self._image.code)
+        return listing.parse(self.compiled.listing(), self.compiled.symbol, self._image.code)
 
     def run(self, launch: Launch, args: Sequence[Any], order: str, blocks: Any) -> None:
         """Run the blocks with the given linear numbers, or all for None, whatever the `order`."""
