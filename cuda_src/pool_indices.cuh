@@ -70,14 +70,16 @@ INLINE void for_each_cover_row(const PoolShape& shape, const Place<AXES>& place,
     walk_covers<0>(shape, place, place.grid_offset, place.code, visit);
 }
 
-// Sums are rounded to T. Otherwise the totals are its bits already.
+// A sum is rounded to T. Otherwise the total is its bits already.
+template <class T, bool SUM, class Total> INLINE T from_total(Total total) {
+    if constexpr (SUM) return narrow<T>(total);
+    else return total;
+}
+
 template <bool SUM, class T, class Total, int WIDTH>
 INLINE void store_totals(T* at, const Total (&totals)[WIDTH]) {
     Pack<T, WIDTH> results;
 #pragma unroll
-    for (int w = 0; w < WIDTH; ++w) {
-        if constexpr (SUM) results[w] = narrow<T>(totals[w]);
-        else results[w] = totals[w];
-    }
+    for (int w = 0; w < WIDTH; ++w) results[w] = from_total<T, SUM>(totals[w]);
     store_global(at, results);
 }

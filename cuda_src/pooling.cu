@@ -9,7 +9,7 @@
 // `Index`, and that VEC divides `inner` and the pointers are aligned to it.
 //
 // Bound by memory: lanes run along the flat row, and a thread has all its packs' loads in flight.
-#include "pool_windows.cuh"
+#include "pool_strips.cuh"
 
 constexpr int BOOL_ORDER = 1;
 
@@ -28,14 +28,17 @@ template <class Bits, bool FLOAT, class Index> struct Leader {
         if (sizeof(Bits) == 1 && order == BOOL_ORDER) return bits != 0;
         if constexpr (!FLOAT) return bits ^ order;
         constexpr Key SIGN = Key(1) << (8 * sizeof(Bits) - 1);
-        const Key magnitude = bits & (SIGN - 1);
-        if (magnitude > order) return ~Key(0);
-        return bits & SIGN ? SIGN - magnitude : SIGN + magnitude;
+        // The magnitude with its sign, by a product: selects keep the integer unit busy enough.
+        const Key value = bits + (bits / SIGN) * (SIGN - 2 * bits);
+        return min(value + order, 2 * order + 1);  // a negative NaN wraps to the top
+    }
+
+    INLINE void challenge(const Leader& rival, bool first) {
+        if (first || rival.key > key) *this = rival;
     }
 
     INLINE void challenge(Bits rival, u64 rival_code, u64 order, bool first) {
-        const Key rival_key = key_of(rival, Key(order));
-        if (first || rival_key > key) key = rival_key, bits = rival, code = Code(rival_code);
+        challenge({key_of(rival, Key(order)), rival, Code(rival_code)}, first);
     }
 };
 
@@ -128,4 +131,56 @@ max_pool_pairs(const void* __restrict__ image, void* __restrict__ values,
     }
     store_run<POOL_PAIRS>(static_cast<Bits*>(values) + thread_number() * RUN, maxima);
     store_run<POOL_PAIRS>(static_cast<Index*>(indices) + thread_number() * RUN, codes);
+}
+
+// 3x3 windows at stride 2. A window's leader is the first among those of its three rows.
+// A tap outside the image repeats the nearest inside, code and all, which changes no result.
+template <class Bits, bool FLOAT, class Index, int VEC>
+__global__ void __launch_bounds__(POOL_THREADS, 1)
+max_pool_strips(const void* __restrict__ image, void* __restrict__ values,
+                void* __restrict__ indices, const StripShape shape, const u64 order) {
+    constexpr int N = PACKS<VEC>, ROWS = STRIP_STRIDE * N + 1;
+    if (thread_number() >= shape.threads) return;
+    const Strip<VEC> strip(shape);
+    const StripAxis &row = shape.row, &column = shape.column;
+    const int top = STRIP_STRIDE * strip.row - row.before;
+    const int left = STRIP_STRIDE * strip.column - column.before;
+
+    Leader<Bits, FLOAT, u32> leaders[ROWS][VEC];
+#pragma unroll
+    for (int t = 0; t < STRIP_TAPS; ++t) {
+        const int x = clamped(left + t, column.size);
+        const Bits* taps =
+            static_cast<const Bits*>(image) + strip.image_offset + (x * shape.inner + strip.channel);
+        const u32 code = x * column.step + (x - left) * column.tap_step + strip.channel * shape.inner_step;
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) {
+            const auto pack = load_below<VEC>(taps, clamped(top + r, row.size), shape.image_pitch);
+#pragma unroll
+            for (int v = 0; v < VEC; ++v) leaders[r][v].challenge(pack[v], code, order, t == 0);
+        }
+    }
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r)
+#pragma unroll
+        for (int v = 0; v < VEC; ++v) leaders[r][v].code += clamped(top + r, row.size) * code_step(row);
+
+    const u64 offset = strip.grid_offset + (strip.column * shape.inner + strip.channel);
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        Pack<Bits, VEC> maxima;
+        Pack<Index, VEC> codes;
+#pragma unroll
+        for (int v = 0; v < VEC; ++v) {
+            Leader<Bits, FLOAT, u32> leader;
+#pragma unroll
+            for (int t = 0; t < STRIP_TAPS; ++t) leader.challenge(leaders[STRIP_STRIDE * i + t][v], t == 0);
+            maxima[v] = leader.bits;
+            const u32 code = leader.code - (top + STRIP_STRIDE * i) * row.tap_step + v * shape.inner_step;
+            codes[v] = strip.outer_code + code;
+        }
+        if (strip.row + i >= row.grid) continue;
+        store_below(static_cast<Bits*>(values) + offset, strip.row + i, shape.grid_pitch, maxima);
+        store_below(static_cast<Index*>(indices) + offset, strip.row + i, shape.grid_pitch, codes);
+    }
 }

@@ -10,6 +10,7 @@
 //
 // Bound by the stores: the values and indices that neighbours share come from the cache.
 #include "pool_indices.cuh"
+#include "pool_strips.cuh"
 
 // Any window. An element is PARTS values of T: two if it is complex. Unless SUM, T is only bits.
 template <class T, int PARTS, bool SUM, class Index, int VEC, int AXES>
@@ -138,6 +139,101 @@ max_unpool_tiles(const void* __restrict__ values, const void* __restrict__ indic
             code += column.code_step.value;
         }
     });
+}
+
+// One window's value, and how far its index is past the code of its first tap.
+template <class T, bool SUM> struct Term {
+    using Total = Either<SUM, SumOf<T, T>, T>;
+    static constexpr u32 NO_TAP = ~0u;
+
+    Total value;
+    u32 distance;
+
+    INLINE void give(Total& total, u32 tap_code) const {
+        if (distance != tap_code) return;
+        if constexpr (SUM) total += value;
+        else total = value;
+    }
+};
+
+// 3x3 windows at stride 2. Along each axis, of a cell's two elements one is shared by two windows,
+// and the other is the middle tap of one of them: of the earlier if the padding is odd.
+// With `paired`, a cell's row is one aligned word. Indices are integers.
+template <class T, bool SUM, class Index, int VEC>
+__global__ void __launch_bounds__(POOL_THREADS, 1)
+max_unpool_strips(const void* __restrict__ values, const void* __restrict__ indices,
+                  void* __restrict__ out, const StripShape shape, const u64 largest_index,
+                  const int paired) {
+    using Total = typename Term<T, SUM>::Total;
+    constexpr int N = PACKS<VEC>;
+    if (thread_number() >= shape.threads) return;
+    const Strip<VEC> strip(shape);
+    const StripAxis &row = shape.row, &column = shape.column;
+    const int first_row = strip.row + ((row.before - 1) >> 1);
+    const int first_column = strip.column + ((column.before - 1) >> 1);
+
+    Term<T, SUM> terms[N + 1][2][VEC];
+#pragma unroll
+    for (int j = 0; j < 2; ++j) {
+        const int across = clamped(first_column + j, column.grid);
+        const u64 offset = strip.grid_offset + (across * shape.inner + strip.channel);
+        const u32 column_code =
+            (STRIP_STRIDE * across - column.before) * column.step + strip.channel * shape.inner_step;
+#pragma unroll
+        for (int i = 0; i <= N; ++i) {
+            const int down = clamped(first_row + i, row.grid);
+            const auto pack = load_below<VEC>(static_cast<const T*>(values) + offset, down, shape.grid_pitch);
+            const auto named =
+                load_below<VEC>(static_cast<const Index*>(indices) + offset, down, shape.grid_pitch);
+            const bool exists =
+                (u32(first_row + i) < u32(row.grid)) & (u32(first_column + j) < u32(column.grid));
+            const u32 code = (STRIP_STRIDE * down - row.before) * row.step + column_code;
+#pragma unroll
+            for (int v = 0; v < VEC; ++v) {
+                Term<T, SUM>& term = terms[i][j][v];
+                if constexpr (SUM) term.value = widen<Total>(pack[v]);
+                else term.value = pack[v];
+                const u64 in_image = named[v] - strip.outer_code;
+                const bool negative = sizeof(Index) < 8 && named[v] > Index(largest_index);
+                const bool near = exists & !negative & (in_image >> 32 == 0);
+                term.distance = near ? u32(in_image) - code - v * shape.inner_step : term.NO_TAP;
+            }
+        }
+    }
+
+    const bool odd = column.before & 1, odd_rows = row.before & 1;
+    const int left = STRIP_STRIDE * strip.column, top = STRIP_STRIDE * strip.row;
+    T* cells = static_cast<T*>(out) + strip.image_offset + (left * shape.inner + strip.channel);
+    // These windows settle one row more than the strip has: the first or the last is a neighbour's.
+#pragma unroll
+    for (int r = 0; r <= STRIP_STRIDE * N; ++r) {
+        if (r == 0 ? !odd_rows : r == STRIP_STRIDE * N && odd_rows) continue;
+        const int y = top + r - !odd_rows;
+        Pack<T, VEC> pixels[2];
+#pragma unroll
+        for (int v = 0; v < VEC; ++v) {
+            Total shared = {}, middle = {};
+#pragma unroll
+            for (int i = r / 2; i <= (r + 1) / 2; ++i) {
+                const u32 row_code = (r + 1 - STRIP_STRIDE * i) * code_step(row);
+                const Term<T, SUM> earlier = terms[i][0][v], later = terms[i][1][v];
+                earlier.give(shared, row_code + 2 * code_step(column));
+                later.give(shared, row_code);
+                const Term<T, SUM> own = {odd ? earlier.value : later.value,
+                                          odd ? earlier.distance : later.distance};
+                own.give(middle, row_code + code_step(column));
+            }
+            pixels[0][v] = from_total<T, SUM>(odd ? middle : shared);
+            pixels[1][v] = from_total<T, SUM>(odd ? shared : middle);
+        }
+        if (y >= row.size) continue;
+        if (VEC == 1 && paired) {
+            store_below(cells, y, shape.image_pitch, Pack<T, 2>{pixels[0][0], pixels[1][0]});
+        } else {
+            store_below(cells, y, shape.image_pitch, pixels[0]);
+            if (left + 1 < column.size) store_below(cells + shape.inner, y, shape.image_pitch, pixels[1]);
+        }
+    }
 }
 
 // Looks for indices that name no element of their own window. Each warp of a small grid reports the

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cuops.core.backends import Layout, Program
-from cuops.core.dtypes import INTEGERS, REAL_PART, STORAGE
-from cuops.core.shapes import ceil_div
+from cuops.core.dtypes import FLOATS, INTEGERS, REAL_PART, STORAGE
+from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.core.windows import Window, whole_axis
 from cuops.kernels.cuda import driver, sources
 from cuops.kernels.cuda.device import empty
@@ -53,7 +53,7 @@ class Split(NamedTuple):
     """The threads of one launch."""
 
     threads: int
-    shape: Any  # the PoolShape struct
+    shape: Any  # the struct PoolShape, or StripShape
 
     @property
     def blocks(self) -> int:
@@ -138,9 +138,12 @@ def tiles_image(rows: Rows) -> bool:
 def split_packs(rows: Rows, owned: str, length: int) -> Split:
     """Share out packs of `length` channels. `owned` is "grid" for windows, "size" for the image."""
     row_packs = getattr(rows.column.window, owned) * rows.inner.window.size // length
+    return _split(rows, owned, ceil_div(row_packs, _thread_packs(length)), length)
+
+
+def _thread_packs(length: int) -> int:
     elements = sources.constant(HEADER, "POOL_THREAD_ELEMENTS")
-    packs = min(elements // length, sources.constant(HEADER, "POOL_MOST_PACKS"))
-    return _split(rows, owned, ceil_div(row_packs, packs), length)
+    return min(elements // length, sources.constant(HEADER, "POOL_MOST_PACKS"))
 
 
 def split_pairs(rows: Rows, owned: str) -> Split:
@@ -194,20 +197,85 @@ def _axis_record(
     }
 
 
+_STRIPS_FILE = "pool_strips.cuh"
+_STRIP_ITEM_BYTES = 4  # wider elements are bound by memory in the general kernels
+_STRIP_CHANNELS = 4  # the most in a pack: with more, a strip would be too short to share a row
+_STRIP_ELEMENTS = 2**29  # a row of fewer indices has under 2**32 bytes
+
+
+def in_strips(rows: Rows, values: Layout, index: Layout) -> bool:
+    """Whether the kernels for 3x3 windows at stride 2 apply."""
+    taps, stride = (sources.constant(_STRIPS_FILE, f"STRIP_{name}") for name in ("TAPS", "STRIDE"))
+    windows = [axis.window for axis in (*rows.rows, rows.column)]
+    elements = math.prod(max(w.size, w.grid) for w in windows) * rows.inner.window.size
+    height, width = (max(ceil_div(w.size, stride), w.grid) for w in windows[-2:])
+    cells = height * width * rows.inner.window.size
+    return (
+        [(w.taps, w.stride, w.dilation) for w in windows] == [(taps, stride, 1)] * 2
+        and all(0 <= w.before < taps and w.grid for w in windows)
+        and STORAGE[values.dtype_name].itemsize <= _STRIP_ITEM_BYTES
+        and index.dtype_name in INTEGERS
+        and elements < _STRIP_ELEMENTS
+        and cells * rows.outer.window.size < AXIS_LIMIT  # there are no more threads
+    )
+
+
+def split_strips(rows: Rows, owned: str, *layouts: Layout) -> tuple[int, Split]:
+    """The channels in a pack, and the threads.
+
+    `owned` is "grid" for windows, "size" for cells of the image.
+    """
+    # Each pack is one access, of the indices too, so a warp's stores fill their sectors.
+    length = min(_STRIP_CHANNELS, *(pack_length(rows, layout) for layout in layouts))
+    row, column, inner = rows.rows[0], rows.column, rows.inner.window.size
+    height, width = (
+        w.grid if owned == "grid" else ceil_div(w.size, w.stride)
+        for w in (row.window, column.window)
+    )
+    strips = ceil_div(height, _thread_packs(length))
+    threads = rows.outer.window.size * strips * width * inner // length
+    shape = sources.record(
+        _STRIPS_FILE,
+        "StripShape",
+        row=_strip_axis(row),
+        column=_strip_axis(column),
+        pixel_packs=inner // length,
+        columns=width,
+        strips=strips,
+        period=rows.period,
+        outer_step=rows.outer.step,
+        threads=threads,
+        inner=inner,
+        inner_step=rows.inner.step,
+        image_pitch=column.window.size * inner,
+        grid_pitch=column.window.grid * inner,
+    )
+    return length, Split(threads, shape)
+
+
+def _strip_axis(axis: NumberedAxis) -> dict[str, int]:
+    window = {name: getattr(axis.window, name) for name in ("size", "grid", "before")}
+    return {**window, "step": axis.step, "tap_step": axis.tap_step}
+
+
 _POOL_FILE = "pooling.cu"
 
 
 def max_pool(plan: Pooling, source: Layout, values: Layout, indices: Layout) -> Program:
     rows = as_rows(plan)
-    if in_pairs(rows, source, values, indices):
-        name, width = "max_pool_pairs", rows.inner.window.size
+    if in_strips(rows, values, indices):
+        length, split = split_strips(rows, "grid", source, values, indices)
+        name, variant = "max_pool_strips", [length]
+    elif in_pairs(rows, source, values, indices):
+        name, variant = "max_pool_pairs", [rows.inner.window.size, len(rows.rows)]
         split = split_pairs(rows, "grid")
     else:
-        name, width = "max_pool", pack_length(rows, source, values, indices)
-        split = split_packs(rows, "grid", width)
+        length = pack_length(rows, source, values, indices)
+        name, variant = "max_pool", [length, len(rows.rows)]
+        split = split_packs(rows, "grid", length)
     dtype_name = source.dtype_name
     types = bits_type(dtype_name), int(dtype_name in INFINITY_BITS), bits_type(indices.dtype_name)
-    function = kernel(_POOL_FILE, name, *types, width, len(rows.rows))
+    function = kernel(_POOL_FILE, name, *types, *variant)
     order = np.uint64(_order(dtype_name))
     return launch(function, (split.blocks,), (block_threads(),), split.shape, order)
 
@@ -243,7 +311,13 @@ def _fill(rows: Rows, sums: bool, source: Layout, index: Layout, target: Layout)
     index_type = _index_type(index.dtype_name)
     length = pack_length(rows, source, index, target)
     moves_bits = not sums and parts == 1
-    if moves_bits and in_pairs(rows, target, source, index):
+    flags = []
+    if in_strips(rows, source, index) and (moves_bits or source.dtype_name in FLOATS):
+        length, split = split_strips(rows, "size", source, index, target)
+        function = kernel(_UNPOOL_FILE, "max_unpool_strips", part, int(sums), index_type, length)
+        paired = rows.inner.window.size == 1 and rows.column.window.size % 2 == 0
+        flags = [np.int32(paired and holds_packs(target, 2))]
+    elif moves_bits and in_pairs(rows, target, source, index):
         variant = part, index_type, rows.inner.window.size, len(rows.rows)
         function = kernel(_UNPOOL_FILE, "max_unpool_pairs", *variant)
         split = split_pairs(rows, "size")
@@ -255,8 +329,8 @@ def _fill(rows: Rows, sums: bool, source: Layout, index: Layout, target: Layout)
         types = part, parts, int(sums), index_type
         function = kernel(_UNPOOL_FILE, "max_unpool", *types, length, len(rows.rows))
         split = split_packs(rows, "size", length)
-    block = (block_threads(),)
-    return launch(function, (split.blocks,), block, split.shape, largest_index(index.dtype_name))
+    block, largest = (block_threads(),), largest_index(index.dtype_name)
+    return launch(function, (split.blocks,), block, split.shape, largest, *flags)
 
 
 _CHECK_FILE = "unpooling.cu"

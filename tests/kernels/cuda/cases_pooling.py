@@ -17,6 +17,7 @@ FLOAT_INDICES = {"__half", "__nv_bfloat16", "float", "double"}
 VARIANTS = {
     "max_pool": [BITS, {"0", "1"}, BITS, {"1", "2", "4", "8"}, AXES],
     "max_pool_pairs": [BITS, {"0", "1"}, BITS, {"1", "3"}, AXES],
+    "max_pool_strips": [BITS - {"u64"}, {"0", "1"}, BITS, {"1", "2", "4"}],
     "max_unpool": [
         BITS | SUMMED,
         {"1", "2"},
@@ -27,11 +28,18 @@ VARIANTS = {
     ],
     "max_unpool_pairs": [BITS, BITS | FLOAT_INDICES, {"1", "3"}, AXES],
     "max_unpool_tiles": [BITS, BITS | FLOAT_INDICES, {"2", "4", "8"}, AXES],
+    "max_unpool_strips": [
+        {"u8", "u16", "u32", "__half", "__nv_bfloat16", "float"},
+        {"0", "1"},
+        BITS,
+        {"1", "2", "4"},
+    ],
     "find_bad_indices": [BITS, AXES],
 }
 
 APART = {"axes": (1, 3, 5)}  # with the two axes between them, four row axes
-OVERLAPPING = {"window": 3, "stride": 2, "padding": 1}
+OVERLAPPING = {"window": (3, 4), "stride": 2, "padding": 1}
+STRIPS = {"window": 3, "stride": 2, "padding": 1}
 
 
 def round_trip(name, shape, dtype, index_dtype, offset=0, **options):
@@ -46,15 +54,15 @@ def round_trip(name, shape, dtype, index_dtype, offset=0, **options):
     return Case(name, call)
 
 
-def summed(dtype):
+def summed(dtype, channels=3, index_dtype="i8", options=OVERLAPPING):
     """Both backends add in the same order, so even the rounding is the same."""
 
     def call():
-        values, indices = noise((2, 13, 11, 3), dtype), noise((2, 13, 11, 3), "i8") % 10
-        arrays = to_device(values), to_device(indices)
-        return max_unpool(*arrays, reduce="sum", check=False, **OVERLAPPING)
+        shape = (2, 13, 11, channels)
+        arrays = to_device(noise(shape, dtype)), to_device(noise(shape, index_dtype) % 13)
+        return max_unpool(*arrays, reduce="sum", check=False, axes=(1, 2), **options)
 
-    return Case(f"unpool sums of {np.dtype(dtype).name}", call)
+    return Case(f"unpool sums of {np.dtype(dtype).name}, window {options['window']}", call)
 
 
 def float_indices(dtype, width, channels=3):
@@ -95,6 +103,23 @@ CASES = [
     round_trip(
         "pool tiles apart", (2, 4, 2, 6, 3, 6, 6), "f8", "i8", index="sample", **APART, window=2
     ),
+    round_trip("pool planes in strips", (5, 29, 34), "f2", "i8", axes=(1, 2), **STRIPS),
+    round_trip(
+        "pool 6 channels in strips", (2, 19, 23, 6), "f4", "i4", axes=(1, 2), index="flat", **STRIPS
+    ),
+    round_trip(
+        "pool 8 channels in strips",
+        (3, 19, 22, 8),
+        "i1",
+        "i2",
+        axes=(1, 2),
+        index="sample",
+        **STRIPS,
+    ),
+    round_trip("pool RGB in strips", (2, 19, 23, 3), BFLOAT16, "i1", axes=(1, 2), **STRIPS),
+    summed("f2", 3, "i8", STRIPS),
+    summed(BFLOAT16, 8, "i1", STRIPS),
+    summed("f4", 6, "i4", STRIPS),
     *[float_indices(dtype, 7, 4) for dtype in ("f2", BFLOAT16, "f4", "f8")],
     *map(summed, ["i1", "i2", "i4", "i8", "f2", BFLOAT16, "c8", "c16"]),
     *[float_indices(dtype, width) for dtype in ("f2", BFLOAT16, "f4", "f8") for width in (7, 8)],

@@ -1,10 +1,12 @@
 """Bounds on what common calls launch and execute on an H100. `make kernels` prints the counts."""
 
 import functools
+from dataclasses import replace
 
 import pytest
 
 from benchmarks.calls import CALLS
+from benchmarks.cases import CASES
 
 #: Instructions for each byte.
 MOST_INSTRUCTIONS = {
@@ -20,8 +22,8 @@ MOST_INSTRUCTIONS = {
     "NCHW f16 bilinear x2 grad": 19,
     "NCHW f16 nearest x2 grad": 19,
     # Pooling
-    "NCHW f16 pool 3x3s2": 24,
-    "NCHW f16 pool 3x3s2 grad": 66,
+    "NCHW f16 pool 3x3s2": 8,
+    "NCHW f16 pool 3x3s2 grad": 8,
     # Splines
     "zoom 2048^2 f32 x1.5 order3": 300,
 }
@@ -66,6 +68,25 @@ def warm_call(counting, name):
 @pytest.mark.parametrize(("name", "most"), MOST_INSTRUCTIONS.items())
 def test_emulated_instructions_for_each_byte(counting, name, most):
     assert 0 < warm_call(counting, name).instructions() <= most
+
+
+@pytest.mark.parametrize("name", ["NCHW f16 pool 3x3s2", "NCHW f16 pool 3x3s2 grad"])
+@pytest.mark.parametrize(
+    "changes",
+    [{"image": (4, 111, 111, 64), "padding": 0}, {"channels_first": False}],
+    ids=["odd", "channels-last"],
+)
+def test_emulated_pooling_of_other_maps_is_as_cheap(counting, name, changes):
+    assert 0 < counting.count(replace(CALLS[name], **changes), 8)[1].instructions() <= 9
+
+
+@pytest.mark.parametrize(
+    "case",
+    [case for case in CASES if case.job.kind in ("patches", "fold", "tile", "blend")],
+    ids=lambda case: case.name,
+)
+def test_emulated_patches_take_few_instructions_for_each_byte(counting, case):
+    assert 0 < counting.count(case.job, 8)[1].instructions() <= 7
 
 
 @pytest.mark.parametrize(("name", "least"), LEAST_STORE_USE.items())
