@@ -160,6 +160,8 @@ def forget_cuda() -> None:
         launch.kernel.cache_clear()
     if driver := sys.modules.get("cuops.kernels.cuda.driver"):
         driver.properties_of.cache_clear()
+    if mma := sys.modules.get("cuops.kernels.cuda.fused.mma"):
+        mma.passes_probe.cache_clear()
 
 
 def available_backends() -> tuple[str, ...]:

@@ -43,6 +43,8 @@ class Device:
         edit_source: Rewrites the text of each module before it is compiled.
         multiprocessors: The count that the device reports.
         compute_capability: What the device reports, such as 75 for sm_75.
+        probe: True has the library test the tensor cores on first use, as it does on a card.
+            Otherwise they count as tested, so that the record holds only the caller's work.
         devices: How many there are. They share these settings and this record.
         launches: Every launch so far.
         uploads: Copies from the host.
@@ -60,6 +62,7 @@ class Device:
     edit_source: Callable[[str], str] | None = None
     multiprocessors: int = 4
     compute_capability: int = 90
+    probe: bool = False
     devices: int = 1
 
     launches: list[Launch] = field(default_factory=list, init=False)

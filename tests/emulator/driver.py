@@ -11,6 +11,7 @@ import cupy
 import numpy as np
 from cupy.cuda import UnownedMemory, runtime
 
+from cuops.kernels.cuda.fused import mma
 from tests.emulator import memory, streams
 from tests.emulator.device import Device
 from tests.emulator.kernel import RawModule
@@ -21,6 +22,7 @@ INVALID_DEVICE = 101  # cudaErrorInvalidDevice
 INVALID_DEVICE_ID = -2  # cudaInvalidDeviceId, for memory that CUDA does not know
 
 _FROM_DLPACK = cupy.from_dlpack
+_PROBE = mma.passes_probe.__wrapped__
 
 
 @contextlib.contextmanager
@@ -58,6 +60,7 @@ def stand_ins(device: Device) -> dict[tuple[Any, str], Any]:
         (runtime, "deviceSynchronize"): streams.synchronize_device,
         (runtime, "streamWaitEvent"): streams.wait_outside_graph,
         (runtime, "memcpyAsync"): copy_on_device,
+        (mma, "passes_probe"): functools.cache(_PROBE if device.probe else lambda _: True),
     }
 
 

@@ -14,6 +14,7 @@ from cuops.kernels.cuda import sources
 from cuops.kernels.cuda.device import empty
 from cuops.kernels.cuda.fused.bytes import shrink_bytes
 from cuops.kernels.cuda.fused.enlarge import enlarge
+from cuops.kernels.cuda.fused.mma import multiply_bytes
 from cuops.kernels.cuda.fused.shrink import shrink
 from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage
 from cuops.kernels.cuda.launch import Headroom, fills_device, holds_fours, kernel, launch, scale_for
@@ -109,9 +110,9 @@ def _fused(images: Images, plan: Gather) -> Program | None:
     elif plan.arithmetic.ordered:
         kernels = [enlarge]
     elif images.rows.output_size <= images.rows.input_size:
-        kernels = [shrink_bytes if order else shrink, enlarge]
+        kernels = [multiply_bytes, shrink_bytes, enlarge] if order else [shrink, enlarge]
     else:
-        kernels = [enlarge, shrink_bytes if order else shrink]
+        kernels = [enlarge, multiply_bytes, shrink_bytes] if order else [enlarge, shrink]
     return next(filter(None, (prepare(images) for prepare in kernels)), None)
 
 

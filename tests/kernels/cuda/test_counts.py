@@ -10,8 +10,8 @@ from benchmarks.cases import CASES
 
 #: Instructions for each byte.
 MOST_INSTRUCTIONS = {
-    "32x1080p u8 pillow cubic 224": 18,
-    "32x1080p u8 pillow cubic half": 34,
+    "32x1080p u8 pillow cubic 224": 4,
+    "32x1080p u8 pillow cubic half": 9,
     # Our own shrinks
     "32x1080p u8 linear half": 13,
     "32x1080p u8 cubic half": 16,
@@ -30,6 +30,8 @@ MOST_INSTRUCTIONS = {
 
 #: The stored share of each sector.
 LEAST_STORE_USE = {
+    "32x1080p u8 pillow cubic 224": 0.9,
+    "32x1080p u8 pillow cubic half": 0.9,
     "32x1080p u8 linear half": 0.23,
     "32x1080p u8 cubic half": 0.23,
 }

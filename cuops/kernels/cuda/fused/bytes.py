@@ -1,13 +1,14 @@
 """Bytes under integer weights, columns first, by cuda_src/resize_bytes.cu."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cuops.core.backends import Program
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import sources
-from cuops.kernels.cuda.fused.stages import QUAD, Images, Windows, quad_windows, quads_from
+from cuops.kernels.cuda.fused.stages import QUAD, Images, Windows, quads_from
 from cuops.kernels.cuda.launch import (
     SHARED_BYTES,
     fills_device,
@@ -23,6 +24,7 @@ _TILE_PIXELS = (4, 8, 16, 24, 32, 40, 48, 56, 64, 96, 120, 160, 208, 256)
 _STRIP_CHUNKS = (16, 8, 4, 2)
 _ROOMY_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
 _WEIGHT_LIMIT = 2**23  # three bytes, with a sign
+_BYTE_SHIFTS = np.array([0, 8, 16], np.int32)[:, None, None]
 _LONGEST = 2**25  # rows, or bytes in one: offsets within a chunk fit 32 bits
 
 
@@ -83,15 +85,33 @@ def shrink_bytes(images: Images) -> Program | None:
 def _byte_windows(band: Band, multiple: int) -> Windows | None:
     """For a `multiple` of outputs. None if a weight or a window is too large for the kernel.
 
-    Starts count quads and ascend. Weights are ``[output, quad, byte of the weight, tap]``.
+    Starts count quads and ascend. Weights are ``[output, quad, byte of the weight]`` words.
     """
     starts = np.minimum.accumulate(band.starts[::-1])[::-1] // QUAD * QUAD
     quads = quads_from(band, starts)
-    if np.abs(band.weights).max() >= _WEIGHT_LIMIT or 16 * quads > SHARED_BYTES:
+    if not fits_three_bytes(band) or 16 * quads > SHARED_BYTES:
         return None
-    starts, weights = quad_windows(band, starts, quads, multiple)
-    split = weights.astype("<i4")[..., None].view(np.uint8).swapaxes(2, 3)
-    return Windows(starts // QUAD, np.ascontiguousarray(split))
+    outputs = ceil_div(band.output_size, multiple) * multiple
+    planes = byte_planes(band, band.starts - starts, outputs, QUAD * quads).view(np.uint32)
+    weights = np.zeros((outputs, quads, 4), np.uint32)
+    for byte, plane in enumerate(planes):
+        weights[:, :, byte] = plane
+    return Windows((starts // QUAD).take(np.arange(outputs), mode="clip"), weights)
+
+
+def fits_three_bytes(band: Band) -> bool:
+    return bool(np.abs(band.weights).max() < _WEIGHT_LIMIT)
+
+
+def byte_planes(band: Band, offsets: NDArray[Any], outputs: int, taps: int) -> NDArray[np.uint8]:
+    """``[byte of the weight, output, tap]``, with each span at its offset, among zeros."""
+    planes = np.zeros((3, outputs, taps), np.uint8)
+    # A span is one item here, and may begin at any byte, so NumPy moves it whole.
+    span = np.dtype(f"V{band.taps}")
+    places = np.ndarray(planes.size - band.taps + 1, span, planes.data, strides=(1,))
+    firsts = np.arange(0, planes.size, taps).reshape(3, outputs)[:, : band.output_size] + offsets
+    places[firsts] = (band.weights >> _BYTE_SHIFTS).astype(np.uint8, order="C").view(span)[..., 0]
+    return planes
 
 
 def _bytes_tile(pixels: int, columns: Windows, channels: int, ring_quads: int) -> _BytesTile:
