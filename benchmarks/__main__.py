@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from unittest import mock
@@ -26,6 +26,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--peers", nargs="*", help="default: all that are installed")
     parser.add_argument("--toy", action="store_true", help="tiny sizes, to try the benchmark out")
     parser.add_argument("--output", type=Path, help="default: benchmarks/results/, for a full run")
+    parser.add_argument("--resume", action="store_true", help="keep a stopped run's cases")
     return parser.parse_args(argv)
 
 
@@ -37,17 +38,13 @@ def prepare_environment(device: str) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a peer would take a GPU without being asked
 
 
-def measure(bench: Bench, cases: Sequence[Case], toy: bool) -> list[Timing]:
-    timings = []
+def measure(bench: Bench, cases: Sequence[Case], toy: bool) -> Iterator[Timing]:
     for done, case in enumerate(cases):
         bar = ("#" * (_BAR_WIDTH * done // len(cases))).ljust(_BAR_WIDTH)
         print(f"\r[{bar}] {done}/{len(cases)} {case.name:<50}", end="", file=sys.stderr, flush=True)
         job = case.job.shrunk(_TOY_FACTOR) if toy else case.on(bench.device.name)
-        timings.append(
-            (bench.first_call if case is FIRST_CALL else bench.warm_calls)(case.name, job)
-        )
+        yield (bench.first_call if case is FIRST_CALL else bench.warm_calls)(case.name, job)
     print(f"\r{'':<{_BAR_WIDTH + 60}}\r", end="", file=sys.stderr)
-    return timings
 
 
 def describe(device: Device, names: Sequence[str]) -> dict[str, object]:
@@ -76,16 +73,19 @@ def main(argv: Sequence[str] | None = None) -> None:
             bench = Bench(device, names, copy_bytes=1 << 16, rounds=1)
         every = (FIRST_CALL, SMALL_IMAGE, *(CASES if on_gpu else CPU_CASES))
         cases = [case for case in every if options.only in case.name]
-        timings = measure(bench, cases, options.toy)
-    print(f"cuops {cuops.__version__} on {device.hardware()}\n{results.table(timings)}")
-    count = sum(case in (FIRST_CALL, SMALL_IMAGE) for case in cases)
-    print(results.summary(timings[count:]))
+        is_full = not (options.only or options.toy) and options.peers is None
+        default = results.FOLDER / f"{device.result_name()}.json" if is_full else None
+        machine = describe(device, names) | ({"toy": True} if options.toy else {})
+        run = results.Run(options.output or default, machine, options.resume)
+        for timing in measure(bench, [c for c in cases if c.name not in run.timings], options.toy):
+            run.add(timing)
+    run.finish()
+    print(f"cuops {cuops.__version__} on {device.hardware()}")
+    print(results.table([*run.latency, *run.cases]), results.summary(run.cases), sep="\n")
     if absent := [name for name in peers.PEERS[device.name] if name not in present]:
         print(f"not installed: {', '.join(absent)}")
-    is_full = not (options.only or options.toy) and options.peers is None
-    if path := options.output or (is_full and results.FOLDER / f"{device.result_name()}.json"):
-        results.save(path, describe(device, names), timings[count:], timings[:count])
-        print(f"wrote {path}")
+    if run.path:
+        print(f"wrote {run.path}")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from benchmarks.cases import FIRST_CALL, SMALL_IMAGE
 from benchmarks.measure import Timing
 
 FOLDER = Path(__file__).parent / "results"
+_LATENCY = FIRST_CALL.name, SMALL_IMAGE.name
 
 
 def speed_up(timing: Timing) -> float | None:
@@ -61,13 +63,50 @@ def rounded(figures: Any) -> Any:
     return json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
 
 
-def save(
-    path: Path, machine: dict[str, Any], cases: Sequence[Timing], latency: Sequence[Timing]
-) -> None:
-    groups = {"cases": cases, "latency": latency}
-    results = {name: [timing._asdict() for timing in group] for name, group in groups.items()}
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps({"machine": machine, **rounded(results)}, indent=1) + "\n")
+class Run:
+    """The timings so far. Each is saved at once, beside `path`, which only a whole run replaces."""
+
+    def __init__(self, path: Path | None, machine: dict[str, Any], resume: bool) -> None:
+        self.path, self._machine = path, machine
+        self.timings: dict[str, Timing] = {}
+        if resume and path and partial(path).exists():
+            saved_machine, cases, latency = load(partial(path))
+            if saved_machine != machine:
+                raise SystemExit(f"cannot resume {partial(path)}, which is of {saved_machine}")
+            self.timings = {timing.name: timing for timing in (*latency, *cases)}
+
+    @property
+    def cases(self) -> list[Timing]:
+        return [timing for name, timing in self.timings.items() if name not in _LATENCY]
+
+    @property
+    def latency(self) -> list[Timing]:
+        return [timing for name, timing in self.timings.items() if name in _LATENCY]
+
+    def add(self, timing: Timing) -> None:
+        self.timings[timing.name] = timing
+        if self.path:
+            self._save(partial(self.path))
+
+    def finish(self) -> None:
+        if self.path:
+            self._save(self.path)
+            partial(self.path).unlink(missing_ok=True)
+
+    def _save(self, path: Path) -> None:
+        groups = {"cases": self.cases, "latency": self.latency}
+        results = {name: [timing._asdict() for timing in group] for name, group in groups.items()}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".draft")  # a run that is killed must not leave half a file
+        draft.write_text(
+            json.dumps({"machine": self._machine, **rounded(results)}, indent=1) + "\n"
+        )
+        draft.replace(path)
+
+
+def partial(path: Path) -> Path:
+    """Where a run for `path` saves until it is whole."""
+    return path.with_suffix(".partial")
 
 
 def load(path: Path) -> tuple[dict[str, Any], list[Timing], list[Timing]]:

@@ -10,6 +10,9 @@ from cuops.core.backends import cuda_problem
 from tests.backends import HOST_BACKENDS
 from tests.emulator import emulated_gpu, unavailable_reason
 
+# Each process of a parallel run would otherwise reserve three quarters of the card.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

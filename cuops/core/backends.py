@@ -134,7 +134,8 @@ def cuda_problem() -> str | None:
         cause = str(error).strip().splitlines()[0]
         return (
             f"CuPy cannot be imported ({cause}); for an NVIDIA GPU, install cuops with its extra "
-            "cuda12 or cuda13, whichever matches the CUDA version that nvidia-smi shows"
+            "cuda12 or cuda13: cuda13 if nvidia-smi shows CUDA 13 and the card is a T4, an RTX "
+            "20xx or newer, and otherwise cuda12"
         )
     problem: str | None = driver.problem()
     return problem

@@ -2,12 +2,16 @@
 
 import json
 import os
+import sys
 from unittest import mock
 
 import pytest
 
+from benchmarks import peers, results
 from benchmarks.__main__ import main
 from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, SMALL_IMAGE
+from benchmarks.jobs import Job
+from benchmarks.measure import Bench, Timing
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["simd", "emulated"])
@@ -29,6 +33,39 @@ def test_a_run_saves_every_case(request, tmp_path, capsys, device):
     if emulator:
         assert saved["machine"]["hardware"] == "Emulated GPU"
         assert len(emulator.launches) > len(CASES)
+
+
+def test_a_stopped_run_keeps_its_cases_and_resumes(tmp_path):
+    path, measured = tmp_path / "results.json", []
+    path.write_text("an earlier run")
+    arguments = ["--device", "cpu", "--toy", "--only", "patches", "--output", str(path), "--peers"]
+    names = [case.name for case in CPU_CASES if "patches" in case.name]
+
+    def warm_calls(self, name, job):
+        measured.append(name)
+        if len(measured) == 3:
+            raise KeyboardInterrupt
+        return Timing(name, len(measured), {}, 0.5, [])
+
+    with mock.patch.object(Bench, "warm_calls", warm_calls):
+        with pytest.raises(KeyboardInterrupt):
+            main(arguments)
+        assert path.read_text() == "an earlier run"
+        with pytest.raises(SystemExit, match="cannot resume"):
+            main([*arguments, "pillow", "--resume"])
+        main([*arguments, "--resume"])
+    assert measured == names[:3] + names[2:]
+    assert [(t.name, t.cuops_ms) for t in results.load(path)[1]] == list(
+        zip(names, [1, 2, *range(4, len(names) + 2)], strict=True)
+    )
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_kornia_gets_floats_by_its_call_for_arrays(needs_emulator):
+    kornia, job = mock.Mock(), Job("resize", (2, 4, 4, 3), "float32", (8, 8), "linear")
+    with mock.patch.dict(sys.modules, kornia_rs=kornia):
+        assert len(peers.ways("kornia", job, job.inputs(), "cuda")) == 1
+    assert kornia.image.Image.from_numpy.call_count == 2
 
 
 def test_the_emulated_copy_moves_every_byte(emulator):

@@ -20,6 +20,11 @@ LEGACY_STREAM = 1  # cudaStreamLegacy
 _WAIT_OUTSIDE_GRAPH = 1  # cudaEventWaitExternal
 _TABLE_ALIGNMENT = 128  # a cache line
 _WARM_UP = "make the same call once before the capture"
+_OLDEST_CARD = 50  # where NVRTC 12 starts
+_TO_CUDA_12 = (
+    "install cuops with its extra cuda12, in an environment without cupy-cuda13x and "
+    "nvidia-cuda-nvrtc (a torch for CUDA 13 brings it, and CuPy loads the newest NVRTC)"
+)
 
 
 def problem() -> str | None:
@@ -40,6 +45,26 @@ def problem() -> str | None:
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[0]
         return f"NVRTC cannot be loaded ({cause}); install cuops with its extra cuda12 or cuda13"
+    return _mismatch()
+
+
+def _mismatch() -> str | None:
+    """Why what NVRTC compiles would not run on the driver or on the current device, or None."""
+    major, minor = cupy.cuda.nvrtc.getVersion()
+    nvrtc, targets = f"NVRTC {major}.{minor}", cupy.cuda.nvrtc.getSupportedArchs()
+    if major > (driver := cupy.cuda.runtime.driverGetVersion() // 1000):
+        return (
+            f"{nvrtc} is newer than the driver, which is for CUDA {driver}; update the driver, or "
+            f"{_TO_CUDA_12}"
+        )
+    capability = compute_capability()
+    card = f"the {properties()['name'].decode()} (sm_{capability})"
+    if capability < min(targets):
+        advice = _TO_CUDA_12 if capability >= _OLDEST_CARD else "cuops needs a newer card"
+        return f"{nvrtc} starts at sm_{min(targets)} and cannot compile for {card}; {advice}"
+    target = min(capability, max(targets))  # CuPy's choice, whose code runs within a generation
+    if target not in targets or target // 10 != capability // 10:
+        return f"{nvrtc} is older than {card}; update NVRTC, or install cuops with its extra cuda13"
     return None
 
 
@@ -53,6 +78,8 @@ def on_device(device: int) -> AbstractContextManager[Any]:
 def external_stream(handle: int) -> Any:
     """Another library's stream. CuPy can be set to read 0 as each thread's own default stream."""
     handle = handle or LEGACY_STREAM
+    if not hasattr(cupy.cuda.Stream, "from_external"):  # CuPy 13; 14 warns against its spelling
+        return cupy.cuda.ExternalStream(handle)
     return cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
 
 
@@ -101,13 +128,19 @@ def properties_of(device: int) -> Mapping[str, Any]:
     return dict(cupy.cuda.runtime.getDeviceProperties(device))
 
 
+def compute_capability() -> int:
+    """The current device's, such as 90 for sm_90."""
+    device = properties()
+    return int(10 * device["major"] + device["minor"])
+
+
 def description() -> str:
     """The current device and the versions that drive it, for a bug report."""
     major, minor = divmod(cupy.cuda.runtime.driverGetVersion() // 10, 100)
     nvrtc = ".".join(map(str, cupy.cuda.nvrtc.getVersion()))
     return (
-        f"{properties()['name'].decode()}, driver for CUDA {major}.{minor}, "
-        f"CuPy {cupy.__version__}, NVRTC {nvrtc}"
+        f"{properties()['name'].decode()}, sm_{compute_capability()}, "
+        f"driver for CUDA {major}.{minor}, CuPy {cupy.__version__}, NVRTC {nvrtc}"
     )
 
 

@@ -91,10 +91,7 @@ def multiprocessors() -> int:
     return int(driver.properties()["multiProcessorCount"])
 
 
-def compute_capability() -> int:
-    """The current device's, such as 90 for sm_90."""
-    properties = driver.properties()
-    return int(10 * properties["major"] + properties["minor"])
+compute_capability = driver.compute_capability
 
 
 def fills_device(blocks: int) -> bool:

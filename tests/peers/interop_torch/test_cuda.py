@@ -110,7 +110,7 @@ def test_kernels_are_launched_on_torchs_stream(op, emulator):
 
 @needs_gpu
 @every_request
-def test_work_is_ordered_on_a_side_stream(op):
+def test_gpu_work_is_ordered_on_a_side_stream(op):
     expected = results_and_gradient(op, *tensors(op))
     source, *others = [x.cuda() for x in tensors(op)]
     x, stream = torch.zeros_like(source), torch.cuda.Stream()
@@ -124,14 +124,14 @@ def test_work_is_ordered_on_a_side_stream(op):
 @needs_gpu
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there is no second device")
 @every_request
-def test_a_tensor_runs_on_its_own_device(op):
+def test_gpu_a_tensor_runs_on_its_own_device(op):
     results = results_and_gradient(op, *[x.cuda(1) for x in tensors(op)])
     assert ({x.device.index for x in results}, torch.cuda.current_device()) == ({1}, 0)
     assert_close(results, results_and_gradient(op, *tensors(op)))
 
 
 @needs_gpu
-def test_many_threads_on_streams_of_their_own():
+def test_gpu_many_threads_on_streams_of_their_own():
     def run(op):
         with torch.cuda.stream(torch.cuda.Stream()):
             return [x.cpu() for x in results_and_gradient(op, *[x.cuda() for x in tensors(op)])]

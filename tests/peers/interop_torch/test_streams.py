@@ -165,7 +165,7 @@ def test_inductor_is_told_to_keep_the_ops_out_of_its_graphs():
 
 
 @needs_gpu
-def test_compiled_graphs_see_new_values_of_a_table(host):
+def test_gpu_compiled_graphs_see_new_values_of_a_table(host):
     def model(x, scale):
         return cuops.scale_and_translate(x + 1, (4, 11), scale, 0.0, axes=(1, 2)) * 2
 
@@ -176,7 +176,7 @@ def test_compiled_graphs_see_new_values_of_a_table(host):
 
 
 @needs_gpu
-def test_a_graph_holds_the_backward_pass(host):
+def test_gpu_a_graph_holds_the_backward_pass(host):
     def gradient(x):
         return torch.autograd.grad(cuops.resize(x, **VOLUME).square().sum(), x)[0]
 
@@ -190,7 +190,7 @@ def test_a_graph_holds_the_backward_pass(host):
 
 
 @needs_gpu
-def test_torchs_own_dlpack_as_a_foreign_arrays(host):
+def test_gpu_torchs_own_dlpack_as_a_foreign_arrays(host):
     device = Real()
     source, x = host.cuda(), torch.zeros_like(host, device="cuda")
     hidden = SimpleNamespace(__dlpack__=x.__dlpack__, __dlpack_device__=x.__dlpack_device__)
