@@ -3,12 +3,22 @@ PYTHON ?= python3
 
 # The pins in requirements/ that match the NVIDIA driver, if there is one that CuPy supports.
 CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version *: *\([0-9]*\).*/\1/p' | head -1)
-GPU_PINS := $(if $(filter 12,$(CUDA_MAJOR)),cuda12,$(if $(filter-out 9 10 11,$(CUDA_MAJOR)),cuda13))
+# NVRTC 13 compiles for no card below compute capability 7.5, whatever the driver.
+OLD_CARDS := $(filter 5.% 6.% 7.0 7.2,$(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null))
+GPU_PINS := $(if $(filter-out 9 10 11,$(CUDA_MAJOR)),$(if $(filter 12,$(CUDA_MAJOR))$(OLD_CARDS),cuda12,cuda13))
 
 # The emulator needs x86-64 Linux and the CuPy for CUDA 13, which cannot sit beside the one for 12.
 TEST_PINS := $(GPU_PINS)
 ifeq ($(shell uname -sm)$(filter cuda12,$(GPU_PINS)),Linux x86_64)
 TEST_PINS := emulator
+endif
+
+# CuPy loads the newest NVRTC that it finds, so nothing may bring 13 to where 12 is needed.
+ifeq ($(GPU_PINS),cuda12)
+EMULATOR_VENV := .venv-emulator
+TORCH_FOR_DRIVER := .venv-peers/installed-torch-cuda12
+else
+EMULATOR_VENV := .venv
 endif
 
 PINS := $(wildcard requirements/*.txt)
@@ -20,7 +30,7 @@ WHEELS := linux-x86_64 linux-aarch64 darwin-arm64 windows-amd64
 BUILD := .venv/bin/python simd_src/build.py
 QEMU ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 
-.PHONY: simd wheels demo notebooks notebook-outputs hero agreement api lint bench kernels
+.PHONY: simd wheels demo notebooks notebook-outputs hero agreement api lint bench gpu kernels
 .PHONY: test test-peers test-large test-baseline test-sanitized test-neon test-install
 .NOTPARALLEL:
 .SECONDARY:
@@ -100,8 +110,13 @@ lint: .venv/installed-lint
 bench: simd $(addprefix .venv-peers/installed-,peers $(GPU_PINS))
 	.venv-peers/bin/python -m benchmarks
 
-kernels: $(addprefix .venv/installed-,test emulator)
-	.venv/bin/python -m benchmarks.kernels
+# FOLDER takes the results, and STAGES may name some of them.
+FOLDER ?= build/gpu
+gpu: simd $(addprefix .venv-peers/installed-,peers pillow-12 $(TEST_PINS))
+	.venv-peers/bin/python -m tools.gpu "$(FOLDER)" $(STAGES)
+
+kernels: $(addprefix $(EMULATOR_VENV)/installed-,test emulator)
+	$(EMULATOR_VENV)/bin/python -m benchmarks.kernels
 
 %/bin/pip:
 	$(PYTHON) -m venv $*
@@ -111,6 +126,11 @@ INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check -r requ
 # A second release of Pillow needs a folder of its own.
 .venv-peers/installed-pillow-12: export PIP_TARGET := .venv-peers/pillow-12
 .venv-peers/installed-pillow-12: export PIP_UPGRADE := 1
+
+.venv-peers/installed-peers .venv-peers/installed-notebooks: | $(TORCH_FOR_DRIVER)
+
+.venv-emulator/installed-%: $(PINS) | .venv-emulator/bin/pip
+	$(INSTALL)
 
 .venv/installed-%: $(PINS) | .venv/bin/pip
 	$(INSTALL)
