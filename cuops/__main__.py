@@ -1,4 +1,4 @@
-"""Print the versions and the backends and check every op on each against NumPy."""
+"""Print the versions and the backends and check every op and kernel on each against NumPy."""
 
 import argparse
 import os
@@ -38,8 +38,8 @@ def _check_every_op(backend: str) -> bool:
     for check in selfcheck.CHECKS:
         fault = selfcheck.fault(check, backend)
         failures += fault is not None
-        print(f"  {check.name:<36} {f'FAILED: {fault}' if fault else 'ok'}", flush=True)
-    print(f"{len(selfcheck.CHECKS) - failures} of {len(selfcheck.CHECKS)} ops agree")
+        print(f"  {check.name:<40} {f'FAILED: {fault}' if fault else 'ok'}", flush=True)
+    print(f"{len(selfcheck.CHECKS) - failures} of {len(selfcheck.CHECKS)} checks agree")
     return not failures
 
 

@@ -1,6 +1,8 @@
 """``python -m cuops``."""
 
 import re
+import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,12 +17,13 @@ from cuops.core.host import thread_count
 from cuops.kernels import simd
 from cuops.kernels.simd import library
 from tests.emulator import emulated_gpu
+from tests.kernels.cuda.cases import CUDA_SOURCES
 from tests.processes import python
 from tests.public import public_ops
 
 
 def test_every_public_op_is_checked():
-    assert {check.function for check in selfcheck.CHECKS} == public_ops()
+    assert {check.function for check in selfcheck.OPS} == public_ops()
 
 
 def test_without_a_device_it_gives_versions_and_the_reason():
@@ -59,11 +62,33 @@ def test_help_runs_nothing():
 
 
 def test_with_a_device_every_op_agrees(cuda_backend, capsys):
+    import cupy
+
     assert main() == 0
     said = capsys.readouterr().out
-    assert "backends: cuda, simd, numpy" in said
-    assert "CuPy 14" in said
-    assert said.count(" ok\n") == 2 * len(selfcheck.CHECKS)
+    compiled = ["cuda"] if backends.simd_problem() else ["cuda", "simd"]  # as in a bare checkout
+    assert f"backends: {', '.join(compiled)}, numpy" in said
+    assert f"CuPy {cupy.__version__}" in said
+    assert said.count(" ok\n") == len(compiled) * len(selfcheck.CHECKS)
+
+
+def test_it_launches_every_kernel_both_16_bit_floats_and_on_a_lent_stream(needs_emulator):
+    import cupy
+
+    with (
+        emulated_gpu(execute=False, probe=True) as device,
+        mock.patch.object(
+            cupy.cuda.Stream, "from_external", wraps=cupy.cuda.Stream.from_external
+        ) as lend,
+    ):
+        for check in selfcheck.CHECKS:
+            selfcheck.fault(check, "cuda")
+    text = "".join(path.read_text() for path in CUDA_SOURCES)
+    kernels = re.findall(r"__global__ void(?: __launch_bounds__\(.*\))?\s+(\w+)\(", text)
+    assert len(kernels) == text.count("__global__")
+    words = {word for launch in device.launches for word in re.findall(r"\w+", launch.name)}
+    assert {*kernels, "__half", "__nv_bfloat16"} - words == set(), "add a call to selfcheck.PATHS"
+    assert lend.called
 
 
 def test_emulated_kernels_that_leave_output_unwritten_fail_every_check(needs_emulator, capsys):
@@ -72,7 +97,7 @@ def test_emulated_kernels_that_leave_output_unwritten_fail_every_check(needs_emu
     assert capsys.readouterr().out.count("FAILED") == len(selfcheck.CHECKS)
 
 
-@pytest.mark.parametrize("check", selfcheck.CHECKS[::5], ids=lambda check: check.name)
+@pytest.mark.parametrize("check", selfcheck.OPS[::5], ids=lambda check: check.name)
 def test_emulated_result_with_one_wrong_value_fails(check, emulator, monkeypatch):
     download = backends.named("cuda").device.to_numpy
 
@@ -83,3 +108,14 @@ def test_emulated_result_with_one_wrong_value_fails(check, emulator, monkeypatch
 
     monkeypatch.setattr(backends.named("cuda").device, "to_numpy", damaged)
     assert selfcheck.fault(check, "cuda") is not None
+
+
+def test_a_warning_such_as_that_of_the_tensor_cores_probe_is_a_fault():
+    def warning(x):
+        if backends.forced_name() != "numpy":
+            warnings.warn("wrong bytes", RuntimeWarning, stacklevel=1)
+        return x
+
+    with warnings.catch_warnings(action="ignore"):
+        fault = selfcheck.fault(selfcheck.Check(warning, lambda x: (x,)), "simd")
+    assert fault == "RuntimeWarning: wrong bytes"
