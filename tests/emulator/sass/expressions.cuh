@@ -58,6 +58,13 @@ __device__ u64 matrix_product(u32 a, u32 b, u32 c) {
     return wide(sums[2], sums[1]);
 }
 
+// Pairs of threads part from their warp, and swap words under a mask of their own.
+__device__ u32 lane_pairs(u32 word, u32 choice) {
+    const u32 first = threadIdx.x & 30;
+    if (__shfl_sync(ALL, choice, first) % 2) word = __shfl_xor_sync(3u << first, word, 1);
+    return word;
+}
+
 __device__ u32 block_sum(u32 value) {
     __shared__ u32 sum;
     if (threadIdx.x == 0) sum = 0;

@@ -26,7 +26,7 @@ CONTROL = {
     "CALL": {"REL", "NOINC"},
     "EXIT": set(),
     "RET": {"REL", "NODEC"},
-    "WARPSYNC": {"ALL"},
+    "WARPSYNC": {"ALL", "COLLECTIVE"},
 }
 
 _WARP_MASK = "mask"  # a register of our own, for the threads that each one waits for
@@ -126,8 +126,8 @@ class Scheduler:
         self._release_join(self.at)
         return on
 
-    def _warpsync(self, on: Flags, _: tuple[str, ...], mask: str = "-0x1") -> Flags:
-        self._threads.put(_WARP_MASK, self._threads.word(mask.removeprefix("~")))
+    def _warpsync(self, on: Flags, _: tuple[str, ...], mask: str = "-0x1", _end: str = "") -> Flags:
+        self._threads.put(_WARP_MASK, self._threads.word(mask))
         _add(self._at_warp_barrier, self.at, on)
         self._release_warps()
         return on

@@ -209,6 +209,7 @@ EXPRESSIONS = {
     "__shfl_up_sync(ALL, a, 3, 16)": lambda: of_lane(a, np.where(lane % 16 < 3, lane, lane - 3)),
     "__shfl_down_sync(ALL, a, 5)": lambda: of_lane(a, np.where(lane < 27, lane + 5, lane)),
     "__shfl_xor_sync(ALL, a, 9)": lambda: of_lane(a, lane ^ 9),
+    "lane_pairs(a, b)": lambda: np.where(of_lane(b, lane & 30) % 2, of_lane(a, lane ^ 1), a),
     "__ballot_sync(ALL, a > b)": lambda: each_warp(np.sum, (a > b) << lane),
     "__all_sync(ALL, a > 1)": lambda: each_warp(np.all, a > 1),
     "__reduce_max_sync(ALL, int(c))": lambda: each_warp(np.max, signed(c)),

@@ -18,7 +18,7 @@ _PREDICATES = 7
 _BYTES = "B0 B1 B2 B3"
 
 
-@opcode("NOP YIELD")
+@opcode("NOP YIELD ENDCOLLECTIVE")
 def nothing(t: Threads, modifiers: Modifiers) -> None:
     pass
 
