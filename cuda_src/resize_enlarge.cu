@@ -33,8 +33,7 @@ INLINE int tile_element(int lane, int i, const EnlargeShape& shape) {
     return shape.aligned_target ? 4 * lane + i : lane + i * int(blockDim.x);
 }
 
-// TAPS is 0 if only the shape knows it.
-template <int TAPS, class In, class Sum>
+template <class In, class Sum>
 INLINE void column_pass(const In* source, int row_count, int first_element, Sum* rows, const int* starts,
                         const Sum* weights, const EnlargeShape& shape) {
     const int thread = threadIdx.y * blockDim.x + threadIdx.x;
@@ -52,7 +51,7 @@ INLINE void column_pass(const In* source, int row_count, int first_element, Sum*
 #pragma unroll
         for (int i = 0; i < GROUP_ROWS; ++i) lines[i] = stepped(source, min(row + i, row_count - 1), row_bytes);
 #pragma unroll 2
-        for (int tap = 0; tap < (TAPS ? TAPS : shape.column_taps); ++tap) {
+        for (int tap = 0; tap < shape.column_taps; ++tap) {
             const Sum weight = __ldg(stepped(weights, tap, u32(shape.target_width) * sizeof(Sum)));
 #pragma unroll
             for (int i = 0; i < GROUP_ROWS; ++i)
@@ -77,10 +76,7 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
     const int first_element = peel(image, shape.tiles) << shape.tile_shift, strip = peel(image, shape.strips);
     const Pack<int, 2> inputs = load_pack<2>(strip_rows + 2 * strip);
     source += image * shape.source_image + i64(inputs[0]) * shape.source_pitch;
-    if (shape.column_taps == 2)  // a linear filter, whose weights then stay in registers
-        column_pass<2>(source, inputs[1], first_element, rows, column_starts, column_weights, shape);
-    else
-        column_pass<0>(source, inputs[1], first_element, rows, column_starts, column_weights, shape);
+    column_pass(source, inputs[1], first_element, rows, column_starts, column_weights, shape);
     __syncthreads();
 
     int count = 0;

@@ -14,8 +14,11 @@ from cuops.kernels.cuda import sources
 from cuops.kernels.cuda.device import empty
 from cuops.kernels.cuda.fused.bytes import shrink_bytes
 from cuops.kernels.cuda.fused.enlarge import enlarge
+from cuops.kernels.cuda.fused.linear import enlarge_linear
+from cuops.kernels.cuda.fused.maps import shrink_maps
 from cuops.kernels.cuda.fused.mma import multiply_bytes
 from cuops.kernels.cuda.fused.shrink import shrink
+from cuops.kernels.cuda.fused.splines import resample_splines
 from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage
 from cuops.kernels.cuda.launch import Headroom, fills_device, holds_fours, kernel, launch, scale_for
 from cuops.resample.primitives import Band, Gather, scaled_bands
@@ -108,11 +111,14 @@ def _fused(images: Images, plan: Gather) -> Program | None:
     if order and order[0] == plan.axes[0]:
         kernels = [shrink]
     elif plan.arithmetic.ordered:
-        kernels = [enlarge]
+        kernels = [enlarge_linear, enlarge]
     elif images.rows.output_size <= images.rows.input_size:
-        kernels = [multiply_bytes, shrink_bytes, enlarge] if order else [shrink, enlarge]
+        floats = [shrink_maps, shrink, resample_splines, enlarge]
+        kernels = [multiply_bytes, shrink_bytes, enlarge] if order else floats
+    elif order:
+        kernels = [enlarge_linear, enlarge, multiply_bytes, shrink_bytes]
     else:
-        kernels = [enlarge, multiply_bytes, shrink_bytes] if order else [enlarge, shrink]
+        kernels = [enlarge_linear, resample_splines, enlarge, shrink]
     return next(filter(None, (prepare(images) for prepare in kernels)), None)
 
 

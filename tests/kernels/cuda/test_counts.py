@@ -16,16 +16,16 @@ MOST_INSTRUCTIONS = {
     "32x1080p u8 linear half": 13,
     "32x1080p u8 cubic half": 16,
     # Enlarging bytes
-    "32x540p u8 linear x2": 29,
+    "32x540p u8 linear x2": 10,
     # Small maps
-    "NCHW f16 bilinear x2": 15,
-    "NCHW f16 bilinear x2 grad": 19,
-    "NCHW f16 nearest x2 grad": 19,
+    "NCHW f16 bilinear x2": 6,
+    "NCHW f16 bilinear x2 grad": 6,
+    "NCHW f16 nearest x2 grad": 4,
     # Pooling
     "NCHW f16 pool 3x3s2": 8,
     "NCHW f16 pool 3x3s2 grad": 8,
     # Splines
-    "zoom 2048^2 f32 x1.5 order3": 300,
+    "zoom 2048^2 f32 x1.5 order3": 40,
 }
 
 #: The stored share of each sector.

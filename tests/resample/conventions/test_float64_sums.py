@@ -70,4 +70,4 @@ def test_cuda_resizes_in_one_launch(needs_emulator, like, method, size):
         cuops.resize(x, size, method=method, like=like)
     (name,) = [launch.name for launch in device.launches if "clip" not in launch.code]
     assert name.startswith("resize_")
-    assert "double" in name
+    assert "double" in name or name.startswith("resize_splines")  # which has no other sums
