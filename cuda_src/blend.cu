@@ -146,7 +146,7 @@ blend_patches(const In* __restrict__ source, Out* __restrict__ target,
     // A scale for every element takes as many registers as the sums.
     constexpr int ROWS = SEPARABLE || sizeof(Sum) * VEC <= 16 ? ROWS_AT_ONCE : ROWS_AT_ONCE / 2;
     __shared__ RowTerms block_rows[FOLD_THREADS], block_taps[FOLD_THREADS];
-    Share share = share_of_thread(block_rows, shape), tap = share_of_thread(block_taps, taps);
+    Share share = share_of_thread<VEC>(block_rows, shape), tap = share_of_thread<VEC>(block_taps, taps);
     Blend<Sum, VEC, ROWS, bool(SEPARABLE)> blend = {weights, row_weights};
 #pragma unroll 1
     for (int top = 0; top < share.rows; top += ROWS, share.row += ROWS, tap.row += ROWS) {
@@ -156,7 +156,7 @@ blend_patches(const In* __restrict__ source, Out* __restrict__ target,
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             if (top + r >= share.rows) break;
-            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r], shape.headroom);
+            store_sums(target + share.target + (top + r) * shape.pitch, share.elements, sums[r], shape.headroom);
         }
     }
 }

@@ -6,20 +6,21 @@
 // in ascending order of taps, rounds once and writes once. So the output needs no clearing and
 // repeats bit for bit, and the mean's divisor is a product of counts that are at hand.
 //
-// The host guarantees that the word divides both pointers and every run, where an undilated patch
-// row is one run of all its channels. All steps count words.
+// The host guarantees that the word divides the patches' pointer and every run, where an undilated
+// patch row is one run of all its channels. All steps count words. The image may have any width.
 //
 // Four rows go together to keep loads in flight; adjacent rows read the same patches, which stay in
 // the cache.
 //
-// place_patches serves patches that do not overlap, and keeps their bits.
+// place_patches serves patches that do not overlap, and keeps their bits. Its elements are whole
+// words, which divide the image's pointer and its rows too.
 #include "fold_terms.cuh"
 
 template <int BYTES>
 __global__ void __launch_bounds__(FOLD_THREADS)
 place_patches(const void* __restrict__ source, void* __restrict__ target, const FoldShape shape) {
     __shared__ RowTerms block_rows[FOLD_THREADS];
-    const Share share = share_of_thread(block_rows, shape);
+    const Share share = share_of_thread<1>(block_rows, shape);
     if (share.rows <= 0) return;
     Word<BYTES> words[ROWS_PER_THREAD] = {};
 #pragma unroll
@@ -31,7 +32,7 @@ place_patches(const void* __restrict__ source, void* __restrict__ target, const 
 #pragma unroll
     for (int r = 0; r < ROWS_PER_THREAD; ++r)
         if (r < share.rows)
-            static_cast<Word<BYTES>*>(target)[share.target + r * shape.columns] = words[r];
+            static_cast<Word<BYTES>*>(target)[share.target + r * shape.pitch] = words[r];
 }
 
 template <class In, class Sum, int VEC>
@@ -64,7 +65,7 @@ template <class In, class Out, class Sum, int VEC>
 __global__ void __launch_bounds__(FOLD_THREADS, 2)
 fold_patches(const In* __restrict__ source, Out* __restrict__ target, const FoldShape shape) {
     __shared__ RowTerms block_rows[FOLD_THREADS];
-    const Share share = share_of_thread(block_rows, shape);
+    const Share share = share_of_thread<VEC>(block_rows, shape);
 #pragma unroll 1
     for (int top = 0; top < share.rows; top += ROWS_AT_ONCE) {
         RowTerms row[ROWS_AT_ONCE];
@@ -80,7 +81,7 @@ fold_patches(const In* __restrict__ source, Out* __restrict__ target, const Fold
 #pragma unroll
                 for (int i = 0; i < VEC; ++i) sums[r][i] /= count > 1 ? count : Sum(1);
             }
-            store_sums(target + (share.target + (top + r) * shape.columns) * VEC, sums[r], shape.headroom);
+            store_sums(target + share.target + (top + r) * shape.pitch, share.elements, sums[r], shape.headroom);
         }
     }
 }

@@ -23,6 +23,7 @@ struct FoldShape {
     LongDivisor channels;
     Divisor column_blocks;
     i64 rows, columns, image_step, channel_step;
+    i64 pitch;  // the elements in a row of the image, whose last word may be short
     i64 term_step[3];  // the innermost loop first
     int row_axes, mean;
     Headroom headroom;
@@ -71,12 +72,19 @@ template <int ROWS> INLINE RowTerms most_terms(const RowTerms* row) {
     return most;
 }
 
+// Stores the first `count` sums: as one word where the row's start allows, else one by one.
 template <class Out, class Sum, int VEC>
-INLINE void store_sums(Out* at, const Pack<Sum, VEC>& sums, const Headroom& headroom) {
+INLINE void store_sums(Out* at, int count, const Pack<Sum, VEC>& sums, const Headroom& headroom) {
     Pack<Out, VEC> result;
 #pragma unroll
     for (int i = 0; i < VEC; ++i) result[i] = narrow<Out>(scaled_back<Out>(sums[i], headroom));
-    store_global(at, result);
+    if (VEC == 1 || (count == VEC && u64(at) % sizeof(Word<sizeof result>) == 0)) {
+        store_global(at, result);
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < VEC; ++i)
+        if (i < count) store_global(at + i, Pack<Out, 1>{result[i]});
 }
 
 // What one thread has to do.
@@ -84,10 +92,11 @@ struct Share {
     const RowTerms* row;
     int rows;
     Terms column;
-    i64 target;
+    i64 target;    // in elements
+    int elements;  // of its word, that lie in the image
 };
 
-INLINE Share share_of_thread(RowTerms* block_rows, const FoldShape& shape) {
+template <int VEC> INLINE Share share_of_thread(RowTerms* block_rows, const FoldShape& shape) {
     int row_block = blockIdx.x;
     const i64 column = i64(peel(row_block, shape.column_blocks)) * blockDim.x + threadIdx.x;
     const int height = blockDim.y * ROWS_PER_THREAD;
@@ -103,5 +112,6 @@ INLINE Share share_of_thread(RowTerms* block_rows, const FoldShape& shape) {
     Terms terms = terms_of(int(position), shape.column_axis);
     terms.first += channel * shape.channel_step;
     const int rows = int(min(shape.rows - top - below, i64(ROWS_PER_THREAD)));
-    return {block_rows + below, rows, terms, (top + below) * shape.columns + column};
+    const int elements = int(min(shape.pitch - column * VEC, i64(VEC)));
+    return {block_rows + below, rows, terms, (top + below) * shape.pitch + column * VEC, elements};
 }

@@ -2,16 +2,17 @@
 //
 //   out[g, t] = in[g * stride - before + t * dilation], or the fill outside the image
 //
-// This kernel and that of patch_tiles.cu count in words of BYTES, and write each once. The host picks
+// These kernels and that of patch_tiles.cu count in words of BYTES, and write each once. The host picks
 // the widest word that divides both pointers and every run, where an undilated patch row is one run
 // of all its channels.
 //
-// This one serves any geometry. A thread works out where each of its words comes from, which is
+// extract_words serves any geometry. A thread works out where each of its words comes from, which is
 // cheap beside moving 8 or 16 bytes. Index is u32 if every count is under 2^31, else u64.
 #include "long_divisor.cuh"
 #include "patches.cuh"
 
 constexpr int WORDS_PER_THREAD = 4;
+constexpr int RUN_BYTES = 16;
 
 struct WordAxis {
     LongDivisor grid, taps;
@@ -27,10 +28,15 @@ struct WordShape {
     Padding padding;
 };
 
-template <class T, class Index>
-INLINE T repeated_word(const T* source, Index patch, const WordShape& shape) {
-    const Padding& padding = shape.padding;
-    Index tap = peel(patch, shape.patch_words), row = 0, word = 0;
+// Where a word comes from: the start of a row of the image, and a place in that row with its padding.
+template <class Index> struct Origin {
+    Index row, padded;
+    bool has_row;  // or else the whole row is the fill
+};
+
+template <bool REPEATS, class Index> INLINE Origin<Index> origin_of(Index patch, const WordShape& shape) {
+    Index tap = peel(patch, shape.patch_words);
+    Origin<Index> origin = {0, 0, true};
 #pragma unroll
     for (int a = 0; a < PATCH_AXES; ++a) {
         if (a == shape.axes) break;
@@ -38,18 +44,27 @@ INLINE T repeated_word(const T* source, Index patch, const WordShape& shape) {
         const Index padded = peel(patch, axis.grid) * Index(axis.stride) +
                              peel(tap, axis.taps) * Index(axis.dilation);
         if (a == 0) {
-            word = padded;
+            origin.padded = padded;
             continue;
         }
+        // A position before the image wraps to one far past it.
         Index position = padded - Index(axis.before);
-        if (position >= Index(axis.size))
-            position = shown_at(int(position), padding.axis[a], padding.mode);
-        row += position * Index(axis.image_step);
+        if (!REPEATS) origin.has_row &= position < Index(axis.size);
+        else if (position >= Index(axis.size))
+            position = shown_at(int(position), shape.padding.axis[a], shape.padding.mode);
+        origin.row += position * Index(axis.image_step);
     }
-    source += row + patch * Index(shape.image_words);
-    const Index column = word - Index(shape.axis[0].before);
-    if (column < Index(shape.axis[0].size)) return source[column];
-    return padded_word(source, int(word), padding.row, padding.mode);
+    origin.row += patch * Index(shape.image_words);
+    return origin;
+}
+
+// The word at `padded` in a row of the image with its padding.
+template <bool REPEATS, class T, class Index>
+INLINE T word_in_row(const T* row, Index padded, const WordShape& shape) {
+    const Index column = padded - Index(shape.axis[0].before);
+    if (column < Index(shape.axis[0].size)) return row[column];
+    if constexpr (REPEATS) return padded_word(row, int(padded), shape.padding.row, shape.padding.mode);
+    else return word_of<sizeof(T)>(shape.fill);
 }
 
 template <int BYTES, class Index, bool REPEATS>
@@ -61,20 +76,10 @@ extract_words(const void* __restrict__ source, void* __restrict__ target, const 
     // All loads come before the first store, so that they are in flight together.
 #pragma unroll
     for (int i = 0; i < WORDS_PER_THREAD; ++i) {
-        Index patch = first + i * PATCH_THREADS, from = 0;
-        bool inside = patch < Index(shape.words);
-        Index tap = peel(patch, shape.patch_words);
-#pragma unroll
-        for (int a = 0; a < PATCH_AXES; ++a) {
-            if (a == shape.axes) break;
-            const WordAxis& axis = shape.axis[a];
-            // A position before the image wraps to one far past it.
-            const Index position = peel(patch, axis.grid) * Index(axis.stride) +
-                                   peel(tap, axis.taps) * Index(axis.dilation) - Index(axis.before);
-            inside &= position < Index(axis.size);
-            from += position * Index(axis.image_step);
-        }
-        from += patch * Index(shape.image_words);
+        const Index to = first + i * PATCH_THREADS;
+        const Origin<Index> origin = origin_of<false>(to, shape);
+        const Index column = origin.padded - Index(shape.axis[0].before), from = origin.row + column;
+        const bool inside = (to < Index(shape.words)) & origin.has_row & (column < Index(shape.axis[0].size));
         words[i] = word_of<BYTES>(shape.fill);
         if (inside) words[i] = static_cast<const Word<BYTES>*>(source)[from];
         if (REPEATS && !inside) outside |= 1 << i;
@@ -88,7 +93,59 @@ extract_words(const void* __restrict__ source, void* __restrict__ target, const 
 #pragma unroll 1
     for (Index to = first; outside && to < Index(shape.words); to += PATCH_THREADS, outside >>= 1) {
         if (!(outside & 1)) continue;
-        const auto word = repeated_word(static_cast<const Word<BYTES>*>(source), to, shape);
-        __stwb(static_cast<Word<BYTES>*>(target) + to, word);
+        const Origin<Index> origin = origin_of<true>(to, shape);
+        const auto* row = static_cast<const Word<BYTES>*>(source) + origin.row;
+        __stwb(static_cast<Word<BYTES>*>(target) + to, word_in_row<true>(row, origin.padded, shape));
+    }
+}
+
+// For words of up to 4 bytes, as an image of odd width has, in patch rows of whole runs of RUN_BYTES.
+// A thread works out one origin for each run, and joins the aligned 4-byte words that hold it.
+// The host guarantees that the target is aligned to a run, and that every count is under 2^31.
+template <int BYTES, bool REPEATS>
+__global__ void __launch_bounds__(PATCH_THREADS, 1)
+extract_runs(const void* __restrict__ source, void* __restrict__ target, const WordShape shape,
+             const u32 source_words) {
+    using T = Word<BYTES>;
+    constexpr u32 RUN = RUN_BYTES / BYTES, PARTS = RUN_BYTES / 4;
+    const u32 first = (blockIdx.x * (PATCH_THREADS * WORDS_PER_THREAD) + threadIdx.x) * RUN;
+    const u32 size = u32(shape.axis[0].size);
+    const T* image = static_cast<const T*>(source);
+    Origin<u32> origins[WORDS_PER_THREAD];
+    u32 parts[WORDS_PER_THREAD][PARTS + 1], skew[WORDS_PER_THREAD];
+    bool is_whole[WORDS_PER_THREAD];  // inside the image, or all of it the fill
+#pragma unroll
+    for (int i = 0; i < WORDS_PER_THREAD; ++i) {
+        const u32 to = first + i * PATCH_THREADS * RUN;
+        const Origin<u32> origin = origins[i] = origin_of<REPEATS>(to, shape);
+        const u32 column = origin.padded - u32(shape.axis[0].before), from = origin.row + column;
+        // The aligned words reach past a run, which they must not do at the ends of the array.
+        const bool inside = (to < u32(shape.words)) & origin.has_row & (column < size) &
+                            (column + RUN <= size) & (from >= RUN) & (from + 2 * RUN <= source_words);
+        const bool touches = origin.has_row & (column + RUN - 1 < size + RUN - 1);
+        is_whole[i] = inside | (!REPEATS & !touches);
+        skew[i] = inside && BYTES < 4 ? u32(u64(image) + from * BYTES) % 4 : 0;
+#pragma unroll
+        for (int k = 0; k <= PARTS; ++k) {
+            parts[i][k] = shape.fill.bits[k % PARTS];
+            if (inside && (BYTES < 4 || k < PARTS))
+                parts[i][k] = __ldg(reinterpret_cast<const u32*>(image + from - skew[i] / BYTES) + k);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < WORDS_PER_THREAD; ++i) {
+        const u32 to = first + i * PATCH_THREADS * RUN;
+        if (to >= u32(shape.words)) break;
+        T* out = static_cast<T*>(target) + to;
+        if (is_whole[i]) {
+            Pack<u32, PARTS> run;
+#pragma unroll
+            for (int k = 0; k < PARTS; ++k) run[k] = __funnelshift_r(parts[i][k], parts[i][k + 1], 8 * skew[i]);
+            store_global(reinterpret_cast<u32*>(out), run);
+            continue;
+        }
+#pragma unroll 1
+        for (u32 k = 0; k < RUN; ++k)
+            out[k] = word_in_row<REPEATS>(image + origins[i].row, origins[i].padded + k, shape);
     }
 }

@@ -35,8 +35,11 @@ def span(window: Window) -> int:
     return window.size + abs(window.before) + window.grid * window.stride + window.extent
 
 
-def in_words(sweep: Sweep, most: int) -> tuple[int, Sweep]:
-    """The elements in a word, a power of two up to `most`, and the sweep counted in such words."""
+def in_words(sweep: Sweep, most: int, *, whole_rows: bool = True) -> tuple[int, Sweep]:
+    """The elements in a word, a power of two up to `most`, and the sweep counted in such words.
+
+    Without `whole_rows`, the last word of an image's row may reach past its end.
+    """
     *others, last = sweep.windows
     if last.dilation > 1 or span(last) * sweep.inner >= SHORT_AXIS:
         width = access_bytes(most, sweep.inner)
@@ -45,8 +48,8 @@ def in_words(sweep: Sweep, most: int) -> tuple[int, Sweep]:
     runs = {
         name: getattr(last, name) * sweep.inner for name in ("size", "taps", "stride", "before")
     }
-    width = access_bytes(most, *runs.values())
-    last = last._replace(**{name: run // width for name, run in runs.items()})
+    width = access_bytes(most, *(run for name, run in runs.items() if whole_rows or name != "size"))
+    last = last._replace(**{name: ceil_div(run, width) for name, run in runs.items()})
     return width, Sweep(sweep.outer, (*others, last), 1)
 
 
@@ -258,10 +261,11 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
             tiling = tiling_of(words, limit)
             if tiling and tiling.pays(word_bytes):
                 return by_tiles(tiling, word_bytes, outside)
-    return _by_words(words, word_bytes, outside)
+    return _by_words(words, word_bytes, outside, target.alignment)
 
 
-def _by_words(words: Sweep, word_bytes: int, outside: Outside) -> Program:
+def _by_words(words: Sweep, word_bytes: int, outside: Outside, alignment: int) -> Program:
+    """`alignment` is the target's."""
     channels = Window(words.inner, words.inner, 1, 1, 0, 1)
     windows = [*words.windows, *[channels] * (words.inner > 1)]
     sizes = tuple(window.size for window in windows)
@@ -281,9 +285,16 @@ def _by_words(words: Sweep, word_bytes: int, outside: Outside) -> Program:
         axes=len(axes),
         **outside.fields(windows),
     )
-    short = max(count, words.outer * math.prod(sizes), *map(span, windows)) < AXIS_LIMIT
+    source_words, row = words.outer * math.prod(sizes), windows[-1]
+    short = max(count, source_words, *map(span, windows)) < AXIS_LIMIT
     threads = sources.constant(_EXTRACT_FILE, "PATCH_THREADS")
     blocks = ceil_div(count, threads * sources.constant(_EXTRACT_FILE, "WORDS_PER_THREAD"))
+    run_bytes = sources.constant(_EXTRACT_FILE, "RUN_BYTES")
+    in_runs = row.dilation == 1 and access_bytes(row.taps * word_bytes, alignment) >= run_bytes
+    if short and in_runs and word_bytes <= _NARROW_BYTES:
+        function = kernel(_EXTRACT_FILE, "extract_runs", word_bytes, outside.repeats)
+        blocks = ceil_div(blocks, run_bytes // word_bytes)
+        return launch(function, (blocks,), (threads,), shape, np.uint32(source_words))
     function = kernel(
         _EXTRACT_FILE, "extract_words", word_bytes, "u32" if short else "u64", outside.repeats
     )
@@ -301,26 +312,29 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
         STORAGE[source.dtype_name].itemsize,
         STORAGE[target.dtype_name].itemsize,
     )
-    most = min(source.alignment // source_item, target.alignment // target_item)
+    most, pitch = source.alignment // source_item, swept.windows[-1].size * swept.inner
     if plan.only_moves(source.dtype_name, target.dtype_name):
-        width, words = in_words(swept, most)
+        width, words = in_words(swept, min(most, target.alignment // target_item))
         function = kernel("fold.cu", "place_patches", width * source_item)
-        return _launch(function, words, plan.mean, Headroom())
+        return _launch(function, words, pitch // width, plan.mean, Headroom())
     sums = plan.sums(source.dtype_name, target.dtype_name)
     types = C_TYPES[source.dtype_name], C_TYPES[target.dtype_name], C_TYPES[sums]
-    most = min(most, _SUM_BYTES // STORAGE[sums].itemsize)
-    width, words = in_words(swept, most)
+    most = min(most, WIDEST_ACCESS // target_item, _SUM_BYTES // STORAGE[sums].itemsize)
+    width, words = in_words(swept, most, whole_rows=False)
     slack = plan.slack(sums)
     room = Headroom.of(scale_for(_gain(plan), slack), slack, target.dtype_name)
     if plan.weights is None:
-        return _launch(kernel("fold.cu", "fold_patches", *types, width), words, plan.mean, room)
+        function = kernel("fold.cu", "fold_patches", *types, width)
+        return _launch(function, words, pitch, plan.mean, room)
     if swept.inner > FEW_CHANNELS:  # a word stays within a pixel, and so has one weight
         width = access_bytes(most, swept.inner)
         words = swept._replace(inner=swept.inner // width)
     separable = plan.weights.separable
     function = kernel("blend.cu", "blend_patches", *types, width, int(separable))
     tables = weight_tables(plan.weights, words.windows[-1].taps * width, sums)
-    program = _launch(function, words, plan.mean, room, tables, weight_axes(words, separable))
+    program = _launch(
+        function, words, pitch, plan.mean, room, tables, weight_axes(words, separable)
+    )
     return Program(program.run, program.table_bytes + plan.weights.nbytes)
 
 
@@ -335,6 +349,7 @@ def _gain(plan: FoldPatches) -> float:
 def _launch(
     function: driver.Kernel,
     words: Sweep,
+    pitch: int,
     mean: bool,
     room: Headroom,
     tables: Sequence[driver.DeviceArray] = (),
@@ -348,7 +363,12 @@ def _launch(
     common = {"column_blocks": column_blocks, "rows": rows, "columns": columns, "mean": mean}
     shapes = [
         sources.record(
-            _FOLD_FILE, "FoldShape", **_axis_fields(axes), **common, headroom=room._asdict()
+            _FOLD_FILE,
+            "FoldShape",
+            **_axis_fields(axes),
+            **common,
+            pitch=pitch,
+            headroom=room._asdict(),
         )
         for axes in (axes_of(words), *table_axes)
     ]

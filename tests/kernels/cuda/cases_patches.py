@@ -14,6 +14,7 @@ from tests.samples import BFLOAT16, any_bits, noise
 _WORDS = {"1", "2", "4", "8", "16"}
 VARIANTS = {
     "extract_words": [_WORDS, {"u32"}, {"0", "1"}],
+    "extract_runs": [{"1", "2", "4"}, {"0", "1"}],
     "extract_tiles": [{"1", "2", "4"}, {"0", "1"}],
     "place_patches": [_WORDS],
     "fold_patches": [
@@ -49,6 +50,9 @@ _FEATURES = call_of((1, 37, 11, 16), (1, 2), 3, 2, padding=1)
 _SPARSE = call_of((3, 200, 201), (1, 2), 3, 9, padding=1)
 _APART = call_of((7, 2, 6, 3, 9, 2), (0, 2, 4), (2, 3, 2), (1, 2, 1), (2, 1, 3), 1)
 _TILES = call_of((70, 48, 3), (0, 1), 32, 16, padding=16)
+_ODD_PHOTO = call_of((71, 83, 3), (0, 1), 64, 37, padding=(21, 25))
+_ODD_VOLUME = call_of((2, 19, 33, 43), (1, 2, 3), (17, 16, 32), (9, 15, 13), padding=(1, 0, 11))
+_ODD_TILES = call_of((2, 21, 37, 3), (1, 2), 16, 8, padding=((0, 3), (8, 3)))
 _SIZES = ("u1", "u2", "u4", "u8", "c16")
 
 CASES = [
@@ -60,6 +64,9 @@ CASES = [
     _extract("three axes apart, tiled", _APART, "u1"),
     _extract("three axes apart, by words", _APART, "f8", skip=1),
     *[_extract(f"sparse {dtype}", _SPARSE, dtype) for dtype in _SIZES],
+    _extract("large tiles of an odd photo", _ODD_PHOTO, "u1"),
+    _extract("large tiles of an odd volume", _ODD_VOLUME, "f2"),
+    _extract("large tiles of an odd photo, reflected", _ODD_PHOTO, "f4", pad_mode="reflect"),
     _extract("RGB bytes, reflected", _RGB, "u1", skip=1, pad_mode="reflect"),
     _extract("RGB floats, symmetric", _RGB, "f4", pad_mode="symmetric"),
     _extract("channels first, edge", _PLANES, "f2", pad_mode="edge"),
@@ -77,5 +84,7 @@ CASES = [
     _fold("a feature map", _FEATURES, "f4"),
     _fold("a feature map off a word", _FEATURES, "f4", skip=1),
     _fold("a float16 feature map, mean", _FEATURES, "f2", reduce="mean"),
+    _fold("tiles of an odd photo", _ODD_TILES, "f4"),
+    _fold("tiles of an odd float16 photo, mean", _ODD_TILES, "f2", reduce="mean"),
     _fold("three axes apart", _APART, "f4"),
 ]

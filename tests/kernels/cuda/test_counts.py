@@ -91,6 +91,12 @@ def test_emulated_patches_take_few_instructions_for_each_byte(counting, case):
     assert 0 < counting.count(case.job, 8)[1].instructions() <= 7
 
 
+@pytest.mark.parametrize("name", ["cut a 256³ volume into 64³ tiles", "blend 64³ tiles, Hann"])
+def test_emulated_tiles_of_an_odd_volume_move_in_wide_words(counting, name):
+    (job,) = (case.job for case in CASES if case.name == name)
+    assert 0 < counting.count(replace(job, image=(1, 128, 128, 161, 1)), 8)[1].instructions() <= 9
+
+
 @pytest.mark.parametrize(("name", "least"), LEAST_STORE_USE.items())
 def test_emulated_stores_fill_their_sectors(counting, name, least):
     (launch,) = warm_call(counting, name).launches
