@@ -53,11 +53,15 @@ class Resources(NamedTuple):
     resident_warps: int
 
 
+def _h100(execute: bool = True) -> contextlib.AbstractContextManager[Device]:
+    return emulated_gpu(machine_code=True, execute=execute, multiprocessors=MULTIPROCESSORS)
+
+
 def count(job: Job, sample: int = SAMPLE) -> tuple[Activity, Activity]:
     """The first call, and a warm one that runs `sample` blocks of each of its launches."""
-    with emulated_gpu(machine_code=True, multiprocessors=MULTIPROCESSORS) as device:
+    with _h100() as device:
         arrays = _untouched_inputs(job)
-        call = _call(job, arrays)
+        call = ours.call(job, arrays)
         device.blocks = lambda total: ()
         first = _activity(device, job, call)
         if sample and len(first.launches) <= MOST_LAUNCHES:
@@ -104,18 +108,6 @@ def _fill(job: Job, flat: Any) -> None:
     flat[whole:] = noise[: flat.size - whole]
 
 
-def _call(job: Job, arrays: list[Any]) -> Callable[[], Any]:
-    call = ours.call(job, arrays)
-
-    def unchecked() -> Any:
-        try:
-            return call()
-        except IndexError:  # with blocks left out, unpooling's check reads an unwritten answer
-            return None
-
-    return unchecked if job.kind == "unpool" and job.check else call
-
-
 def _activity(device: Device, job: Job, call: Callable[[], Any]) -> Activity:
     device.launches, device.uploads, device.waits, device.allocated_bytes = [], 0, 0, 0
     outputs = sum(x.nbytes for x in outputs_of(call()))
@@ -135,7 +127,7 @@ def resources(launch: Launch) -> Resources:
 def fused_share(like: str | None, count: int = RANDOM_RESIZES) -> float:
     """How many random RGB resizes between 64 and 4000 pixels take a single fused launch."""
     rng, fused = np.random.default_rng(0), 0
-    with emulated_gpu(execute=False, multiprocessors=MULTIPROCESSORS) as device:
+    with _h100(execute=False) as device:
         for _ in range(count):
             source, size = rng.integers(64, 4001, (2, 2)).tolist()
             method = str(rng.choice(["linear", "cubic", "lanczos3"]))
@@ -150,7 +142,7 @@ def fused_share(like: str | None, count: int = RANDOM_RESIZES) -> float:
 def _only_python() -> Iterator[None]:
     """Allocations cost as little as from CuPy's pool, and launches do nothing."""
     with (
-        emulated_gpu(execute=False, multiprocessors=MULTIPROCESSORS),
+        _h100(execute=False),
         mock.patch.object(driver, "compile_kernel", return_value=lambda *_, **__: None),
     ):
         memory = cupy.empty(32 * LAZY_BYTES, np.uint8).data
@@ -166,7 +158,7 @@ def _microseconds(call: Callable[[], Any], calls: int = 1) -> float:
 def warm_microseconds(job: Job) -> float:
     """Python's part of a warm call."""
     with _only_python():
-        call = _call(job, _untouched_inputs(job))
+        call = ours.call(job, _untouched_inputs(job))
         call()
         calls = math.ceil(2000 / _microseconds(call))
         return min(_microseconds(call, calls) for _ in range(7))
@@ -178,4 +170,4 @@ def new_shape_microseconds(job: Job) -> float:
     images = [(batch, *(side - 4 * i for side in job.spatial), channels) for i in range(7)]
     with _only_python():
         jobs = [replace(job, image=image) for image in images]
-        return min(_microseconds(_call(one, _untouched_inputs(one))) for one in jobs)
+        return min(_microseconds(ours.call(one, _untouched_inputs(one))) for one in jobs)
