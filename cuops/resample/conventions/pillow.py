@@ -98,11 +98,17 @@ def filter_spans(
     for rows in row_chunks(weights):
         centres = start + (np.arange(rows.start, rows.stop) + (outputs.start + 0.5)) * step
         centres = centres.astype(centres_in).astype(np.float64)
-        starts[rows] = np.clip(centres - reach + 0.5, 0, size - 1)
+        starts[rows] = np.minimum(np.maximum(centres - reach + 0.5, 0), size - 1)
         ends = np.minimum(np.trunc(centres + reach + 0.5), size)
-        taps = starts[rows, None] + np.arange(span_size)
-        raw = weigh((taps - centres[:, None] + 0.5) * (1 / stretch))
-        weights[rows] = normalised(np.where(taps < ends[:, None], raw, 0))
+        # Outputs run along the last axis here, so NumPy's inner loops are long.
+        offsets = np.arange(span_size, dtype=np.float64)[:, None] + starts[rows].astype(np.float64)
+        outside = offsets >= ends
+        offsets -= centres
+        offsets += 0.5
+        offsets *= 1 / stretch
+        raw = weigh(offsets)
+        raw[outside] = 0
+        weights[rows] = normalised(raw.T)
     return trimmed_spans(starts, weights, size)
 
 

@@ -29,6 +29,8 @@ def clamped_spans(first: NDArray[Any], weights: NDArray[Any], input_size: int) -
 def normalised(weights: NDArray[Any]) -> NDArray[Any]:
     """Each row over its sum, added from left to right. A row that sums to 0 becomes zeros."""
     totals = weights.cumsum(axis=1)[:, -1:]
+    if np.count_nonzero(totals) == len(totals):
+        return np.asarray(weights / totals)
     return np.asarray(np.where(totals != 0, weights, 0) / np.where(totals != 0, totals, 1))
 
 

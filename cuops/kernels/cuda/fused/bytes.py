@@ -20,7 +20,11 @@ from cuops.kernels.cuda.launch import (
 from cuops.resample.primitives import Band
 
 _FILE = "resize_bytes.cu"
-_TILE_PIXELS = (4, 8, 16, 24, 32, 40, 48, 56, 64, 96, 120, 160, 208, 256)
+_WARP, _THREADS, _CHUNK_ROWS = (
+    sources.constant(_FILE, name) for name in ("WARP", "BYTES_THREADS", "CHUNK_ROWS")
+)
+_SECTOR_BYTES = 32
+_TILE_PIXELS = (4, 8, 16, 24, 32, 40, 48, 56, 64, 96, 128, 160, 192, 256)
 _STRIP_CHUNKS = (16, 8, 4, 2)
 _ROOMY_SHARED_BYTES = 32 << 10  # leaves room for several blocks on a multiprocessor
 _WEIGHT_LIMIT = 2**23  # three bytes, with a sign
@@ -36,10 +40,6 @@ class _BytesTile(NamedTuple):
     work: int  # about the instructions that a warp spends on one chunk of every tile
 
 
-def _constant(name: str) -> int:
-    return sources.constant(_FILE, name)
-
-
 def shrink_bytes(images: Images) -> Program | None:
     longest = max(images.source_pitch, images.rows.input_size, images.rows.output_size)
     if images.channels > 4 or longest >= _LONGEST:
@@ -47,9 +47,8 @@ def shrink_bytes(images: Images) -> Program | None:
     rows, columns = _byte_windows(images.rows, 1), _byte_windows(images.columns, 4)
     if rows is None or columns is None:
         return None
-    ring_quads = power_of_two(rows.quads - 1 + _constant("CHUNK_ROWS") // QUAD)
-    tiles = (_bytes_tile(pixels, columns, images.channels, ring_quads) for pixels in _TILE_PIXELS)
-    tile = min(tiles, key=lambda tile: (max(tile.shared_bytes, _ROOMY_SHARED_BYTES), tile.work))
+    ring_quads = power_of_two(rows.quads - 1 + _CHUNK_ROWS // QUAD)
+    tile = _best_tile(columns, images.channels, ring_quads)
     across = ceil_div(images.columns.output_size, tile.pixels)
     strip_rows = _strip_rows(rows, images.batch * across)
     strips = ceil_div(images.rows.output_size, strip_rows)
@@ -78,8 +77,7 @@ def shrink_bytes(images: Images) -> Program | None:
     )
     function = kernel(_FILE, "resize_bytes", images.channels)
     tables = (*columns, *rows)
-    block = (_constant("BYTES_THREADS"),)
-    return launch(function, (blocks,), block, *tables, shape, shared_bytes=tile.shared_bytes)
+    return launch(function, (blocks,), (_THREADS,), *tables, shape, shared_bytes=tile.shared_bytes)
 
 
 def _byte_windows(band: Band, multiple: int) -> Windows | None:
@@ -114,15 +112,29 @@ def byte_planes(band: Band, offsets: NDArray[Any], outputs: int, taps: int) -> N
     return planes
 
 
+def _best_tile(columns: Windows, channels: int, ring_quads: int) -> _BytesTile:
+    """Of the roomy tiles, the least work among those that store whole sectors, if any does."""
+    tiles = [_bytes_tile(_TILE_PIXELS[0], columns, channels, ring_quads)]
+    for pixels in _TILE_PIXELS[1:]:
+        tile = _bytes_tile(pixels, columns, channels, ring_quads)
+        if tile.shared_bytes > _ROOMY_SHARED_BYTES:
+            break
+        tiles.append(tile)
+    width = len(columns.starts)
+    whole = [t for t in tiles if t.pixels == width or t.pixels * channels % _SECTOR_BYTES == 0]
+    return min(whole or tiles, key=lambda tile: tile.work)
+
+
 def _bytes_tile(pixels: int, columns: Windows, channels: int, ring_quads: int) -> _BytesTile:
-    warp, starts = _constant("WARP"), columns.starts
+    starts = columns.starts
     pixels = min(pixels, len(starts))
-    firsts = np.arange(0, len(starts), pixels)
-    quads = int((np.maximum.reduceat(starts, firsts) - starts[firsts]).max()) + columns.quads
+    firsts, lasts = starts[::pixels], starts[pixels - 1 :: pixels]
+    reach = (lasts - firsts[: len(lasts)]).max(initial=starts[-1] - firsts[-1])
+    quads = int(reach) + columns.quads
     staged_pitch, ring_pitch = quads | 1, pixels * channels | 4
-    words = _constant("CHUNK_ROWS") * staged_pitch * channels + ring_quads * ring_pitch
-    staging = 24 * ceil_div(quads, warp)
-    filtering = (4 * columns.quads + 8) * ceil_div(pixels * warp, _constant("BYTES_THREADS"))
+    words = _CHUNK_ROWS * staged_pitch * channels + ring_quads * ring_pitch
+    staging = 24 * ceil_div(quads, _WARP)
+    filtering = (4 * columns.quads + 8) * ceil_div(pixels * _WARP, _THREADS)
     work = len(firsts) * ((staging + filtering) * channels + 100)
     return _BytesTile(pixels, staged_pitch, ring_pitch, 4 * words, work)
 
@@ -132,7 +144,7 @@ def _strip_rows(rows: Windows, blocks_per_strip: int) -> int:
     outputs, quads = len(rows.starts), int(rows.starts[-1] - rows.starts[0]) + 1
     for chunks in _STRIP_CHUNKS:
         # Fill whole chunks, but reread at most half as many rows again.
-        advance = max(chunks * _constant("CHUNK_ROWS") // 4 - rows.quads, 2 * rows.quads)
+        advance = max(chunks * _CHUNK_ROWS // 4 - rows.quads, 2 * rows.quads)
         strip_rows = min(max(advance * outputs // quads, 1), outputs)
         if fills_device(blocks_per_strip * ceil_div(outputs, strip_rows)):
             break

@@ -152,7 +152,7 @@ def _strips(rows: _Groups, blocks_per_strip: int) -> tuple[int, int]:
     """Their number and groups. Long ones reread the fewest rows, and short ones fill the device."""
     count, octets = len(rows.windows), int(rows.windows[-1, 1] - rows.windows[0, 0])
     for chunks in _STRIP_CHUNKS:
-        strips = ceil_div(octets, max(chunks * _CHUNK_OCTETS, 2 * rows.longest))
+        strips = min(ceil_div(octets, chunks * _CHUNK_OCTETS), count)
         if fills_device(blocks_per_strip * strips):
             break
     groups = ceil_div(count, strips)
