@@ -11,18 +11,21 @@
 // - Staging: 8 threads read along each pair of rows, and sort each octet of pixels by channel. No
 //   byte outside a row is read, whatever the pitch and the pointer.
 // - Column pass: a warp makes 8 pixels of the chunk. The bytes go to a ring of octets of rows.
-// - Row pass, for the groups of rows that the ring now completes: a warp makes 8 rows of 32 elements,
-//   so it stores whole sectors if the target's rows begin on them.
+// - Row pass, for the groups of rows that the ring now completes: a warp makes 8 rows of 32 elements.
+//   Those are whole sectors if the pitch allows. Otherwise the rows wait in shared memory until whole.
 //
 // CHANNELS is 1 to 4. The plan guarantees that weights fit 24 bits, and sums and table offsets 32,
 // that both ends of the windows ascend, that every step of a tile's windows lies in the staged cells,
-// and that the ring holds a chunk beside all but one octet of a window.
+// as do the rows that one chunk completes, and that the ring holds a chunk beside all but one octet of
+// a window.
 #include "quads.cuh"
 
 constexpr int MMA_THREADS = 128;
 constexpr int OCTET = 8;   // taps in a cell, and outputs in a group
 constexpr int LINES = 32;  // of a product, and so the rows of a chunk
 constexpr int STEP_OCTETS = 4;
+constexpr int SECTOR = 32;  // bytes
+constexpr int CHUNK_OCTETS = LINES / OCTET;
 constexpr int MMA_WARPS = MMA_THREADS / WARP;
 constexpr int PAIRS = LINES / 2;
 constexpr int PAIR_THREADS = MMA_THREADS / PAIRS;
@@ -46,7 +49,8 @@ struct MmaShape {
     int column_groups, row_groups, tile_groups, strip_groups;
     int column_steps, row_steps;
     int staged_cells, ring_cells, ring_pitch;
-    int aligned_source, aligned_target;  // every row, to 8 bytes and to 4
+    int aligned_source;  // every row, to 8 bytes
+    int waiting_pitch;   // in words, of the rows that wait in place of the staged cells; 0 stores them at once
     Rounding rounding;
 };
 
@@ -239,22 +243,50 @@ INLINE void column_pass(const Cell* staged, int origin, Cell* ring, int groups, 
     }
 }
 
-// Four elements from `element` on, but none from `end` on, of `row` and the next if the image has them.
-INLINE void store_quads(u8* image, int row, int element, int end, const Pack<Pack<u32, 1>, 2>& quads,
-                        const MmaShape& shape) {
-    const int count = end - element;
-    u8* at = image + (i64(row) * shape.target_pitch + element);
-    if (shape.aligned_target && count >= 4) {
+// The part of the target that a block fills.
+struct TargetTile {
+    u8* first;  // in row 0 of the image
+    int pitch, height, elements;
+
+    INLINE u8* at(int row, int element) const { return first + (i64(row) * pitch + element); }
+};
+
+// Makes the tile's rows in these groups. `task` counts the runs of the strip's groups, at which the
+// warps take turns. `store(row, element, quad)` takes four elements, which may lie outside the tile.
+template <class Store>
+INLINE void row_pass(const Cell* ring, int& task, int strip, int end_group, const Octets* windows, const uint2* weights,
+                     const MmaShape& shape, Store store) {
+    const Lane lane = own_lane();
+#pragma unroll 1
+    for (; task < (end_group - strip) * int(shape.tile_runs.value); task += MMA_WARPS) {
+        int group = task;
+        const int run = peel(group, shape.tile_runs);
+        group += strip;
+        const Cell* pairs = ring + run * PAIRS + 2 * lane.quad;
+        u32 cell = ring_cell(__ldg(&windows[u32(group)].first) + lane.part, shape);
+        const auto next_cells = [&] {
+            const Cell* cells = pairs + cell;
+            cell = wrapped(cell + STEP_OCTETS * shape.ring_pitch, shape);
+            return cells;
+        };
+        const auto quads = weigh<1>(next_cells, weights + u32(group * shape.row_steps * STEP_WEIGHTS), shape.row_steps,
+                                    shape.rounding.final_shift);
 #pragma unroll
-        for (int i = 0; i < 2; ++i, at += shape.target_pitch)
-            if (row + i < shape.target_height) store_global(reinterpret_cast<u32*>(at), quads[i]);
-        return;
+        for (int i = 0; i < 2; ++i) store(OCTET * group + 2 * lane.part + i, run * LINES + 4 * lane.quad, quads[i][0]);
     }
-#pragma unroll
-    for (int i = 0; i < 2; ++i, at += shape.target_pitch)
-#pragma unroll
-        for (int byte = 0; byte < 4; ++byte)
-            if (row + i < shape.target_height && byte < count) at[byte] = u8(quads[i][0] >> 8 * byte);
+}
+
+// A warp moves a row from shared memory, and stores to each sector once: in words where it has all of it.
+INLINE void store_by_sectors(const u32* words, u8* target, int count) {
+    const u8* bytes = reinterpret_cast<const u8*>(words);
+    const int lane = threadIdx.x % WARP;
+    const int head = min(int(-u64(target) % SECTOR), count), tail = count - u32(count - head) % SECTOR;
+    if (lane < head) target[lane] = bytes[lane];
+    if (tail + lane < count) target[tail + lane] = bytes[tail + lane];
+    words += u32(head) / 4 + lane;
+#pragma unroll 1
+    for (int at = head + 4 * lane; at < tail; at += 4 * WARP, words += WARP)
+        *reinterpret_cast<u32*>(target + u32(at)) = __funnelshift_r(words[0], head % 4 ? words[1] : 0, 8 * head);
 }
 
 // Weights are [group, step, byte of the weight, output, octet], with zeros outside each span.
@@ -276,7 +308,8 @@ resize_mma(const u8* __restrict__ source, u8* __restrict__ target, const Octets*
     const Octets rows = {row_windows[strip].first, row_windows[strip_end - 1].end};
     const Octets inner = inner_octets<CHANNELS>(columns, shape);
     source += image * shape.source_image;
-    target += image * shape.target_image;
+    const TargetTile own = {target + image * shape.target_image + tile * OCTET * CHANNELS, shape.target_pitch,
+                            shape.target_height, min(tile_groups * OCTET, shape.target_width - tile * OCTET) * CHANNELS};
     column_weights += tile * shape.column_steps * STEP_WEIGHTS + threadIdx.x % WARP;
     row_weights += threadIdx.x % WARP;
 
@@ -286,34 +319,31 @@ resize_mma(const u8* __restrict__ source, u8* __restrict__ target, const Octets*
          cell < shape.staged_cells + shape.ring_cells; cell += MMA_THREADS)
         staged[cell] = make_uint4(0, 0, 0, 0);
 
-    const Lane lane = own_lane();
-    const int first_element = tile * OCTET * CHANNELS + 4 * lane.quad;
-    const int end_element = min((tile + tile_groups) * OCTET, shape.target_width) * CHANNELS;
-    int task = threadIdx.x / WARP;  // the warps take turns at the runs of each group of rows
+    int task = threadIdx.x / WARP, end_group = strip;
 #pragma unroll 1
-    for (int octet = rows.first; octet < rows.end; octet += LINES / OCTET) {
+    for (int octet = rows.first; octet < rows.end; octet += CHUNK_OCTETS) {
         stage_chunk<CHANNELS>(source, OCTET * octet, min(OCTET * rows.end, shape.height) - 1, columns, inner, staged, shape);
+        const int first_row = OCTET * end_group;
+#pragma unroll 1
+        while (end_group < strip_end && __ldg(&row_windows[u32(end_group)].end) <= octet + CHUNK_OCTETS) ++end_group;
         __syncthreads();
-        column_pass<CHANNELS>(staged, columns.first, ring + ring_cell(octet + lane.quad / 2, shape), tile_groups,
+        column_pass<CHANNELS>(staged, columns.first, ring + ring_cell(octet + own_lane().quad / 2, shape), tile_groups,
                               column_windows + tile, column_weights, shape);
         __syncthreads();
-#pragma unroll 1
-        for (;; task += MMA_WARPS) {
-            int group = task;
-            const int run = peel(group, shape.tile_runs);
-            if ((group += strip) >= strip_end) break;
-            const Octets window = row_windows[u32(group)];
-            if (window.end > octet + LINES / OCTET) break;
-            const Cell* pairs = ring + run * PAIRS + 2 * lane.quad;
-            u32 cell = ring_cell(window.first + lane.part, shape);
-            const auto next_cells = [&] {
-                const Cell* cells = pairs + cell;
-                cell = wrapped(cell + STEP_OCTETS * shape.ring_pitch, shape);
-                return cells;
-            };
-            const auto quads = weigh<1>(next_cells, row_weights + u32(group * shape.row_steps * STEP_WEIGHTS),
-                                        shape.row_steps, shape.rounding.final_shift);
-            store_quads(target, OCTET * group + 2 * lane.part, first_element + run * LINES, end_element, quads, shape);
+        if (!shape.waiting_pitch) {
+            row_pass(ring, task, strip, end_group, row_windows, row_weights, shape, [&](int row, int element, u32 quad) {
+                if (row < own.height && element < own.elements) *reinterpret_cast<u32*>(own.at(row, element)) = quad;
+            });
+            continue;
         }
+        u32* waiting = reinterpret_cast<u32*>(staged);
+        row_pass(ring, task, strip, end_group, row_windows, row_weights, shape, [&](int row, int element, u32 quad) {
+            waiting[(row - first_row) * shape.waiting_pitch + element / 4] = quad;
+        });
+        __syncthreads();
+#pragma unroll 1
+        for (int row = first_row + threadIdx.x / WARP; row < min(OCTET * end_group, own.height); row += MMA_WARPS)
+            store_by_sectors(waiting + (row - first_row) * shape.waiting_pitch, own.at(row, 0), own.elements);
+        __syncthreads();
     }
 }

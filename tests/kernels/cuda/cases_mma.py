@@ -8,5 +8,8 @@ CASES = [
     resize_case((1, 12, 701, 3), (5, 21), "cubic", offset=5),
     # Rows that lie on words, and end inside an octet of pixels.
     resize_case((2, 40, 70, 4), (17, 32), "lanczos3"),
+    # Rows of whole sectors, stored at once: from narrow tiles, and from several strips.
+    resize_case((1, 14, 600, 3), (11, 32), "cubic"),
+    resize_case((2, 150, 130, 1), (61, 64), "cubic", offset=2),
     *RESIZES,
 ]

@@ -161,3 +161,14 @@ def test_emulated_kernel_reads_nothing_outside_a_row(emulator, width, offset):
     stage = Stage(bands, *layouts, Rounding(22, 22, 1, 1, Headroom()), ordered=False)
     multiply_bytes(Images.of(stage)).run(x, out)
     assert_same_bits(out.get(), row)
+
+
+@pytest.mark.parametrize("width", [61, 60])
+def test_emulated_rows_off_their_sectors_store_to_each_once(width):
+    x = noise((30, 125, 3), "u1")
+    with emulated_gpu(machine_code=True) as device, cuops.use_backend("cuda"):
+        result = cuops.resize(x, (16, width), like="pillow")
+    assert_same_bits(result, pillow_resize(x, (16, width), "bicubic"))
+    (launch,) = device.launches
+    sectors = np.arange(result.size).reshape(16, -1) // 32  # one tile holds each row
+    assert launch.counts.stores.sectors == sum(len(set(row)) for row in sectors)

@@ -26,8 +26,9 @@ from cuops.kernels.cuda.launch import (
 from cuops.resample.primitives import Band
 
 _FILE = "resize_mma.cu"
-_OCTET, _LINES, _STEP_OCTETS, _THREADS = (
-    sources.constant(_FILE, name) for name in ("OCTET", "LINES", "STEP_OCTETS", "MMA_THREADS")
+_OCTET, _LINES, _STEP_OCTETS, _SECTOR, _THREADS = (
+    sources.constant(_FILE, name)
+    for name in ("OCTET", "LINES", "STEP_OCTETS", "SECTOR", "MMA_THREADS")
 )
 _CHUNK_OCTETS = _LINES // _OCTET
 _CELL_BYTES = 16
@@ -57,6 +58,12 @@ class _Groups(NamedTuple):
         return ceil_div(self.longest, _STEP_OCTETS)
 
     @property
+    def most_in_a_chunk(self) -> int:
+        """How many windows can end within one chunk."""
+        ends = self.windows[:, 1]
+        return int((ends.searchsorted(ends + _CHUNK_OCTETS) - np.arange(len(ends))).max())
+
+    @property
     def taps(self) -> int:
         """Those of one output, with the zeros that fill its steps."""
         return self.steps * _STEP_OCTETS * _OCTET
@@ -67,6 +74,7 @@ class _Tile(NamedTuple):
     runs: int
     staged_cells: int
     ring_pitch: int
+    waiting_pitch: int
     shared_bytes: int
 
 
@@ -85,7 +93,10 @@ def _program(images: Images) -> Program | None:
     if any(len(groups.windows) * _OCTET * groups.taps > _MOST_TAPS for groups in axes):
         return None
     ring_octets = rows.longest - 1 + _CHUNK_OCTETS
-    tile = _widest_tile(columns, images.channels, ring_octets)
+    pitch = images.target_pitch
+    at_once = pitch % _SECTOR == 0 and holds_fours(images.stage.target, pitch)
+    waiting_rows = 0 if at_once else _OCTET * rows.most_in_a_chunk
+    tile = _widest_tile(columns, images.channels, ring_octets, waiting_rows)
     if tile is None or not all(map(fits_three_bytes, bands)):
         return None
     tiles = ceil_div(len(columns.windows), tile.groups)
@@ -118,7 +129,7 @@ def _program(images: Images) -> Program | None:
         ring_pitch=tile.ring_pitch,
         aligned_source=access_bytes(source.alignment, images.source_pitch, fields["source_image"])
         >= _OCTET,
-        aligned_target=holds_fours(images.stage.target, images.target_pitch),
+        waiting_pitch=0 if at_once else tile.waiting_pitch,
     )
     function = kernel(_FILE, "resize_mma", images.channels)
     tables = (*_tables(images.columns, columns), *_tables(images.rows, rows))
@@ -134,17 +145,21 @@ def _tables(band: Band, groups: _Groups) -> tuple[NDArray[Any], NDArray[Any]]:
     return groups.windows, steps.transpose(1, 3, 0, 2).copy().view(np.uint64)
 
 
-def _widest_tile(columns: _Groups, channels: int, ring_octets: int) -> _Tile | None:
+def _widest_tile(
+    columns: _Groups, channels: int, ring_octets: int, waiting_rows: int
+) -> _Tile | None:
     firsts, pairs = columns.windows[:, 0], _LINES // 2
     stride = int((firsts[1:] - firsts[:-1]).max(initial=0))
     for most in _TILE_GROUPS:
         groups = min(most, len(firsts))
         octets = (groups - 1) * stride + columns.steps * _STEP_OCTETS
         runs = ceil_div(groups * _OCTET * channels, _LINES)
-        staged_cells, ring_pitch = octets * (channels * pairs + 1), runs * pairs + 1
+        # One more cell in each pitch keeps the banks distinct.
+        ring_pitch, waiting_cells = runs * pairs + 1, runs * _LINES // _CELL_BYTES + 1
+        staged_cells = max(octets * (channels * pairs + 1), waiting_rows * waiting_cells)
         shared_bytes = _CELL_BYTES * (staged_cells + ring_octets * ring_pitch)
         if shared_bytes <= SHARED_BYTES:
-            return _Tile(groups, runs, staged_cells, ring_pitch, shared_bytes)
+            return _Tile(groups, runs, staged_cells, ring_pitch, 4 * waiting_cells, shared_bytes)
     return None
 
 
