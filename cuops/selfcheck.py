@@ -164,6 +164,21 @@ PATHS = (
         ROUNDING,
     ),
     _path("resize, like Pillow", cuops.resize, lambda x: (_bytes(x), (17, 19)), like="pillow"),
+    _path("resize, twice the size", cuops.resize, lambda x: (_bytes(x), (72, 88)), 1),
+    _path("resize, a spline", cuops.resize, lambda x: (x, (54, 66)), ROUNDING, like="scipy"),
+    _path(
+        "resize_grad, small maps",
+        cuops.resize_grad,
+        lambda x: (_planes(x), (16, 16)),
+        ROUNDING,
+        axes=(2, 3),
+    ),
+    _path(
+        "extract_patches, large and at odd steps",
+        cuops.extract_patches,
+        lambda x: (x.reshape(66, 48, 3)[:, :47], (64, 32)),
+        stride=11,
+    ),
     _path("resize, long spans", cuops.resize, lambda x: (x.reshape(2, -1), 5), ROUNDING, axes=1),
     _path("to_numpy, a view", lambda x: cuops.to_numpy(cuops.to_device(x)[:, ::2]), lambda x: (x,)),
     _path(
