@@ -11,7 +11,7 @@ from unittest import mock
 
 import cuops
 from benchmarks import peers, results
-from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, SMALL_IMAGE, Case
+from benchmarks.cases import CPU_CASES, FIRST_CALL, GPU_CASES, SMALL_IMAGE, Case
 from benchmarks.devices import Cpu, Device, Gpu
 from benchmarks.measure import Bench, Timing
 
@@ -71,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         bench = Bench(device, names, device.copy_bytes)
         if options.toy:
             bench = Bench(device, names, copy_bytes=1 << 16, rounds=1)
-        every = (FIRST_CALL, SMALL_IMAGE, *(CASES if on_gpu else CPU_CASES))
+        every = (FIRST_CALL, SMALL_IMAGE, *(GPU_CASES if on_gpu else CPU_CASES))
         cases = [case for case in every if options.only in case.name]
         is_full = not (options.only or options.toy) and options.peers is None
         default = results.FOLDER / f"{device.result_name()}.json" if is_full else None

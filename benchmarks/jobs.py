@@ -72,6 +72,11 @@ class Job:
         return all(new >= old for new, old in zip(self.size, self.spatial, strict=True))
 
     @property
+    def antialiases(self) -> bool:
+        by_default = self.like not in ("opencv", "torch")
+        return by_default if self.antialias is None else self.antialias
+
+    @property
     def tolerance(self) -> float:
         """The largest difference from a peer that is still the same result."""
         if (self.like, self.method) == ("opencv", "cubic"):
@@ -80,7 +85,7 @@ class Job:
         if is_moved or self.like in ("pillow", "opencv"):
             return 0
         # Peers round bytes between their passes, and keep coordinates in float32.
-        return {"uint8": 2, "float16": 4e-3, "float32": 1e-3}[self.dtype]
+        return {"uint8": 2, "int16": 1, "float16": 4e-3, "float32": 1e-3}[self.dtype]
 
     def input_layouts(self) -> list[tuple[Shape, str]]:
         batch, channels = self.image[0], self.image[-1]

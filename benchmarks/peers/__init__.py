@@ -32,7 +32,12 @@ PEERS = {
     },
 }
 #: For each value of `like`, the only peers that give its bytes.
-EXACT = {"pillow": ("pillow", "transformers"), "opencv": ("opencv",)}
+EXACT = {
+    "pillow": ("pillow", "transformers"),
+    "opencv": ("opencv",),
+    "torch": ("torch",),
+    "scikit-image": ("cucim",),
+}
 
 
 def installed(device: str) -> list[str]:

@@ -9,10 +9,17 @@ import numpy as np
 from benchmarks.jobs import Array, Job, Way, resized_shape
 
 ORDERS = {"nearest": 0, "linear": 1}
+_SPLINES = {"linear": 1, "cubic": 3}
 
 
 def can_zoom(job: Job) -> bool:
     return job.kind in ("resize", "nearest") and job.enlarges and job.method in ORDERS
+
+
+def own_zoom(zoom: Callable[..., Any], job: Job, x: Any) -> Callable[[], Any]:
+    """A job of the kind "zoom", which has SciPy's defaults and one channel."""
+    factors = np.divide(job.size, job.spatial).tolist()
+    return lambda: zoom(x[0, ..., 0], factors, order=_SPLINES[job.method])[None, ..., None]
 
 
 def zooming(zoom: Callable[..., Any], job: Job, x: Any) -> Callable[[], Any]:
@@ -25,3 +32,5 @@ def ways(job: Job, inputs: Sequence[Array], device: str) -> Iterator[Way]:
 
     if can_zoom(job):
         yield Way(zooming(ndimage.zoom, job, inputs[0]))
+    elif job.kind == "zoom":
+        yield Way(own_zoom(ndimage.zoom, job, inputs[0]))

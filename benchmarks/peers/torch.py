@@ -11,7 +11,7 @@ from benchmarks import tiling
 from benchmarks.jobs import Array, Job, Way, spatial_indices
 from benchmarks.photos import RESCALE, Photos
 
-_MODES = {"linear": "bilinear", "cubic": "bicubic", "lanczos3": "lanczos"}
+_MODES = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic", "lanczos3": "lanczos"}
 
 
 def layouts(x: Array, device: str) -> list[Any]:
@@ -36,23 +36,42 @@ def ways(job: Job, inputs: Sequence[Array], device: str) -> Iterator[Way]:
         indices = layouts(spatial_indices(job, inputs[1]), device)
         for pair in zip(layouts(inputs[0], device), indices, strict=True):
             yield Way(partial(functional.max_unpool2d, *pair, job.window), read)
-    elif len(job.spatial) == 2:  # it cannot antialias a volume
+    elif job.kind == "pool gradient":
+        indices = layouts(spatial_indices(job, inputs[1]), device)
+        for pair in zip(layouts(inputs[0], device), indices, strict=True):
+            yield _pool_gradient(job, *pair)
+    elif len(job.spatial) == 2 and job.kind not in ("zoom", "skimage"):  # no volume is antialiased
         for x in layouts(inputs[0], device):
             yield _way(job, x)
 
 
+def _zero_image(job: Job, like: Any) -> Any:
+    layout = torch.contiguous_format if like.is_contiguous() else torch.channels_last
+    return like.new_zeros((*like.shape[:2], *job.spatial)).contiguous(memory_format=layout)
+
+
+def _pool_gradient(job: Job, gradient: Any, indices: Any) -> Way:
+    window = ([n, n] for n in (job.window, job.stride, job.padding, 1))
+    backward = torch.ops.aten.max_pool2d_with_indices_backward
+    return Way(
+        partial(backward, gradient, _zero_image(job, gradient), *window, False, indices), read
+    )
+
+
 def _way(job: Job, x: Any) -> Way:
     if job.kind == "pool":
-        pool = partial(functional.max_pool2d, x, job.window, return_indices=True)
+        pool = partial(
+            functional.max_pool2d, x, job.window, job.stride, job.padding, return_indices=True
+        )
         return Way(pool, lambda result: read(result[0]))
     if job.kind == "nearest":
         return Way(partial(functional.interpolate, x, job.size), read)
+    antialias = job.antialiases and not job.enlarges
     resize = partial(
-        functional.interpolate, size=job.size, mode=_MODES[job.method], antialias=not job.enlarges
+        functional.interpolate, size=job.size, mode=_MODES[job.method], antialias=antialias
     )
-    if job.kind == "gradient":
-        layout = torch.contiguous_format if x.is_contiguous() else torch.channels_last
-        image = x.new_zeros((*x.shape[:2], *job.spatial)).contiguous(memory_format=layout)
+    if job.kind in ("gradient", "nearest gradient"):
+        image = _zero_image(job, x)
         resized = resize(image.requires_grad_())
         return Way(lambda: torch.autograd.grad(resized, image, x, retain_graph=True)[0], read)
     if x.dtype == torch.float16 and x.device.type == "cpu":  # which has no antialiased kernel
@@ -88,7 +107,9 @@ def _photo_loop(job: Photos, inputs: Sequence[Array], device: str) -> Way:
     def resize(photo: Any, box: list[int]) -> Any:
         left, top, right, bottom = box
         crop, size = photo[..., top:bottom, left:right].to(dtype), job.resized(*photo.shape[2:])
-        resized = functional.interpolate(crop, size, mode=_MODES[job.method], antialias=True)
+        resized = functional.interpolate(
+            crop, size, mode=_MODES[job.method], antialias=job.antialiases
+        )
         return resized[(..., *job.centre(size))]
 
     return Way(

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import peers, results
 from benchmarks.__main__ import main
-from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, SMALL_IMAGE
+from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, GPU_CASES, SMALL_IMAGE
 from benchmarks.jobs import Job
 from benchmarks.measure import Bench, Timing
 
@@ -17,13 +17,21 @@ from benchmarks.measure import Bench, Timing
 @pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["simd", "emulated"])
 def test_a_run_saves_every_case(request, tmp_path, capsys, device):
     emulator = request.getfixturevalue("emulator") if device == "cuda" else None
+    if emulator:  # the common calls' own kernels would take as long again to build
+        warm_calls, built = Bench.warm_calls, {case.name for case in CASES}
+
+        def dry_unless_built(self, name, job):
+            emulator.execute = name in built
+            return warm_calls(self, name, job)
+
+        request.getfixturevalue("monkeypatch").setattr(Bench, "warm_calls", dry_unless_built)
     environment, path = dict(os.environ), tmp_path / "results.json"
     main(["--device", device, "--toy", "--peers", "--output", str(path)])
     assert dict(os.environ) == environment
 
     saved, table = json.loads(path.read_text()), capsys.readouterr().out
     assert list(saved) == ["machine", "cases", "latency"]
-    cases = CASES if emulator else CPU_CASES
+    cases = GPU_CASES if emulator else CPU_CASES
     assert [case["name"] for case in saved["cases"]] == [case.name for case in cases]
     assert [case["name"] for case in saved["latency"]] == [FIRST_CALL.name, SMALL_IMAGE.name]
     for case in saved["cases"]:
@@ -32,7 +40,7 @@ def test_a_run_saves_every_case(request, tmp_path, capsys, device):
         assert min(case["cuops_ms"], case["share_of_copy"]) > 0
     if emulator:
         assert saved["machine"]["hardware"] == "Emulated GPU"
-        assert len(emulator.launches) > len(CASES)
+        assert len(emulator.launches) > len(GPU_CASES)
 
 
 def test_a_stopped_run_keeps_its_cases_and_resumes(tmp_path):
