@@ -4,12 +4,17 @@
 //
 // Each output has a record, and a block owns one of its tiles. Random boxes defeat any cache of
 // tables, so the block first computes its own weights into shared memory. Then it filters rows first
-// (preprocess_rows.cuh) or columns first (preprocess_columns.cuh).
+// (preprocess_rows.cuh), columns first (preprocess_columns.cuh), or pixel by pixel (preprocess_direct.cuh).
 //
-// CHANNELS is 1 to 4, and PILLOW needs bytes. The host guarantees that a row's pixels are packed and
-// aligned to their elements, and that a record's `Tiling` has room for the windows of any tile.
+// CHANNELS is 1 to 4. The host guarantees that elements are aligned, that a record's `Recipe` suits
+// the SAMPLER and the dtype, and that its `Tiling` has room for the windows of any tile, with a
+// thread for each.
 #include "preprocess_columns.cuh"
-#include "preprocess_rows.cuh"
+#include "preprocess_direct.cuh"
+
+constexpr int SAMPLER_EXACT = 0;
+constexpr int SAMPLER_EDGES = 1;
+constexpr int SAMPLER_TAPS = 2;
 
 // The last record that starts at or before this block. Those left to the host have no tiles.
 INLINE int find_record(const Record* records, int count) {
@@ -28,7 +33,7 @@ template <class T> INLINE T* shared_at(int offset) {
 }
 
 INLINE Area tile_of(const Record& record, const Batch& batch) {
-    const Tiling& tiling = record.tiling;
+    const Tiling& tiling = record.recipe.tiling;
     const u32 tile = blockIdx.x - record.first_tile;
     const int top = tile / tiling.across * tiling.height, left = tile % tiling.across * tiling.width;
     return {top, left, min(tiling.height, batch.height - top), min(tiling.width, batch.width - left)};
@@ -52,57 +57,164 @@ INLINE void put_padding(const Canvas<Out, CHANNELS>& canvas, const Area& tile, c
             if (!picture.holds(tile.top + y, tile.left + x)) canvas.store(y, x, padding);
 }
 
-// Arithmetic would flush a subnormal to zero and change the bits of a NaN, even under a weight of 1.
-template <class T, int CHANNELS>
-INLINE void move_pixels(const Image<T, CHANNELS>& image, const Table& rows, const Table& columns,
-                        const Canvas<T, CHANNELS>& canvas) {
-    for (int y = threadIdx.x / WARP; y < rows.outputs; y += RAGGED_WARPS) {
-        for (int x = threadIdx.x % WARP; x < columns.outputs; x += WARP) {
-            const T* pixel = reinterpret_cast<const T*>(image.at(rows.windows[y].first, columns.windows[x].first));
-#pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) canvas.place(y, x)[c * canvas.batch.channel_stride] = pixel[c];
-        }
+template <int SAMPLER> INLINE auto sampler_of(const Record& record, int axis, int output) {
+    const Recipe& recipe = record.recipe;
+    if constexpr (SAMPLER == SAMPLER_EXACT) return OwnSampler(recipe.filters[axis], record.box, axis, output);
+    else if constexpr (SAMPLER == SAMPLER_TAPS) return TapSampler(recipe.filters[axis], recipe.positions, recipe.weights, record.box, axis, output);
+    else return PillowSampler(recipe.filters[axis], record.box, axis, output, recipe.positions == POSITIONS_EDGES32);
+}
+
+template <int SAMPLER> INLINE double largest_short_weight(const Record& record, int axis, int output) {
+    if constexpr (SAMPLER == SAMPLER_TAPS) {  // the only two that take shorts, as constants that save registers
+        const Filter filter = record.recipe.filters[axis].kind == FILTER_CUBIC ? Filter{FILTER_CUBIC, false, 2} : Filter{FILTER_LINEAR, false, 1};
+        return TapSampler(filter, POSITIONS_FUSED, WEIGHTS_SHORT, record.box, axis, output).largest_weight();
+    } else {
+        return sampler_of<SAMPLER>(record, axis, output).largest_weight();
     }
 }
 
-template <class In, class Out, int CHANNELS, bool PILLOW>
-__global__ void __launch_bounds__(RAGGED_THREADS, 2)
+// The fraction bits of integer weights. For shorts, the whole block looks at the whole axis.
+template <int SAMPLER> INLINE int weight_bits(const Record& record, int axis) {
+    if (record.recipe.weights != WEIGHTS_SHORT) return record.recipe.weights == WEIGHTS_INTEGER ? PILLOW_WEIGHT_BITS : TAP_BITS;
+    int bits = LEAST_SHORT_BITS;
+    if (record.box.inputs[axis] <= record.box.outputs[axis]) return bits;
+    double largest = 0;
+#pragma unroll 1
+    for (int output = threadIdx.x; output < record.box.outputs[axis]; output += RAGGED_THREADS)
+        largest = max(largest, largest_short_weight<SAMPLER>(record, axis, output));
+#pragma unroll 1
+    while (bits < PILLOW_WEIGHT_BITS && __syncthreads_and(has_spare_bit(largest, bits))) ++bits;
+    return bits;
+}
+
+// Starts the shared memory. Read again after each barrier, it holds no registers in between.
+template <class In, int CHANNELS> struct Header {
+    Image<In, CHANNELS> image;
+    Area picture;
+    Spot spot;
+};
+
+INLINE Table table_of(const Tiling& tiling, const Area& picture, int axis) {
+    return {shared_at<Window>(HEADER_BYTES) + (axis ? picture.height : 0),
+            shared_at<u8>(axis ? tiling.column_weights : tiling.row_weights), axis ? picture.width : picture.height};
+}
+
+// Calls visit(axis, table, place in it) in one thread for each output along both axes.
+template <class Visit> INLINE void for_each_window(const Tiling& tiling, const Area& picture, Visit visit) {
+    const int i = threadIdx.x, axis = i >= picture.height;
+    if (i < picture.height + picture.width) visit(axis, table_of(tiling, picture, axis), axis ? i - picture.height : i);
+}
+
+template <int SAMPLER, class In, class Sum>
+INLINE void fill_tables(const Record& record, const Area& picture) {
+    const Recipe& recipe = record.recipe;
+    int row_bits = 0, column_bits = 0;
+    if constexpr (same_type<Sum, int>) {
+#pragma unroll 1
+        for (int axis = 0; axis < 2; ++axis) row_bits = column_bits, column_bits = weight_bits<SAMPLER>(record, axis);
+    }
+    for_each_window(recipe.tiling, picture, [&](int axis, const Table& table, int place) {
+        const auto sampler = sampler_of<SAMPLER>(record, axis, (axis ? picture.left : picture.top) - record.corner[axis] + place);
+        if constexpr (same_type<Sum, int>) {  // whatever the bits, a whole sum has PILLOW_WEIGHT_BITS
+            const int bits = axis ? column_bits : row_bits;
+            const int unit = recipe.weights < WEIGHTS_FIXED11 ? 1 << (PILLOW_WEIGHT_BITS - bits) : 1;
+            const auto convert = [&](double weight) { return fixed_point(weight, bits) * unit; };
+            if constexpr (SAMPLER == SAMPLER_EDGES) {
+                if (recipe.tiling.columns_first) return fill_quads(table, place, sampler, convert);
+            } else {
+                if (recipe.weights == WEIGHTS_TRUNCATED) return fill_pair(table, place, sampler, axis);
+            }
+            fill_taps<Sum>(table, place, sampler, convert);
+        } else {
+            fill_taps<Sum>(table, place, sampler, [&](auto weight) { return times(Sum(weight), weight_scale<In, Sum>(axis)); });
+        }
+    });
+}
+
+// Sums in double start from +0, which turns even a lone -0 into +0, along each axis that is filtered.
+template <class Sum> INLINE bool clears_zero_signs(const Record& record, int axis) {
+    return same_type<Sum, double> && !PillowSampler::skips(record.box, axis);
+}
+
+// Waits for the tables, and says whether the tile only copies pixels.
+template <class In, class Out, class Sum>
+INLINE bool tables_only_copy(const Record& record, const Area& picture, const Batch& batch) {
+    if (!is_float<In> || !same_type<In, Out> || batch.normalises) {
+        __syncthreads();
+        return false;
+    }
+    bool copies = true;
+    for_each_window(record.recipe.tiling, picture, [&](int axis, const Table& table, int place) {
+        copies &= copied_input(table, place, weight_scale<In, Sum>(axis)) != NOT_A_COPY && !clears_zero_signs<Sum>(record, axis);
+    });
+    return __syncthreads_and(copies);
+}
+
+template <int SAMPLER, class In, class Sum, int CHANNELS, class Out>
+INLINE void resize_picture(const Record& record, const Area& picture, Out* target, const Batch& batch) {
+    const Tiling& tiling = record.recipe.tiling;
+    fill_tables<SAMPLER, In, Sum>(record, picture);
+    const bool copies = tables_only_copy<In, Out, Sum>(record, picture, batch);
+
+    const Header<In, CHANNELS>& header = *shared_at<Header<In, CHANNELS>>(0);
+    const Image<In, CHANNELS>& image = header.image;
+    const Table rows = table_of(tiling, header.picture, 0), columns = table_of(tiling, header.picture, 1);
+    const Canvas<Out, CHANNELS> canvas = {batch, target, header.spot, sizeof(In) == 1 && image.is_reversed};
+    const int weights = record.recipe.weights, line = tiling.lines + threadIdx.x / WARP * tiling.line_bytes;
+    if constexpr (is_float<In> && same_type<In, Out>) {
+        if (copies) return move_pixels<Sum>(image, rows, columns, canvas);
+    }
+    if constexpr (same_type<Sum, int> && SAMPLER == SAMPLER_EDGES) {
+        if (tiling.columns_first)
+            return columns_first(image, record.box, rows, columns, shared_at<u32>(line), shared_at<u32>(tiling.middle), canvas);
+    } else if constexpr (same_type<Sum, int>) {
+        if (weights == WEIGHTS_TRUNCATED && image.is_packed) return blend_pairs(image, 1, rows, columns, canvas);
+        if (weights == WEIGHTS_TRUNCATED) return blend_pairs(image, image.channel_stride, rows, columns, canvas);
+    }
+    constexpr bool ALWAYS_DIRECT = same_type<Sum, double> || (same_type<Sum, int> && SAMPLER == SAMPLER_TAPS);
+    if constexpr (ALWAYS_DIRECT || SAMPLER == SAMPLER_TAPS) {
+        if (ALWAYS_DIRECT || tiling.is_direct) {
+            const auto zero = [&](int axis) { return Sum(clears_zero_signs<Sum>(record, axis) ? 0.0f : -0.0f); };
+            const Rounding between = {weights < WEIGHTS_FIXED11 ? PILLOW_WEIGHT_BITS : 0, 0, false, true};
+            // Integers take the columns first, and floats the rows, whose weights have the headroom.
+            const bool by_columns = same_type<Sum, double> ? tiling.columns_first : same_type<Sum, int>;
+            return sum_directly<Sum>(image, {rows, image.pitch, zero(0)}, {columns, image.pixel_stride, zero(1)}, by_columns,
+                                     between, canvas);
+        }
+    }
+    if constexpr (!ALWAYS_DIRECT) {
+        const Box& box = record.box;
+        const bool counts = SAMPLER == SAMPLER_TAPS && same_type<In, u8> && weights == WEIGHTS_ONES;
+        const float scale = counts ? 1 / float(box.inputs[0] / box.outputs[0] * (box.inputs[1] / box.outputs[1])) : 1;
+        rows_first(image, rows, columns, shared_at<Sum>(line), scale, canvas);
+    }
+}
+
+// With up to this many channels, every sampler fits the registers that leave room for a third block.
+#if __CUDA_ARCH__ >= 1200
+constexpr int MOST_LEAN_CHANNELS = 0;
+#else
+constexpr int MOST_LEAN_CHANNELS = 3;
+#endif
+
+template <class In, class Out, int CHANNELS, int SAMPLER>
+__global__ void __launch_bounds__(RAGGED_THREADS, SAMPLER == SAMPLER_EXACT || CHANNELS <= MOST_LEAN_CHANNELS ? 3 : 2)
 resize_ragged(const Record* __restrict__ records, Out* __restrict__ target, int outputs, const Batch batch) {
-    using Sampler = Either<PILLOW, PillowSampler, OwnSampler>;
-    using Sum = typename Sampler::Weight;
     const int output = find_record(records, outputs);
     const Record& record = records[output];
-    const Tiling& tiling = record.tiling;
     const Area tile = tile_of(record, batch), picture = without_padding(tile, record);
-    target += output * batch.output_stride;
-    put_padding(Canvas<Out, CHANNELS>(target, tile, record.flip, batch), tile, picture);
+    put_padding(Canvas<Out, CHANNELS>{batch, target, Spot(output, tile, record.flip, batch), false}, tile, picture);
     if (picture.height == 0 || picture.width == 0) return;
 
-    Window* windows = shared_at<Window>(0);
-    const Table rows = {windows, shared_at<u8>(tiling.row_weights), picture.height};
-    const Table columns = {windows + picture.height, shared_at<u8>(tiling.column_weights), picture.width};
-    for (int i = threadIdx.x; i < picture.height + picture.width; i += RAGGED_THREADS) {
-        const int axis = i >= picture.height, place = axis ? i - picture.height : i;
-        const Table table = {axis ? columns.windows : rows.windows, axis ? columns.weights : rows.weights,
-                             axis ? columns.outputs : rows.outputs};
-        const int first = (axis ? picture.left : picture.top) - record.corner[axis];
-        const Filter filter = axis ? batch.column_filter : batch.row_filter;
-        const Sampler sampler(filter, record.box, axis, first + place);
-        if (!PILLOW || !tiling.columns_first) fill_taps(table, place, sampler, axis ? 1 : 1.0f / HEADROOM<In>);
-        else if constexpr (PILLOW) fill_quads(table, place, sampler);
+    static_assert(sizeof(Header<In, CHANNELS>) <= HEADER_BYTES);
+    if (threadIdx.x == RAGGED_THREADS - 1)
+        *shared_at<Header<In, CHANNELS>>(0) = {Image<In, CHANNELS>(record), picture, Spot(output, picture, record.flip, batch)};
+    const int weights = record.recipe.weights;
+    constexpr bool ONLY_INTEGERS = same_type<In, u8> && SAMPLER == SAMPLER_EDGES;
+    if constexpr (same_type<In, u8> && SAMPLER != SAMPLER_EXACT) {
+        if (ONLY_INTEGERS || weights >= WEIGHTS_INTEGER) return resize_picture<SAMPLER, In, int, CHANNELS>(record, picture, target, batch);
+    } else if constexpr (same_type<In, float> && SAMPLER == SAMPLER_EDGES) {
+        if (weights == WEIGHTS_DOUBLE) return resize_picture<SAMPLER, In, double, CHANNELS>(record, picture, target, batch);
     }
-    __syncthreads();
-
-    const Image<In, CHANNELS> image(record);
-    const Canvas<Out, CHANNELS> canvas(target, picture, record.flip, batch);
-    if constexpr (is_float<In> && same_type<In, Out>) {
-        if (batch.moves) return move_pixels(image, rows, columns, canvas);
-    }
-    const int line = tiling.lines + threadIdx.x / WARP * tiling.line_bytes;
-    if (!PILLOW || !tiling.columns_first) {
-        rows_first(image, rows, columns, shared_at<Sum>(line), canvas);
-    } else if constexpr (PILLOW) {
-        columns_first(image, record.box.inputs[0] - 1, rows, columns, shared_at<u32>(line),
-                      shared_at<u32>(tiling.middle), canvas);
-    }
+    if constexpr (!ONLY_INTEGERS) resize_picture<SAMPLER, In, float, CHANNELS>(record, picture, target, batch);
 }

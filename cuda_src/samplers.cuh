@@ -4,8 +4,8 @@
 // mirror cuops/resample/conventions/own.py and pillow.py. Windows ascend with the output.
 //
 // Whoever includes this first defines INLINE, `min`, `max`, the type `Real` of our own filters,
-// `sinc` and `exponential` of a Real, `times`: a product that is never contracted with a sum, and
-// `unknown_filter`, which ends the program.
+// `sinc` and `exponential` of a Real, `sine` and `cosine` of a double, `times`: a product that is
+// never contracted with a sum, and `unknown_filter`, which ends the program.
 #pragma once
 
 constexpr int FILTER_NEAREST = 0;
@@ -19,8 +19,10 @@ constexpr int FILTER_AREA = 7;
 constexpr int FILTER_MKS2013 = 8;
 constexpr int FILTER_MKS2021 = 9;
 constexpr int FILTER_HAMMING = 10;
+constexpr int FILTER_RAW_LANCZOS = 11;  // whose zeros keep the residues of a rounded pi
 
 constexpr int PILLOW_WEIGHT_BITS = 22;
+constexpr double PI = 3.14159265358979323846;
 
 struct Filter {
     int kind, antialias;
@@ -63,7 +65,6 @@ INLINE Real own_filter(const Filter& filter, double distance) {
 
 // Lengths count `unit`s to an input, so they are integers, and exact, if the box's edges are.
 struct OwnSampler {
-    using Weight = Real;
     Filter filter;
     double unit, step, width, reach, centre;
     Window window;
@@ -99,6 +100,8 @@ struct OwnSampler {
     }
 };
 
+INLINE double raw_sinc(double x) { return x == 0 ? 1 : sine(times(PI, x)) / times(PI, x); }
+
 INLINE double pillow_filter(int kind, double offset) {
     const double x = fabs(offset);
     switch (kind) {
@@ -108,6 +111,13 @@ INLINE double pillow_filter(int kind, double offset) {
         case FILTER_CUBIC:
             if (x < 1) return times(times(1.5, x) - 2.5, x, x) + 1;
             return x < 2 ? -0.5 * (times(times(x - 5, x) + 8, x) - 4) : 0;
+        case FILTER_HAMMING:
+            if (x == 0 || x >= 1) return x == 0;
+            return times(raw_sinc(x), double(0.54f) + times(double(0.46f), cosine(times(PI, x))));
+        case FILTER_LANCZOS:
+            if (x == floor(x)) return x == 0;
+            [[fallthrough]];
+        case FILTER_RAW_LANCZOS: return offset >= -3 && offset < 3 ? times(raw_sinc(x), raw_sinc(x / 3)) : 0;
         case FILTER_MKS2013:
             if (x < 0.5) return 17.0 / 16 - times(x, x, 7.0 / 4);
             if (x < 1.5) return times(1 - x, 7.0 / 4 - x);
@@ -124,15 +134,16 @@ INLINE double pillow_filter(int kind, double offset) {
 
 // The host has rounded the box to float32.
 struct PillowSampler {
-    using Weight = int;
     int kind;
     double centre, squeeze;
     Window window;
 
-    INLINE PillowSampler(const Filter& filter, const Box& box, int axis, int output) : kind(filter.kind) {
-        const double start = box.start[axis], step = box.length[axis] / box.outputs[axis];
+    INLINE PillowSampler(const Filter& filter, const Box& box, int axis, int output, bool in_float32 = false)
+        : kind(filter.kind) {
+        const auto rounded = [&](double x) { return in_float32 ? float(x) : x; };
+        const double start = box.start[axis], step = rounded(box.length[axis] / box.outputs[axis]);
         const double stretch = max(step, 1.0), reach = times(double(filter.radius), stretch);
-        centre = start + times(output + 0.5, step);
+        centre = rounded(start + times(output + 0.5, step));
         if (skips(box, axis)) {
             kind = FILTER_NEAREST;
             centre = start + output + 0.5;  // past 2^24 inputs, `step` may not be 1
@@ -153,17 +164,32 @@ struct PillowSampler {
         return stays || (crops(0) && crops(1));
     }
 
-    INLINE double offset(int input) const { return times(input - centre + 0.5, squeeze); }
-    INLINE double raw(int input) const { return pillow_filter(kind, offset(input)); }
+    INLINE double raw(int input) const { return pillow_filter(kind, times(input - centre + 0.5, squeeze)); }
 
     template <class Take> INLINE void weigh(Take take) const {
         double total = 0;
 #pragma unroll 1
         for (int input = window.first; input < window.end; ++input) total += raw(input);
 #pragma unroll 1
+        for (int input = window.first; input < window.end; ++input) take(input, total != 0 ? raw(input) / total : 0);
+    }
+
+    INLINE double largest_weight() const {
+        double total = 0, largest = 0;
+#pragma unroll 1
         for (int input = window.first; input < window.end; ++input) {
-            const double scaled = total != 0 ? raw(input) / total * (1 << PILLOW_WEIGHT_BITS) : 0;
-            take(input, int(scaled + copysign(0.5, scaled)));
+            const double weight = raw(input);
+            total += weight, largest = max(largest, weight);
         }
+        return total != 0 ? largest / total : 0;
     }
 };
+
+// Where an axis grows, the first output has a weight of 1 or more, and none reaches 2.
+constexpr int LEAST_SHORT_BITS = 14;
+
+// Whether an int16 holds this weight with one more than these fraction bits.
+INLINE bool has_spare_bit(double weight, int bits) { return 0.5 + times(weight, double(2 << bits)) < 1 << 15; }
+
+// A weight rounded to `bits` fraction bits, with ties away from zero, in units of the last.
+INLINE int fixed_point(double weight, int bits) { return int(times(weight, double(1 << bits)) + copysign(0.5, weight)); }

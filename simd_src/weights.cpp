@@ -5,16 +5,6 @@
 
 namespace {
 
-INLINE double raw_weight(const OwnSampler& sampler, int input) { return sampler.raw(input); }
-
-// The shared sampler leaves out the filters that need a sine, whose last bit a GPU may not match.
-INLINE double raw_weight(const PillowSampler& sampler, int input) {
-    const double x = fabs(sampler.offset(input));
-    if (sampler.kind == FILTER_LANCZOS) return x < 3 ? sinc(x) * sinc(x / 3) : 0;
-    if (sampler.kind != FILTER_HAMMING) return sampler.raw(input);
-    return x == 0 ? 1 : x < 1 ? sinc(x) * (0.54f + 0.46f * cos(3.14159265358979323846 * x)) : 0;
-}
-
 // Calls take(output, window, weights) for each output. The weights add up to 1, or are all 0.
 template <class Sampler, class Take> INLINE void weigh(const Filter& filter, const Box& box,
                                                        int axis, Range outputs, i64 span_size,
@@ -25,7 +15,7 @@ template <class Sampler, class Take> INLINE void weigh(const Filter& filter, con
         const int first = sampler.window.first, count = sampler.window.end - first;
         if (count > span_size) __builtin_trap();
         double total = 0;
-        for (int k = 0; k < count; ++k) total += weights[k] = raw_weight(sampler, first + k);
+        for (int k = 0; k < count; ++k) total += weights[k] = sampler.raw(first + k);
         for (int k = 0; k < count; ++k) weights[k] = total != 0 ? weights[k] / total : 0;
         take(o - outputs.start, sampler.window, weights);
     }
@@ -52,8 +42,7 @@ bool fill(const Filter& filter, const Box& box, int axis, Range outputs, const S
 
 // As many fraction bits as leave the largest weight of the whole axis in an int16.
 int bits_of_shorts(const Filter& filter, const Box& box, int axis, i64 span_size) {
-    // Where the axis grows, the first output has a weight of 1 or more, and none reaches 2.
-    if (box.length[axis] <= box.outputs[axis]) return 14;
+    if (box.length[axis] <= box.outputs[axis]) return LEAST_SHORT_BITS;
     double peak = 0;
     weigh<PillowSampler>(filter, box, axis, {0, box.outputs[axis]}, span_size,
                          [&](i64, Window window, const double* exact) {
@@ -61,7 +50,7 @@ int bits_of_shorts(const Filter& filter, const Box& box, int axis, i64 span_size
                                  peak = max(peak, exact[k]);
                          });
     int bits = 0;
-    while (bits < PILLOW_WEIGHT_BITS && 0.5 + peak * (2 << bits) < 1 << 15) ++bits;
+    while (bits < PILLOW_WEIGHT_BITS && has_spare_bit(peak, bits)) ++bits;
     return bits;
 }
 
@@ -83,8 +72,7 @@ Spans sampled_spans(const Sampling& sampling, const Box& box, int axis, Range ou
                          ? PILLOW_WEIGHT_BITS
                          : bits_of_shorts(filter, box, axis, tables.span_size);
     fill<PillowSampler, i32>(filter, box, axis, outputs, tables, [&](double weight) {
-        return i32(weight * (1 << bits) + copysign(0.5, weight)) *
-               (1 << (PILLOW_WEIGHT_BITS - bits));
+        return fixed_point(weight, bits) * (1 << (PILLOW_WEIGHT_BITS - bits));
     });
     spans.rounding = {true, PILLOW_WEIGHT_BITS, 0, 255};
     return spans;

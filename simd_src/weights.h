@@ -8,6 +8,8 @@
 using Real = double;
 INLINE double times(double a, double b) { return a * b; }
 INLINE double exponential(double x) { return exp(x); }
+INLINE double sine(double x) { return sin(x); }
+INLINE double cosine(double x) { return cos(x); }
 
 // The sine of a rounded multiple of pi is not quite zero, and would let a NaN through.
 INLINE double sinc(double x) {

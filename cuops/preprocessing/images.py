@@ -101,7 +101,9 @@ def channels_hint(channels: int) -> str:
 def _checked_list(images: list[Any], planar: bool) -> tuple[list[Array], Sizes, Pixel]:
     if not images:
         raise ValueError("images must hold at least one image, got an empty list")
-    if planar or not _are_alike(images):
+    if _are_alike(images):
+        images = [x.transpose(1, 2, 0) for x in images] if planar else images
+    else:
         images = [_as_image(f"images[{index}]", x, planar) for index, x in enumerate(images)]
         _check_each(images)
         if is_traced(images[0]):

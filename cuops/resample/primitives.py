@@ -206,20 +206,81 @@ def unless_rows_grow(source: Any, target: Any) -> Any:
     return target[0] <= source[0]
 
 
+#: Where output o of m lies among n inputs. A name that ends in 32 rounds that to float32.
+#:
+#: Under these, a filter is cut off at the ends of the axis, and its weights are normalised:
+#:   exact      no rounding
+#:   edges      start + (o + 0.5) * step in float64, from a float32 box; edges32 rounds the step
+#:
+#: The others take no box. Their taps outside the axis read its ends, and their cubic has a = -0.75.
+#: These step by 1 / (m / n), and weigh by polynomials in a position's fraction, at its precision:
+#:   centres    (o + 0.5) * step - 0.5; in float64, a sample within 1e-9 of a pixel is on it
+#:   starts     o * step
+#:
+#: These step by n / m, which a name that ends in 32 rounds too, and weigh by float64 distances:
+#:   fused      (o + 0.5) * step - 0.5, rounded once
+#:   starts32   o * step
+#:   middles32  (o + 0.5) * step
+#:   summed     step / 2 + step + step + ...
+Positions = Literal[
+    "exact",
+    "edges",
+    "edges32",
+    "centres",
+    "centres32",
+    "starts",
+    "fused",
+    "fused32",
+    "starts32",
+    "middles32",
+    "summed",
+]
+
+#: What the weights are, and how their sums round.
+#:   float      float32, in any order
+#:   double     `Arithmetic.ordered`, with float32 after each pass
+#:
+#: The others take uint8:
+#:   integer    22 fraction bits, with uint8 after each pass
+#:   short      the same, with as many bits as leave the largest weight of the axis in an int16;
+#:              under "edges", or for linear and cubic under "fused"
+#:   fixed11    each tap on its own to 11 bits, ties to even; the exact sum rounds once, ties up
+#:   fixed8     the same with 8 bits
+#:   truncated  two taps of 11 bits, under the formula "truncated_rows"
+#:   ones       the exact sum of a block, times the float32 nearest to 1 / area
+Weights = Literal["float", "double", "integer", "short", "fixed11", "fixed8", "truncated", "ones"]
+
+#: Takes an image's (rows, columns) before and after, or arrays of each.
+SizeTest = Callable[[Any, Any], Any]
+
+
 class Sampler(NamedTuple):
-    """The settings of cuda_src/samplers.cuh, with one method and radius for each axis."""
+    """How a kernel computes weights, with one method and radius for each axis.
+
+    cuda_src/samplers.cuh and cuda_src/preprocess_taps.cuh define the methods.
+    """
 
     methods: tuple[str, ...]
     radii: tuple[float, ...]
     antialias: bool
-    #: Positions are rounded as Pillow's are, from a float32 box. Otherwise they are exact.
-    from_edges: bool = False
-    #: "integer" has 22 fraction bits, and "short" as many as fit an int16. Both take uint8, and
-    #: round to it after each pass.
-    weights: Literal["float", "integer", "short"] = "float"
-    #: The order of the last two passes, from their (rows, columns) before and after. It also takes
-    #: arrays of each.
-    rows_first: Callable[[Any, Any], Any] = unless_rows_grow
+    positions: Positions = "exact"
+    weights: Weights = "float"
+    #: The order of the last two passes.
+    rows_first: SizeTest = unless_rows_grow
+    #: Samplers that take this one's place at some sizes. The last whose test holds wins. Only a
+    #: sampler that takes no box has them, and they take none either.
+    exceptions: tuple[tuple[SizeTest, "Sampler"], ...] = ()
+
+    @classmethod
+    def of_taps(
+        cls, method: str, taps: int, positions: Positions, weights: Weights = "float"
+    ) -> "Sampler":
+        """One method along two axes, without antialiasing."""
+        return cls((method,) * 2, (taps / 2,) * 2, False, positions, weights)
+
+    @property
+    def from_edges(self) -> bool:
+        return self.positions in ("edges", "edges32")
 
     def span_size(self, axis: int, step: Any) -> Any:
         """A bound on the taps of an output, where outputs are `step` inputs apart. Not rounded."""

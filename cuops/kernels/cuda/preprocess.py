@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from cuops.kernels.cuda import driver, sources
 from cuops.kernels.cuda.device import readable
 from cuops.kernels.cuda.driver import DeviceArray
 from cuops.kernels.cuda.launch import C_TYPES, SHARED_BYTES, WIDEST_ACCESS, kernel
+from cuops.preprocessing.geometry import Geometry
 from cuops.preprocessing.plan import Preprocess, images_and_batch
 from cuops.preprocessing.values import Values
 from cuops.resample.primitives import LONGEST_FLOAT32_SUM, Sampler, never
@@ -26,6 +27,7 @@ _FILE = "preprocess.cu"
 SHRINKS = 2 ** (np.arange(-4, 49) / 4)
 
 #: Largest first. Wide tiles keep a warp's lanes busy, and high ones share the columns' weights.
+#: A block has a thread for each row and each column.
 _TILES = (
     (32, 128),
     (32, 64),
@@ -39,46 +41,84 @@ _TILES = (
     (1, 1),
 )
 
+_ELEMENTS = frozenset({"uint8", "float16", "bfloat16", "float32"})
+_MOST_CHANNELS = 4
+_AREAS = ("area", "mean")
+#: The weights whose first pass is rounded, so that the order of the passes shows.
+_STORED = ("integer", "short", "double")
+_LONGEST_DOUBLE_SUM = 128  # one thread adds the square of this many taps
+_LONGEST_BLOCK = 256  # along each axis; float32 holds the sum of its bytes
+#: Past this, positions in float32 stray from their tiles, and looking at a whole axis is slow.
+_LONGEST_SIDE = 2**16 - 1
 
-class Support(NamedTuple):
-    """How far a filter reads on each side, in inputs: at a shrink s, ``fixed + radius * s``."""
 
-    fixed: float
-    radius: float
+def _family(sampler: Sampler) -> str:
+    """Which of the kernel's samplers serves."""
+    return "exact" if sampler.positions == "exact" else "edges" if sampler.from_edges else "taps"
+
+
+def _number(group: str, name: str) -> int:
+    return sources.constant(_FILE, f"{group}_{name}".upper().replace("-", "_"))
 
 
 @functools.lru_cache(64)
-def tilings(size: Shape, channels: int, reach: Support) -> NDArray[Any]:
-    """The `Tiling` of each class with rows first, and then of each with columns first."""
-    none = np.zeros((), sources.struct_dtype(_FILE, "Tiling"))
-    table = []
-    for columns_first in (False, True):
-        for shrink in SHRINKS.tolist():
-            tiling = _largest(size, channels, reach, shrink, columns_first)
-            table.append(none if tiling is None else sources.record(_FILE, "Tiling", **tiling))
-        table.append(none)
-    return np.array(table)
+def recipes(sampler: Sampler, size: Shape, channels: int) -> NDArray[np.void]:
+    """The `Recipe` of each class with rows first, and of each with columns first if that shows.
+
+    They are plain bytes, which NumPy copies without a look at each field.
+    """
+    orders = (False, True) if sampler.weights in _STORED else (False,)
+    table = np.zeros((len(orders), len(SHRINKS) + 1), sources.struct_dtype(_FILE, "Recipe"))
+    table["positions"] = _number("positions", sampler.positions)
+    table["weights"] = _number("weights", sampler.weights)
+    table["filters"] = [
+        sources.record(
+            _FILE,
+            "Filter",
+            kind=_number("filter", "lanczos" if method.startswith("lanczos") else method),
+            antialias=sampler.antialias,
+            radius=radius,
+        )
+        for method, radius in zip(sampler.methods, sampler.radii, strict=True)
+    ]
+    for row, columns_first in zip(table["tiling"], orders, strict=True):
+        for i, shrink in enumerate(SHRINKS.tolist()):
+            if tiling := _largest(sampler, size, channels, shrink, columns_first):
+                row[i] = sources.record(_FILE, "Tiling", **tiling)
+    return table.ravel().view((np.void, table.itemsize))
+
+
+def _taps(sampler: Sampler, shrink: float) -> int:
+    """A bound for both axes, with one to spare for the rounding of positions."""
+    stretch, widths = max(shrink, 1), []
+    for method, radius in zip(sampler.methods, sampler.radii, strict=True):
+        widens = sampler.antialias and method != "nearest"
+        widths.append(stretch + 1 if method in _AREAS else 2 * radius * (stretch if widens else 1))
+    return int(max(widths)) + 2
 
 
 def _largest(
-    size: Shape, channels: int, reach: Support, shrink: float, columns_first: bool
+    sampler: Sampler, size: Shape, channels: int, shrink: float, columns_first: bool
 ) -> dict[str, int] | None:
-    # One tap and one input to spare, for the rounding of positions.
-    taps = int(2 * (reach.fixed + reach.radius * max(shrink, 1))) + 2
-    if taps > LONGEST_FLOAT32_SUM:
+    taps, is_double = _taps(sampler, shrink), sampler.weights == "double"
+    if taps > (_LONGEST_DOUBLE_SUM if is_double else LONGEST_FLOAT32_SUM):
         return None
+    if sampler.weights == "ones" and shrink > _LONGEST_BLOCK:
+        return None
+    is_direct = is_double or (_family(sampler) == "taps" and sampler.methods[0] not in _AREAS)
     for most_rows, most_columns in _TILES:
         down, across = ceil_div(size[0], most_rows), ceil_div(size[1], most_columns)
         height, width = min(size[0], most_rows), ceil_div(size[1], across)
         rows, columns = (math.ceil((n - 1) * shrink) + taps + 1 for n in (height, width))
-        if columns_first:
+        weight_bytes, line_bytes, middle_bytes = (8 if is_double else 4) * taps, 0, 0
+        if columns_first and not is_direct:
             weight_bytes, line_bytes = 16 * _quads(taps), 16 * _quads(columns) * channels
             middle_bytes = 4 * _quads(rows) * width * channels
-        else:
-            line = _rounded_up(columns * channels, sources.constant(_FILE, "LANE_BYTES"))
-            weight_bytes, line_bytes, middle_bytes = 4 * taps, 4 * line, 0
+        elif not is_direct:  # a lane stores the sums of four pixels, or of LANE_BYTES
+            elements = _rounded_up(columns, 4) * channels
+            line_bytes = 4 * _rounded_up(elements, sources.constant(_FILE, "LANE_BYTES"))
         parts = {  # each is where the part of that many bytes ends
-            "row_weights": 8 * (height + width),
+            "row_weights": sources.constant(_FILE, "HEADER_BYTES") + 8 * (height + width),
             "column_weights": height * weight_bytes,
             "lines": width * weight_bytes,
             "middle": sources.constant(_FILE, "RAGGED_THREADS") // 32 * line_bytes,
@@ -88,7 +128,8 @@ def _largest(
         offsets = dict(zip(parts, ends, strict=True))
         if offsets["shared_bytes"] <= SHARED_BYTES and down * across < 2**31:
             tiles = {"height": height, "width": width, "across": across, "count": down * across}
-            return {**tiles, **offsets, "columns_first": columns_first, "line_bytes": line_bytes}
+            path = {"columns_first": columns_first, "is_direct": is_direct}
+            return {**tiles, **offsets, **path, "line_bytes": line_bytes}
     return None
 
 
@@ -101,31 +142,15 @@ def _rounded_up(count: int, unit: int = WIDEST_ACCESS) -> int:
     return ceil_div(count, unit) * unit
 
 
-class Setup(NamedTuple):
-    """What does not depend on the images' sizes or on the boxes."""
-
-    batch: NDArray[Any]
-    tilings: NDArray[Any]
-
-
 @functools.lru_cache(64)
-def setup_of(
-    sampler: Sampler,
-    picks: bool,
-    size: Shape,
-    channels_first: bool,
-    normalises: bool,
-    levels: bytes,
-) -> Setup:
-    """`levels` holds the gains, the biases and the padding."""
+def _batch(size: Shape, channels_first: bool, normalises: bool, levels: bytes) -> NDArray[Any]:
+    """The struct `Batch`. `levels` holds the gains, the biases and the padding."""
     gain, bias, padding = np.frombuffer(levels).reshape(3, -1)
-    channels = len(gain)
+    channels, (height, width) = len(gain), size
     with np.errstate(all="ignore"):
         bias = np.where(bias == 0, -0.0, bias)  # which leaves the sign of a zero alone
         gain, bias, padding = np.array([gain, bias, padding * gain + bias], np.float32)
-    filters = [_axis_filter(*axis, sampler.antialias) for axis in zip(*sampler[:2], strict=True)]
-    height, width = size
-    batch = sources.record(
+    return sources.record(
         _FILE,
         "Batch",
         channel_stride=height * width if channels_first else 1,
@@ -133,36 +158,18 @@ def setup_of(
         output_stride=height * width * channels,
         height=height,
         width=width,
-        moves=picks and not normalises,
-        row_filter=filters[0][0],
-        column_filter=filters[1][0],
+        normalises=normalises,
         gain=gain,
         bias=bias,
         padding=padding,
     )
-    reach = Support(*map(max, filters[0][1], filters[1][1]))
-    table = tilings(size, channels, reach)
-    return Setup(batch, table.view((np.void, table.itemsize)))
-
-
-def _axis_filter(method: str, radius: float, antialias: bool) -> tuple[dict[str, Any], Support]:
-    if method == "nearest":
-        return _filter(method, 0.5, False)
-    if method == "area":
-        return _filter(method, 0.5, True)[0], Support(0.5, 0.5)
-    kind = "lanczos" if method.startswith("lanczos") else method
-    return _filter(kind, radius, antialias)
-
-
-def _filter(kind: str, radius: float, antialias: bool) -> tuple[dict[str, Any], Support]:
-    number = sources.constant(_FILE, f"FILTER_{kind.upper()}")
-    fields = {"kind": number, "antialias": antialias, "radius": radius}
-    return fields, Support(0, radius) if antialias else Support(radius, 0)
 
 
 def preprocess(plan: Preprocess, source: Layout, target: Layout) -> Program | None:
-    sampler = plan.rule.sampler(plan.dtype_name)
-    if sampler is None or not _serves(plan, sampler):
+    sampler, values = plan.rule.sampler(plan.dtype_name), plan.values
+    if sampler is None or values.channels > _MOST_CHANNELS:
+        return None
+    if not {plan.dtype_name, values.result} <= _ELEMENTS:
         return None
 
     def run(*arrays: DeviceArray) -> None:
@@ -172,110 +179,82 @@ def preprocess(plan: Preprocess, source: Layout, target: Layout) -> Program | No
     return Program(run)
 
 
-_ELEMENTS = frozenset({"uint8", "float16", "bfloat16", "float32"})
-_MOST_CHANNELS = 4
-#: The others need a sine, whose last bit on a device may not be the host's.
-_EXACT_METHODS = ("nearest", "box", "linear", "cubic", "mks2013", "mks2021")
-
-
 def run_ragged(
     plan: Preprocess, sampler: Sampler, images: Sequence[DeviceArray], out: DeviceArray
 ) -> Sequence[int]:
     """Fill the outputs that the kernel can make, and return the numbers of the others."""
-    count = len(plan.geometry.image_index)
-    levels = (
-        plan.values.gain.tobytes() + plan.values.bias.tobytes() + plan.values.pad_value.tobytes()
-    )
-    setup = setup_of(
-        sampler._replace(rows_first=never),
-        plan.rule.picks,
-        plan.geometry.size,
-        plan.values.channels_first,
-        plan.values.normalises,
-        levels,
-    )
-    records = _records(plan, sampler, setup.tilings)
-    tiling = records["tiling"]
+    geometry, values, count = plan.geometry, plan.values, len(plan.geometry.image_index)
+    records = _records(geometry, sampler, values.channels)
+    tiling = records["recipe"]["tiling"]
     tiles = tiling["count"].astype(np.int64)
     ends = np.add.accumulate(tiles)
     blocks = int(ends[-1])
     if not 0 < blocks < AXIS_LIMIT:
         return range(count)
     records["first_tile"] = ends - tiles
-    images, places = _with_packed_rows(plan, images)  # this keeps any copies until the launch
-    records["place"] = places.take(plan.geometry.image_index, axis=0)
+    images, places = _aligned(images, STORAGE[plan.dtype_name].itemsize)  # keeps any copies alive
+    records["place"] = places.take(geometry.image_index, axis=0)
 
-    types = C_TYPES[plan.dtype_name], C_TYPES[plan.values.result]
+    levels = values.gain.tobytes() + values.bias.tobytes() + values.pad_value.tobytes()
+    batch = _batch(geometry.size, values.channels_first, values.normalises, levels)
+    types = C_TYPES[plan.dtype_name], C_TYPES[values.result]
     table = driver.upload_in_stream(records.view(np.uint8))
-    kernel(_FILE, "resize_ragged", *types, plan.values.channels, int(sampler.from_edges))(
+    kernel(_FILE, "resize_ragged", *types, values.channels, _number("sampler", _family(sampler)))(
         (blocks,),
         (sources.constant(_FILE, "RAGGED_THREADS"),),
-        (table, out, np.int32(count), setup.batch),
+        (table, out, np.int32(count), batch),
         shared_mem=int(tiling["shared_bytes"].max()),
     )
     remaining: list[int] = (tiles == 0).nonzero()[0].tolist()
     return remaining
 
 
-def _serves(plan: Preprocess, sampler: Sampler) -> bool:
-    if (
-        plan.values.channels > _MOST_CHANNELS
-        or not {plan.dtype_name, plan.values.result} <= _ELEMENTS
-    ):
-        return False
-    if sampler.from_edges:
-        return sampler.weights == "integer" and sampler.methods[0] in _EXACT_METHODS
-    return True
-
-
-def _records(plan: Preprocess, sampler: Sampler, table: NDArray[Any]) -> NDArray[Any]:
+def _records(geometry: Geometry, sampler: Sampler, channels: int) -> NDArray[Any]:
     """Every field but those that say where the image and the tiles are."""
-    records = np.empty(len(plan.geometry.image_index), sources.struct_dtype(_FILE, "Record"))
-    inputs = plan.geometry.image_sizes.take(plan.geometry.image_index, axis=0)
-    edges, first_class = plan.geometry.boxes, 0
-    if sampler.from_edges:
-        edges = edges.astype(np.float32)
-        first_class = ~sampler.rows_first(inputs.T, plan.geometry.resized.T) * (len(table) // 2)
+    records = np.empty(len(geometry.image_index), sources.struct_dtype(_FILE, "Record"))
+    inputs, outputs = geometry.image_sizes.take(geometry.image_index, axis=0), geometry.resized
+    edges = geometry.boxes.astype(np.float32) if sampler.from_edges else geometry.boxes
     starts = edges[:, 1::-1]
     lengths = edges[:, :1:-1] - starts
     box = records["box"]
-    box["start"], box["length"], box["inputs"] = starts, lengths, inputs
-    box["outputs"], records["corner"], records["flip"] = (
-        plan.geometry.resized,
-        plan.geometry.corner,
-        plan.geometry.flip,
-    )
-    shrinks = lengths / plan.geometry.resized
-    classes = first_class + SHRINKS.searchsorted(np.maximum(shrinks[:, 0], shrinks[:, 1]))
-    # As plain bytes, which NumPy copies without a look at each field.
-    records["tiling"].view(table.dtype)[:] = table.take(classes)
+    box["start"], box["length"], box["inputs"], box["outputs"] = starts, lengths, inputs, outputs
+    records["corner"], records["flip"] = geometry.corner, geometry.flip
+    shrinks = lengths / outputs
+    classes = SHRINKS.searchsorted(np.maximum(shrinks[:, 0], shrinks[:, 1]))
+    if sampler.positions != "exact" and sampler.weights != "integer":
+        sides = np.maximum(inputs, outputs)
+        if sides.max() > _LONGEST_SIDE:
+            classes[sides.max(axis=1) > _LONGEST_SIDE] = len(SHRINKS)
+
+    def chosen(sampler: Sampler) -> Any:
+        table, rows = recipes(sampler._replace(rows_first=never), geometry.size, channels), classes
+        if sampler.weights in _STORED:
+            rows = rows + np.where(sampler.rows_first(inputs.T, outputs.T), 0, len(table) // 2)
+        return table.take(rows)
+
+    usual = chosen(sampler)
+    for applies, other in sampler.exceptions:
+        if np.count_nonzero(some := applies(inputs.T, outputs.T)):
+            np.copyto(usual, chosen(other), where=some)
+    records["recipe"].view(usual.dtype)[:] = usual
     return records
 
 
-def _with_packed_rows(
-    plan: Preprocess, images: Sequence[DeviceArray]
+def _aligned(
+    images: Sequence[DeviceArray], itemsize: int
 ) -> tuple[Sequence[DeviceArray], NDArray[np.int64]]:
-    """The images, copied only where the kernel cannot read them, and each address and pitch."""
-    layouts = _layouts(images)
-    itemsize = STORAGE[plan.dtype_name].itemsize
-    address, pitch, pixel_stride, channel_stride = layouts.T
-    scattered = (pixel_stride != plan.values.channels * itemsize) & (
-        plan.geometry.image_sizes[:, 1] > 1
-    )
-    if plan.values.channels > 1:
-        scattered |= channel_stride != itemsize
-    if itemsize > 1:
-        scattered |= (address | pitch) % itemsize != 0
-    if np.count_nonzero(scattered):
-        if isinstance(images, list):
-            images = [readable(x) if s else x for x, s in zip(images, scattered, strict=True)]
-        else:
-            images = readable(images)
-        layouts = _layouts(images)
-    return images, layouts[:, :2]
+    """The images, copied only where their elements are not aligned, and their `_places`."""
+    places = _places(images)
+    if itemsize == 1 or not np.count_nonzero(stray := places & (itemsize - 1)):
+        return images, places
+    if isinstance(images, list):
+        images = [readable(x) if s.any() else x for x, s in zip(images, stray, strict=True)]
+    else:
+        images = readable(images)
+    return images, _places(images)
 
 
-def _layouts(images: Any) -> NDArray[np.int64]:
+def _places(images: Any) -> NDArray[np.int64]:
     """The address and the three strides of each image."""
     if isinstance(images, list):
         numbers = []
@@ -283,10 +262,10 @@ def _layouts(images: Any) -> NDArray[np.int64]:
             numbers.append(x.data.ptr)
             numbers += x.strides
         return np.fromiter(numbers, np.int64, len(numbers)).reshape(-1, 4)
-    layouts = np.empty((len(images), 4), np.int64)
-    layouts[:, 0] = images.data.ptr + np.arange(len(images)) * images.strides[0]
-    layouts[:, 1:] = images.strides[1:]
-    return layouts
+    places = np.empty((len(images), 4), np.int64)
+    places[:, 0] = images.data.ptr + np.arange(len(images)) * images.strides[0]
+    places[:, 1:] = images.strides[1:]
+    return places
 
 
 _PLACE_FILE = "preprocess_finish.cu"

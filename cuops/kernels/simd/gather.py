@@ -110,12 +110,14 @@ def _given_spans(
 
 def sampled(plan: Sampled, source: Layout, target: Layout) -> Program | None:
     sampler, dtype_names = plan.sampler, (source.dtype_name, target.dtype_name)
+    if not samples(sampler, *dtype_names):
+        return None
     inputs, outputs = ([x.shape[axis] for axis in plan.axes] for x in (source, target))
     sizes = [
         min(int(sampler.span_size(i, n / m)), n)
         for i, (n, m) in enumerate(zip(inputs, outputs, strict=True))
     ]
-    if not (samples(*dtype_names) and max(sizes) <= LONGEST_FLOAT32_SUM and _fit(sizes)):
+    if not (max(sizes) <= LONGEST_FLOAT32_SUM and _fit(sizes)):
         return None
     if max(map(int.__mul__, sizes, outputs)) > _MOST_SAMPLED_WEIGHTS:
         return None
@@ -149,8 +151,10 @@ def _sampled_spans(
 _kept_spans = functools.lru_cache(512)(_sampled_spans)
 
 
-def samples(source: str, target: str) -> bool:
-    """Whether the kernels compute weights between these dtypes. They have no float64 ones."""
+def samples(sampler: Sampler, source: str, target: str) -> bool:
+    """Whether the kernels compute these weights between these dtypes. They have no float64 ones."""
+    if sampler.positions not in ("exact", "edges") or sampler.weights not in _WEIGHTS:
+        return False
     return source in DTYPES and target in DTYPES and sum_dtype(source, target) == "float32"
 
 

@@ -60,11 +60,11 @@ def _converts(plan: Preprocess) -> bool:
 
 
 def _sampler(plan: Preprocess) -> Sampler | None:
-    if not samples(plan.dtype_name, plan.values.resized):
-        return None
     sampler = plan.rule.sampler(plan.dtype_name)
+    if sampler is None or not samples(sampler, plan.dtype_name, plan.values.resized):
+        return None
     # A sum of one term changes the bits of some floats, and a running sum restarts at each output.
-    if sampler and plan.rule.picks and (plan.dtype_name in FLOATS or sampler.from_edges):
+    if plan.rule.picks and (plan.dtype_name in FLOATS or sampler.from_edges):
         return None
     return sampler
 

@@ -17,7 +17,7 @@ from cuops.resample.conventions.settings import Settings
 from cuops.resample.conventions.taps import clamped_spans, merged_spans, running_sums
 from cuops.resample.filters import Floats
 from cuops.resample.plan import Rule, spans_plan
-from cuops.resample.primitives import Arithmetic, Corners, Formula, Gather, TapPairs
+from cuops.resample.primitives import Arithmetic, Corners, Formula, Gather, Sampler, TapPairs
 from cuops.resample.spans import Spans, identity_spans, numbered, unchecked_spans
 from cuops.resample.transposes import diagonal
 
@@ -303,6 +303,11 @@ class Resize(Rule):
                 return _byte_plan(axes, grid, method)
         return super().plan(axes, source, target, dtype_name, result)
 
+    def sampler(self, dtype_name: str) -> Sampler | None:
+        if self.factors or (self.rounds(dtype_name) and dtype_name != "uint8"):
+            return None
+        return _sampler(self.method, self.rounds(dtype_name), self.channels, self.ipp)
+
     def _grid(self, source: Shape, target: Shape) -> tuple[_ScaledAxis, ...]:
         factors = self.factors or [m / n for n, m in zip(source, target, strict=True)]
         return tuple(map(_ScaledAxis, source, target, factors, self.outputs(target)))
@@ -333,6 +338,51 @@ class Resize(Rule):
             return Gather(axes, tuple(map(overlap_spans, grid)), arithmetic)
         sums = Gather(axes, tuple([block_taps(axis, 1).spans() for axis in grid]), arithmetic)
         return Chain(sums, "float32", _times(1 / np.float32(area), axes[0], len(grid[0].kept)))
+
+
+@functools.lru_cache(64)
+def _sampler(method: str, in_bytes: bool, channels: int, ipp: bool) -> Sampler:
+    """The choices of `Resize._method` and `Resize.plan`, for a batch at once."""
+    of, kernel = Sampler.of_taps, method.removesuffix("-exact")
+    if kernel == "nearest":
+        return of(kernel, 1, "starts" if method == kernel else "summed")
+    taps = {"cubic": 4, "lanczos4": 8}.get(kernel, 2)
+    if ipp:
+        least = _IPP_LEAST[kernel]
+        plain = _sampler(method, in_bytes, channels, ipp=False)
+        small = (lambda source, target: np.minimum(*source) < least), plain
+        return of(kernel, taps, "centres")._replace(exceptions=(small,))
+    if not in_bytes:  # halving gives the same weights under linear as under area
+        if method != "area":
+            return of(kernel, taps, "centres32")
+        return of("area", 1, "starts")._replace(exceptions=((_grows, of("overhang", 2, "starts")),))
+    if taps > 2:
+        return of(kernel, taps, "centres32", "fixed11")
+    linear, blocks = of("linear", 2, "centres32", "truncated"), of("mean", 1, "starts", "ones")
+    halves = linear if channels in (1, 3, 4) else blocks  # the ties go up, or else to even
+    if method == "area":
+        grown = of("overhang", 2, "starts", "truncated")
+        exceptions = (_is_in_blocks, blocks), (_halves, halves), (_grows, grown)
+        return of("area", 1, "starts")._replace(exceptions=exceptions)
+    if method == "linear-exact":
+        linear = of("linear", 2, "centres", "fixed8")
+    if halves is not blocks or (method, channels) == ("linear-exact", 2):
+        return linear
+    return linear._replace(exceptions=((_halves, blocks),))
+
+
+def _grows(source: Any, target: Any) -> Any:
+    return (source[0] < target[0]) | (source[1] < target[1])
+
+
+def _halves(source: Any, target: Any) -> Any:
+    return (source[0] == 2 * target[0]) & (source[1] == 2 * target[1])
+
+
+def _is_in_blocks(source: Any, target: Any) -> Any:
+    """As `_integer_steps`."""
+    steps = 1 / np.divide(target, source)
+    return np.logical_and(*(abs(steps - np.rint(steps)) < sys.float_info.epsilon))
 
 
 def _with_cut_blocks(

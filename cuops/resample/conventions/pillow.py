@@ -115,7 +115,7 @@ def filter_spans(
 def filter_sampler(method: str) -> Sampler:
     """The weights of `filter_spans`, along two axes."""
     radius = 0.5 if method == "nearest" else _KERNELS[method][0]
-    return Sampler((method,) * 2, (radius,) * 2, antialias=method != "nearest", from_edges=True)
+    return Sampler((method,) * 2, (radius,) * 2, method != "nearest", "edges")
 
 
 @dataclass(frozen=True)
@@ -181,11 +181,15 @@ class Resize(Rule):
         return replace(self, box=(box[0], box[1]))
 
     def sampler(self, dtype_name: str) -> Sampler | None:
-        if self.box or dtype_name in _WIDE or (self.picks and dtype_name != "uint8"):
+        if self.box or dtype_name in ("uint16", "int32"):
             return None
-        if dtype_name != "uint8":
-            return filter_sampler(self.method)
-        return filter_sampler(self.method)._replace(weights="integer", rows_first=self.height_first)
+        sampler = filter_sampler(self.method)
+        if dtype_name == "uint8":
+            return sampler._replace(weights="integer", rows_first=self.height_first)
+        if not self.rounds(dtype_name):
+            return sampler
+        methods = ("raw-lanczos",) * 2 if self.method == "lanczos3" else sampler.methods
+        return sampler._replace(methods=methods, weights="double", rows_first=self.height_first)
 
     def plan(
         self, axes: tuple[int, ...], source: Shape, target: Shape, dtype_name: str, result: str

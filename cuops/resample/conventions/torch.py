@@ -28,6 +28,7 @@ NEAREST = ("nearest", "nearest-exact")
 FILTERED = ("linear", "cubic", "lanczos3")  # those that take uint8 and antialias, along two axes
 
 METHODS = {name: name for name in (*NEAREST, *FILTERED, "area")}
+_TAPS = {"linear": 2, "cubic": 4, "lanczos3": 6}
 _MOST_WEIGHT_BITS = 22
 _WEIGHTS_AT_ONCE = 2**16
 _SMALL_IMAGE = 128  # up to this height plus width of the result, nearest has a kernel of its own
@@ -67,7 +68,7 @@ class Interpolate(Rule):
             return tuple(map(_area_spans, axes))
         if not self.picks:
             return tuple(self._filter(axis)[0] for axis in axes)
-        small = len(target) == 2 and sum(target) <= _SMALL_IMAGE
+        small = len(target) == 2 and _is_small(source, target)
         positions = map(self._small_nearest if small else self._nearest, axes)
         return tuple(map(picking_spans, map(_pixels, positions, source), source))
 
@@ -85,7 +86,7 @@ class Interpolate(Rule):
     def span_size(self, index: int, step: float) -> float:
         if self.method == "area":
             return step + 2
-        taps = {"linear": 2, "cubic": 4, "lanczos3": 6}.get(self.method, 1)
+        taps = _TAPS.get(self.method, 1)
         return taps * max(step, 1) + 1 if self.antialias else taps
 
     def depends_on_layout(self, dtype_name: str, result: str) -> bool:
@@ -93,9 +94,11 @@ class Interpolate(Rule):
         return not exact and super().depends_on_layout(dtype_name, result)
 
     def sampler(self, dtype_name: str) -> Sampler | None:
-        if self.align_corners or self.factors or not (self.antialias and self.rounds(dtype_name)):
+        if self.align_corners or self.factors:
             return None
-        return filter_sampler(self.method)._replace(weights="short", rows_first=never)
+        if self.rounds(dtype_name):
+            return _byte_sampler(self.method, self.antialias)
+        return _float_sampler(self.method, self.antialias) if self._real == "float32" else None
 
     @property
     def _real(self) -> str:
@@ -164,6 +167,28 @@ class Interpolate(Rule):
         distances = np.abs(offsets - np.clip(positions[:, None] - pixels, 0, 1))
         weights = keys_cubic(distances, -0.75) if cubic else triangle(distances)
         return np.clip(pixels + offsets, 0, axis.inputs - 1), weights
+
+
+def _is_small(source: Any, target: Any) -> Any:
+    return target[0] + target[1] <= _SMALL_IMAGE
+
+
+@functools.cache
+def _byte_sampler(method: str, antialias: bool) -> Sampler:
+    taps = filter_sampler(method) if antialias else Sampler.of_taps(method, _TAPS[method], "fused")
+    return taps._replace(weights="short", rows_first=never)
+
+
+@functools.cache
+def _float_sampler(method: str, antialias: bool) -> Sampler:
+    if antialias:
+        return filter_sampler(method)._replace(positions="edges32")
+    if method in FILTERED:
+        return Sampler.of_taps(method, _TAPS[method], "fused32")
+    if method == "nearest-exact":
+        small = _is_small, Sampler.of_taps("nearest", 1, "middles32")
+        return Sampler.of_taps("nearest", 1, "fused32")._replace(exceptions=(small,))
+    return Sampler.of_taps("mean" if method == "area" else method, 1, "starts32")
 
 
 @functools.lru_cache(256)

@@ -6,7 +6,7 @@ from tests.samples import BFLOAT16, noise
 
 _FUSED = {"u8", "__half", "__nv_bfloat16", "float"}
 VARIANTS = {
-    "resize_ragged": [_FUSED, _FUSED, {"1", "2", "3", "4"}, {"0", "1"}],
+    "resize_ragged": [_FUSED, _FUSED, {"1", "2", "3", "4"}, {"0", "1", "2"}],
     "place_pixels": [{"u8", "i64"}, {"float", "i64"}, {"float", "double"}],
 }
 
@@ -25,11 +25,17 @@ def _case(name, dtype_name, channels, size, tolerance=0, **options):
 
 CASES = [
     _case("placed-exactly", "i8", 5, (9, 140), fit="pad", method="nearest", pad_value=-7),
-    _case("placed", "u1", 3, (20, 21), 2e-6, fit="crop", like="opencv", **_LEVELS),
+    _case("placed", "u1", 5, (20, 21), 2e-6, fit="crop", like="opencv", **_LEVELS),
     _case("float16", "f2", 1, (33, 20), 1e-3, method="lanczos3", fit="pad", pad_value=0.25),
     _case("bfloat16", BFLOAT16, 2, (20, 33), 8e-3, method="area", channels_first=True),
     _case("float32", "f4", 3, (40, 130), 1e-6, method="cubic", fit="crop"),
     _case("bytes", "u1", 4, (35, 9), 1, method="gaussian", fit="pad", pad_value=(1, 2, 3, 4)),
+    _case("opencv", "u1", 3, (40, 130), like="opencv", fit="pad", pad_value=114),
+    _case("opencv-lanczos", "u1", 3, (9, 20), like="opencv", method="lanczos4"),
+    _case("torch", "u1", 3, (20, 33), like="torch", method="cubic"),
+    _case("torch-float32", "f4", 3, (20, 33), 1e-6, like="torch", method="linear"),
+    _case("torch-antialias", "u1", 3, (20, 33), like="torch", method="linear", antialias=True),
+    _case("pillow-float32", "f4", 3, (20, 33), like="pillow", method="lanczos"),
     _case("pillow-12", "u1", 3, (40, 130), like="pillow-12", fit="pad", pad_value=114),
     _case("pillow", "u1", 3, (33, 35), 2e-6, like="pillow", channels_first=True, **_LEVELS),
 ]

@@ -24,6 +24,9 @@ MOST_INSTRUCTIONS = {
     # Pooling
     "NCHW f16 pool 3x3s2": 8,
     "NCHW f16 pool 3x3s2 grad": 8,
+    # Model input
+    "preprocess 64 CHW": 18,
+    "preprocess 64 opencv": 7,
     # Splines
     "zoom 2048^2 f32 x1.5 order3": 40,
 }
@@ -41,11 +44,11 @@ MOST_TRAFFIC = {
     "preprocess 64 linear": (1, 1, 0, 16),
     "preprocess 64 pillow cubic": (1, 1, 0, 16),
     "preprocess 64 cropped views": (1, 1, 0, 16),
-    "preprocess 64 CHW": (65, 1, 0, 40_000),
-    "preprocess 64 BGR views": (65, 1, 0, 40_000),
-    "preprocess 64 opencv": (128, 65, 0, 12_000),
-    "preprocess 64 torch aa": (128, 65, 0, 12_000),
-    "preprocess 64 pillow lanczos": (128, 65, 0, 12_000),
+    "preprocess 64 CHW": (1, 1, 0, 16),
+    "preprocess 64 BGR views": (1, 1, 0, 16),
+    "preprocess 64 opencv": (1, 1, 0, 16),
+    "preprocess 64 torch aa": (1, 1, 0, 16),
+    "preprocess 64 pillow lanczos": (1, 1, 0, 16),
     # New shapes
     "1x1080p u8 linear 224": (1, 1, 0, 0),
     "1x1080p u8 pillow cubic 224": (1, 1, 0, 0),

@@ -9,9 +9,19 @@ from tests.emulator import emulated_gpu
 from tests.pillow_reference import pillow_resize
 from tests.samples import BFLOAT16, assert_same_bits, noise, noise_images
 
-PILLOW_FILTERS = ("nearest", "box", "bilinear", "bicubic", "mks2013", "mks2021")
+PILLOW_FILTERS = (
+    "nearest",
+    "box",
+    "bilinear",
+    "hamming",
+    "bicubic",
+    "lanczos",
+    "mks2013",
+    "mks2021",
+)
 SIZES = [(61, 47), (40, 133), (150, 22), (19, 23), (2, 3), (310, 3), (19, 60), (70, 23)]
 SIZE = (19, 23)
+RECORD_BYTES = 176  # of the upload, for each output
 
 
 def photos(channels=3, dtype="u1", sizes=SIZES):
@@ -106,7 +116,7 @@ def test_one_launch_and_one_upload_without_a_wait(needs_emulator, like, fit):
         batch = cuops.preprocess(images, (224, 224), fit=fit, like=like, method="cubic", std=255)
         uploads, waits, allocated = [device.uploads, device.waits, device.allocated_bytes] - before
     assert (kernel_names(device), uploads, waits) == (["resize_ragged"], 1, 0)
-    assert allocated <= batch.nbytes + 128 * len(images)
+    assert allocated <= batch.nbytes + RECORD_BYTES * len(images)
 
 
 def test_every_method_and_dtype_on_offer_is_fused(needs_emulator):
