@@ -127,6 +127,8 @@ INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check -r requ
 .venv-peers/installed-pillow-12: export PIP_TARGET := .venv-peers/pillow-12
 .venv-peers/installed-pillow-12: export PIP_UPGRADE := 1
 
+.venv-peers/installed-torch-cuda12: INSTALL += $(if $(TORCH_INDEX),,$(error This card needs torch \
+	for CUDA 12.6: set TORCH_INDEX to the index URL that PyTorch's install page gives for it))
 .venv-peers/installed-peers .venv-peers/installed-notebooks: | $(TORCH_FOR_DRIVER)
 
 .venv-emulator/installed-%: $(PINS) | .venv-emulator/bin/pip

@@ -49,7 +49,7 @@ def test_the_pins_suit_the_card_and_the_driver(tmp_path, cuda, capability, expec
 
 @pytest.mark.parametrize("target", ["bench", "notebooks", "gpu", "test-peers"])
 def test_nothing_brings_nvrtc_13_beside_12(tmp_path, target):
-    pins = installs(tmp_path, "12.8", "9.0", target, "test", "kernels")
+    pins = installs(tmp_path, "12.8", "9.0", target, "test", "kernels", "TORCH_INDEX=wheels")
     first, *_, last = pins[".venv-peers"]
     assert (first, last) == ("torch-cuda12", "cuda12")
     assert [venv for venv, names in pins.items() if "emulator" in names] == [".venv-emulator"]
@@ -59,3 +59,9 @@ def test_both_builds_of_torch_are_one_release():
     texts = [(ROOT / f"requirements/{name}.txt").read_text() for name in ("peers", "torch-cuda12")]
     peers, own = (re.search(r"^torch==.*", text, re.M)[0] for text in texts)
     assert own == peers
+
+
+def test_torch_for_cuda_12_needs_its_index(tmp_path, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        installs(tmp_path, "12.8", "9.0", "bench", "TORCH_INDEX=")
+    assert "set TORCH_INDEX" in capfd.readouterr().err
