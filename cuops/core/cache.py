@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from cuops.core import backends
+from cuops.core import axis_cache, backends
 from cuops.core.arrays import Array
 from cuops.core.backends import Backend, Buffer, Layout, Program
 from cuops.core.request import Request
@@ -181,6 +181,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def clear_caches() -> None:
-    """Forget every prepared program, and whether CUDA is usable."""
+    """Forget every prepared program and table, and whether CUDA is usable."""
     CACHE.clear()
+    axis_cache.clear()
     backends.forget_cuda()

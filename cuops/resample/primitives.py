@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.core.axis_cache import per_axis
 from cuops.core.backends import Backend, Layout, Program
 from cuops.core.dtypes import sum_dtype
 from cuops.core.headroom import REACH_THE_LIMIT, slack_of
 from cuops.core.plans import Plan, prepare, shifted, together
 from cuops.core.shapes import Shape
-from cuops.resample.spans import Spans, shifted_rows
+from cuops.resample.spans import Spans, shifted_rows, tables_of
 
 
 class Band(NamedTuple):
@@ -49,30 +50,42 @@ class Band(NamedTuple):
         The last block is filled up with outputs of zero weight.
         """
         dense = np.zeros((len(origins) * outputs, width), self.weights.dtype)
-        offsets = self.starts - np.repeat(origins, outputs)[: self.output_size]
-        columns = offsets[:, None] + np.arange(self.taps)
-        np.put_along_axis(dense[: self.output_size], columns, self.weights, axis=1)
+        self.spread_into(dense, origins.repeat(outputs)[: self.output_size])
         return dense.reshape(len(origins), outputs, width)
 
+    def spread_into(self, dense: NDArray[Any], origins: NDArray[Any]) -> None:
+        """Write output o's weights into row o of a packed table, which begins at ``origins[o]``."""
+        width, item = dense.shape[1], dense.itemsize
+        places = np.arange(0, self.output_size * width, width) + (self.starts - origins)
+        # As one element each, spans move many times faster than by their taps.
+        span = np.dtype((np.void, self.taps * item))
+        anywhere = np.ndarray(dense.size - self.taps + 1, span, dense.data, 0, item)
+        anywhere[places] = np.ascontiguousarray(self.weights).view(span)[:, 0]
 
+
+@per_axis
 def band_of(spans: Spans, dtype_name: str, unit: int = 1) -> Band:
     """The same map as `spans`, with weights of this dtype in which `unit` stands for 1."""
+    given, exact = tables_of(spans)
     taps = min(spans.span_size, spans.input_size)
-    weights = (spans.weights[:, :taps] * unit).astype(dtype_name, copy=False)
-    starts = np.minimum(spans.starts, spans.input_size - taps)
-    moved = np.flatnonzero(starts != spans.starts)
-    weights[moved] = shifted_rows(weights[moved], spans.starts[moved] - starts[moved], taps)
-    live = weights.any(axis=1)
-    if live.any() and not live.all():
+    weights = (exact[:, :taps] if unit == 1 else exact[:, :taps] * unit).astype(dtype_name)
+    all_live = np.count_nonzero(weights[:, 0]) == len(weights)
+    starts = np.minimum(given, spans.input_size - taps)
+    (moved,) = (starts != given).nonzero()
+    if len(moved):
+        weights[moved] = shifted_rows(weights[moved], (given - starts)[moved], taps)
+    if not all_live and (live := weights.any(axis=1)).any():
         # An output without weights can start anywhere; beside its neighbour it widens no window.
         nearest_live = np.where(live, np.arange(len(starts)), live.argmax())
         starts = starts[np.maximum.accumulate(nearest_live)]
+    starts.flags.writeable = weights.flags.writeable = False  # other plans may share them
     return Band(starts, weights, spans.input_size)
 
 
 #: Rounding errors pile up along a sum, and past this many taps float32's would show.
 LONGEST_FLOAT32_SUM = 512
 
+_FLOAT32 = np.finfo(np.float32)
 _WHOLE_WEIGHT = 1e-12  # a span whose weights are this close to 1 lies inside the input
 _FLOAT32_EXCESS = 2.0**-20  # weights that a library made in float32 may pass a total of 1 by this
 
@@ -166,21 +179,27 @@ class Gather(Plan):
         return {axis: bands[axis] for axis in order if axis in bands}
 
 
-@np.errstate(all="ignore")
 def scaled_bands(bands: dict[int, Band], scales: dict[int, float]) -> dict[int, Band]:
     """Bands that each also multiply by their scale. `scales` is in the order of the passes."""
     scaled, so_far = dict(bands), 1.0
     for axis, scale in scales.items():
-        band, so_far = bands[axis], so_far * scale
-        biases = None if band.biases is None else band.biases * so_far
-        scaled[axis] = band._replace(weights=band.weights * scale, biases=biases)
+        so_far *= scale
+        scaled[axis] = _scaled(bands[axis], scale, so_far)
     return scaled
 
 
+@per_axis
+@np.errstate(all="ignore")
+def _scaled(band: Band, scale: float, bias_scale: float) -> Band:
+    biases = None if band.biases is None else band.biases * bias_scale
+    return Band(band.starts, band.weights * scale, band.input_size, biases)
+
+
+@per_axis
 @np.errstate(all="ignore")
 def excess_weight(spans: Spans) -> float:
     """The most by which rounding has carried the weights of one output past 1."""
-    excess = np.einsum("ot->o", spans.weights) - 1
+    excess = np.einsum("ot->o", tables_of(spans)[1]) - 1
     return float(excess.max(initial=0, where=excess < _FLOAT32_EXCESS))
 
 
@@ -190,11 +209,13 @@ def outside_weights(spans: Spans) -> np.ndarray:
     return np.where(np.abs(missing) > _WHOLE_WEIGHT, missing, 0)
 
 
+@per_axis
 def _suits_float32(spans: Spans) -> bool:
     if spans.span_size > LONGEST_FLOAT32_SUM:
         return False
-    sizes, limits = np.abs(spans.weights), np.finfo(np.float32)
-    return bool(sizes.max() <= limits.max and sizes.min(initial=1, where=sizes > 0) >= limits.tiny)
+    sizes = np.abs(tables_of(spans)[1])
+    all_normal = np.count_nonzero(sizes < _FLOAT32.tiny) == np.count_nonzero(sizes == 0)
+    return bool(all_normal and sizes.max() <= _FLOAT32.max)
 
 
 def never(source: Any, target: Any) -> Any:

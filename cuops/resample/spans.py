@@ -135,6 +135,11 @@ def unchecked_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int
     return spans
 
 
+def tables_of(spans: Spans) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """The starts and the weights, without the cost of making them read-only."""
+    return spans._starts, spans._weights
+
+
 def row_chunks(table: NDArray[Any]) -> list[slice]:
     """Runs of a table's rows, short enough that temporaries of their size stay in the cache."""
     rows = max(_CHUNK_WEIGHTS // table.shape[1], 1)
@@ -148,21 +153,26 @@ def trimmed_spans(starts: NDArray[Any], weights: NDArray[Any], input_size: int) 
     """
     width, span_size = weights.shape[1], 1
     for rows in row_chunks(weights):
-        used = weights[rows] != 0
-        leading = used.argmax(axis=1)
-        lengths = (width - used[:, ::-1].argmax(axis=1) - leading) * used.any(axis=1)
-        span_size = max(span_size, int(lengths.max()))
-        starts[rows] = np.clip(starts[rows] + leading, 0, input_size - 1)
-        if len(moved := np.flatnonzero(leading)):
-            weights[rows][moved] = shifted_rows(weights[rows][moved], -leading[moved], width)
+        chunk = weights[rows]
+        (late,) = (chunk[:, 0] == 0).nonzero()
+        if len(late):
+            some = chunk[late]
+            leading = (some != 0).argmax(axis=1)
+            starts[rows][late] += leading
+            chunk[late] = shifted_rows(some, -leading, width)
+        if span_size < width and np.count_nonzero(chunk[:, -1]):
+            span_size = width
+        elif len(used := np.flatnonzero(chunk[:, span_size:].any(axis=0))):
+            span_size += int(used[-1]) + 1
+    np.minimum(np.maximum(starts, 0, out=starts), input_size - 1, out=starts)
     return unchecked_spans(starts, weights[:, :span_size], input_size)
 
 
 def shifted_rows(table: NDArray[Any], shifts: NDArray[Any], width: int) -> NDArray[Any]:
     """Each row moved right by its shift, or left by a negative one, into `width` columns."""
     columns = np.arange(width) - shifts[:, None]
-    present = (columns >= 0) & (columns < table.shape[1])
-    return np.where(present, np.take_along_axis(table, columns * present, axis=1), 0)
+    present = columns.view(np.uintp) < table.shape[1]  # a negative column is then too large
+    return np.where(present, table[np.arange(len(table))[:, None], columns * present], 0)
 
 
 def picking_spans(inputs: NDArray[Any], input_size: int) -> Spans:

@@ -4,8 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
+from cuops.core.axis_cache import per_axis
 from cuops.core.backends import Layout, Program
 from cuops.core.dtypes import sum_dtype
 from cuops.core.plans import in_turn, temporary_layout, together
@@ -19,7 +18,7 @@ from cuops.kernels.cuda.fused.maps import shrink_maps
 from cuops.kernels.cuda.fused.mma import multiply_bytes
 from cuops.kernels.cuda.fused.shrink import shrink
 from cuops.kernels.cuda.fused.splines import resample_splines
-from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage
+from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage, gains, sums_of
 from cuops.kernels.cuda.launch import Headroom, fills_device, holds_fours, kernel, launch, scale_for
 from cuops.resample.primitives import Band, Gather, scaled_bands
 
@@ -29,11 +28,11 @@ Groups = Sequence[tuple[int, ...]]  # the axes of each launch
 def gather(plan: Gather, source: Layout, target: Layout) -> Program:
     dtype_names = source.dtype_name, target.dtype_name
     bands = plan.bands("int32" if plan.fits_int32(*dtype_names) else plan.sums(*dtype_names))
-    alone = [(axis,) for axis in bands]
     if _may_fuse(plan, bands, source, target):
         groups = [*[(axis,) for axis in plan.axes[:-2]], plan.axes[-2:]]
         if fused := _launches(_stages(groups, bands, plan, source, target), plan):
             return fused
+    alone = [(axis,) for axis in bands]
     program = _launches(_stages(alone, bands, plan, source, target), plan)
     assert program is not None  # one axis always has a kernel
     return program
@@ -56,9 +55,9 @@ def _may_fuse(plan: Gather, bands: dict[int, Band], source: Layout, target: Layo
 def _stages(
     groups: Groups, bands: dict[int, Band], plan: Gather, source: Layout, target: Layout
 ) -> list[Stage]:
-    arithmetic, sums = plan.arithmetic, bands[groups[0][0]].weights.dtype.name
+    arithmetic, sums = plan.arithmetic, sums_of(bands[groups[0][0]])
     stored, bits = bool(arithmetic.stored_passes), arithmetic.weight_bits
-    if not stored:
+    if not stored and len(groups) > 1:
         groups = sorted(groups, key=lambda axes: _lateness(axes, bands))
     between, room = target.dtype_name if stored else sums, Headroom()
     if plan.needs_headroom(source.dtype_name):
@@ -80,9 +79,9 @@ def _stages(
     return stages
 
 
-@np.errstate(all="ignore")
+@per_axis
 def _gain(band: Band) -> float:
-    gain = float(np.abs(band.weights).sum(axis=1).max())
+    gain = float(gains(band).max())
     return gain if band.biases is None else 2 * gain + 1  # a fill has the weight that is missing
 
 

@@ -5,6 +5,7 @@ Python takes tile sizes and struct layouts from here, so that they cannot drift 
 
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -72,29 +73,42 @@ def record(file: str, name: str, /, **fields: Any) -> np.ndarray[Any, Any]:
     is a sequence, whose missing tail is zero. A number that does not fit its field raises.
     """
     dtype = struct_dtype(file, name)
-    return np.array(_filled(dtype, fields), dtype)
+    return np.array(_struct_filler(file, name)(fields), dtype)
 
 
-def _filled(dtype: np.dtype[Any], value: Any) -> Any:
+@functools.cache
+def _struct_filler(file: str, name: str) -> Callable[[Any], Any]:
+    return _filler(struct_dtype(file, name))
+
+
+def _filler(dtype: np.dtype[Any]) -> Callable[[Any], Any]:
+    """A function from a value, as `record` takes it, to what NumPy takes for this dtype."""
     if dtype.subdtype:
         item, (length,) = dtype.subdtype
-        return [_filled(item, v) for v in value] + [np.zeros((), item)] * (length - len(value))
-    if dtype.names is None:
-        return value.item() if isinstance(value, np.generic) else value  # a Python int is checked
-    if dtype.names in _DIVISORS:
-        value = _divisor(int(value), dtype.names)
-    if set(value) != set(dtype.names):
-        raise TypeError(f"the struct has fields {dtype.names}, got {tuple(value)}")
-    return tuple(_filled(dtype[name], value[name]) for name in dtype.names)
+        fill, zero = _filler(item), np.zeros((), item)
+        return lambda values: [*map(fill, values), *[zero] * (length - len(values))]
+    names = dtype.names
+    if names is None:
+        return _plain
+    if names in _DIVISORS:
+        return functools.partial(_divisor, is_long="fraction" in names)
+    fillers, known = [(name, _filler(dtype[name])) for name in names], set(names)
+
+    def fill_struct(fields: dict[str, Any]) -> tuple[Any, ...]:
+        if fields.keys() != known:
+            raise TypeError(f"the struct has fields {names}, got {tuple(fields)}")
+        return tuple([fill(fields[name]) for name, fill in fillers])
+
+    return fill_struct
 
 
-def _divisor(value: int, fields: tuple[str, ...]) -> dict[str, int]:
+def _plain(value: Any) -> Any:
+    """NumPy checks that a Python int fits its field, and would wrap one of its own."""
+    return value if type(value) is int or not isinstance(value, np.generic) else value.item()
+
+
+def _divisor(value: int, is_long: bool) -> tuple[int, int, int]:
+    value = int(value)
     shift = (value - 1).bit_length()
     fraction = (((1 << shift) - value) << 64) // value
-    both = {
-        "value": value,
-        "shift": shift,
-        "fraction": fraction,
-        "multiplier": (fraction >> 32) + 1,
-    }
-    return {name: both[name] for name in fields}
+    return value, fraction if is_long else (fraction >> 32) + 1, shift

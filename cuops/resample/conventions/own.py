@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.core.axis_cache import per_axis
 from cuops.core.shapes import Shape
 from cuops.resample.filters import FILTERS, Floats
 from cuops.resample.plan import Rule
@@ -56,11 +57,21 @@ class Resize(_Own):
         return None if self.align_corners else Sampler(self.methods, tuple(radii), self.antialias)
 
     def _axis(self, n: int, m: int, kept: range, method: str) -> Spans:
-        if not self.align_corners:
-            return _sampled_spans(_Ratio(n, kept, n - m, 2 * n, 2 * m), method, self.antialias)
-        if m == 1:
-            return picking_spans(np.zeros(1, np.intp), n)
-        return _sampled_spans(_Ratio(n, kept, 0, n - 1, m - 1), method, self.antialias)
+        make = _whole_axis if len(kept) == m else _resized_axis
+        return make(n, m, kept, method, self.antialias, self.align_corners)
+
+
+def _resized_axis(
+    n: int, m: int, kept: range, method: str, antialias: bool, align_corners: bool
+) -> Spans:
+    if not align_corners:
+        return _sampled_spans(_Ratio(n, kept, n - m, 2 * n, 2 * m), method, antialias)
+    if m == 1:
+        return picking_spans(np.zeros(1, np.intp), n)
+    return _sampled_spans(_Ratio(n, kept, 0, n - 1, m - 1), method, antialias)
+
+
+_whole_axis = per_axis(_resized_axis)
 
 
 @dataclass(frozen=True)
@@ -108,7 +119,7 @@ class _Samples(NamedTuple):
 
     pixel: NDArray[np.int64]
     offset: Floats
-    inside: NDArray[np.bool_]
+    inside: NDArray[np.bool_] | bool
 
 
 class _Ratio(NamedTuple):
@@ -122,8 +133,7 @@ class _Ratio(NamedTuple):
 
     def samples(self, outputs: NDArray[np.int64]) -> _Samples:
         pixel, offset = np.divmod(self.first + outputs * self.step, self.unit)
-        inside = np.ones(len(outputs), bool)
-        return _Samples(pixel.astype(np.int64), offset.astype(np.float64), inside)
+        return _Samples(pixel.astype(np.int64, copy=False), offset.astype(np.float64), True)
 
 
 class _Affine(NamedTuple):
@@ -156,15 +166,20 @@ def _sampled_spans(grid: _Ratio | _Affine, method: str, antialias: bool) -> Span
     weights = np.empty((len(grid.outputs), span_size))
     for rows in row_chunks(weights):
         pixel, offset, inside = grid.samples(numbered(grid.outputs[rows]))
-        starts[rows] = np.clip(pixel + np.ceil((offset - reach) / unit), 0, n - span_size)
-        taps = (starts[rows] - pixel)[:, None] + np.arange(span_size)
-        distance = np.abs(taps * unit - offset[:, None])
+        first = pixel + np.ceil((offset - reach) / unit)
+        starts[rows] = first = np.minimum(np.maximum(first, 0), n - span_size)
+        distance = (first - pixel)[:, None] + np.arange(span_size, dtype=np.float64)
+        distance *= unit
+        distance -= offset[:, None]
+        np.abs(distance, out=distance)
         if method == "area":
             raw = np.clip(reach - distance, 0, min(grid.step, unit))
         else:
             raw = FILTERS[method].weigh(distance / width)
         total = raw.sum(axis=1)
-        weights[rows] = raw / np.where(inside & (total != 0), total, np.inf)[:, None]
+        if inside is not True or np.count_nonzero(total) < len(total):
+            total = np.where(inside & (total != 0), total, np.inf)
+        np.divide(raw, total[:, None], out=weights[rows])
     return trimmed_spans(starts, weights, n)
 
 

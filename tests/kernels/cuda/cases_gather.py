@@ -62,6 +62,7 @@ CASES = [
     _resize((3, 20, 256, 1), (10, 128), "f2", "linear"),  # a row that just fills its tile
     _resize((2, 45, 90, 2), (21, 203), offset=1),
     _resize((2, 45, 300, 4), (21, 70), "u1"),
+    _resize((3, 40, 600, 1), (20, 300), "u1"),  # planes of bytes
     _resize((2, 30, 150, 20), (11, 37), "f2"),
     _resize((1, 30, 50, 8), (11, 37), "u1", "linear", dtype="f4"),  # the tightest for registers
     _resize((2, 30, 50, 5), (11, 37)),

@@ -13,8 +13,9 @@ MOST_INSTRUCTIONS = {
     "32x1080p u8 pillow cubic 224": 4,
     "32x1080p u8 pillow cubic half": 9,
     # Our own shrinks
-    "32x1080p u8 linear half": 13,
-    "32x1080p u8 cubic half": 16,
+    "32x1080p u8 linear half": 8,
+    "32x1080p u8 cubic half": 11,
+    "64x375x499 u8 linear 224 (odd pitch)": 11,
     # Enlarging bytes
     "32x540p u8 linear x2": 10,
     # Small maps
@@ -35,8 +36,9 @@ MOST_INSTRUCTIONS = {
 LEAST_STORE_USE = {
     "32x1080p u8 pillow cubic 224": 0.9,
     "32x1080p u8 pillow cubic half": 0.9,
-    "32x1080p u8 linear half": 0.23,
-    "32x1080p u8 cubic half": 0.23,
+    "32x1080p u8 linear half": 0.99,
+    "32x1080p u8 cubic half": 0.99,
+    "64x375x499 u8 linear 224 (odd pitch)": 0.9,
 }
 
 #: The launches, uploads and waits of a call with new shapes, and its kilobytes of temporaries.

@@ -1,17 +1,21 @@
 """Rows first, streamed through registers, by cuda_src/resize_shrink.cu."""
 
+import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.core.axis_cache import per_axis
 from cuops.core.backends import Program
+from cuops.core.dtypes import STORAGE
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import sources
-from cuops.kernels.cuda.fused.stages import QUAD, Images, Windows, quad_windows, quads_from
+from cuops.kernels.cuda.fused.stages import QUAD, Images, gains, quad_windows, quads_from
 from cuops.kernels.cuda.launch import (
     SHARED_BYTES,
+    WIDEST_ACCESS,
     fills_device,
     holds_fours,
     kernel,
@@ -19,70 +23,30 @@ from cuops.kernels.cuda.launch import (
 )
 from cuops.resample.primitives import Band
 
+_FILE = "resize_shrink.cu"
+_constant = functools.partial(sources.constant, _FILE)
+_WARP, _THREADS, _THREAD_BYTES = map(_constant, ("WARP", "SHRINK_THREADS", "THREAD_BYTES"))
+_BATCH_ROWS, _ROUND_STEPS = map(_constant, ("BATCH_ROWS", "ROUND_STEPS"))
+
 SLOT_COUNTS = (2, 4, 6, 10)  # linear, cubic, lanczos3 and lanczos5, at any shrink
+_GROUP = 4  # pixels that a thread makes at once
+_MOST_REREADING = 3  # of a row by overlapping tiles; beyond it, two launches move less
+_OFFSET_LIMIT = 2**32  # bytes, from a strip's first row to its last
+_MOST_HELD_BYTES = 1 << 10  # of a tile's row of results in shared memory
+
+#: The kernel reads a uint8 as a float that is 2**149 times too small. The rows' weights make up
+#: for most of that, and the columns' for the rest. Within these gains, no weight then overflows,
+#: and no sum that matters is subnormal.
+_BYTE_SCALES = 2.0**120, 2.0**29
+_LEAST_BYTE_GAIN, _MOST_BYTE_GAIN = 2.0**-60, 2.0**7
 
 
-class Schedule(NamedTuple):
-    """Steps that each read one row into the slots, and may finish the output in the first slot."""
+class _Schedule(NamedTuple):
+    """Steps that each may finish the first slot's output, and then read a row into the slots."""
 
     slots: int
     steps: NDArray[np.int32]  # a row for each `Step` of the kernel
-    first_steps: NDArray[np.int64]  # for each output, the first step that it needs
-    batch_ends: NDArray[np.int64]
-
-    def strips(self, outputs: int, lookahead: int) -> NDArray[np.int64]:
-        """The step at which each strip of this many outputs begins."""
-        first = np.minimum.reduceat(self.first_steps, np.arange(0, len(self.first_steps), outputs))
-        return np.asarray(first - first % lookahead)
-
-
-def schedule(band: Band, batch_rows: int, lookahead: int) -> Schedule | None:
-    """The steps for these spans, or None if a row feeds too many unfinished outputs.
-
-    Outputs finish in order, one a step. Rows that nothing reads are skipped. Steps of zero weight
-    are added where several outputs end on one row, and to fill each batch up to whole lookaheads.
-    """
-    outputs, taps = np.nonzero(band.weights)
-    if not len(outputs):
-        return None
-    rows, positions = np.unique(band.starts[outputs] + taps, return_inverse=True)
-    last = np.full(band.output_size, -1)
-    np.maximum.at(last, outputs, positions)
-    last = np.maximum.accumulate(last)
-    oldest = np.searchsorted(last, np.arange(len(rows)))  # the first unfinished output at each row
-    slot = outputs - oldest[positions]
-    slots = next((count for count in SLOT_COUNTS if slot.max() < count), None)
-    if slots is None:
-        return None
-
-    extra_steps = np.cumsum(np.diff(last, prepend=-1) == 0)
-    finishing = last + extra_steps
-    batch_lasts = np.minimum(np.arange(0, len(last), batch_rows) + batch_rows, len(last)) - 1
-    lengths = np.diff(finishing[batch_lasts], prepend=-1)
-    filling = -lengths % lookahead
-    # The table opens with one lookahead of steps that only name the first rows.
-    shift = (lookahead + np.cumsum(filling) - filling).repeat(batch_rows)[: len(last)]
-    finishing += shift
-    reading = np.arange(len(rows)) + (np.append(0, extra_steps)[:-1] + shift)[oldest]
-    batch_ends = lookahead + np.cumsum(lengths + filling)
-
-    read_rows = np.full(batch_ends[-1] + lookahead, rows[0])
-    read_rows[reading] = rows
-    steps = np.zeros(
-        (batch_ends[-1], ceil_div(8 + slots * band.weights.itemsize, 16) * 4), np.int32
-    )
-    steps[:, 0] = np.maximum.accumulate(read_rows)[lookahead:]
-    steps[:, 1] = -1
-    steps[finishing, 1] = np.arange(len(last)) % batch_rows
-    steps[:, 2:].view(band.weights.dtype)[reading[positions], slot] = band.weights[outputs, taps]
-    first_steps = finishing.copy()
-    np.minimum.at(first_steps, outputs, reading[positions])
-    return Schedule(slots, steps, first_steps, batch_ends)
-
-
-_FILE = "resize_shrink.cu"
-_GROUP = 4  # pixels that a thread makes at once
-_MOST_REREADING = 3  # of a row by overlapping tiles; beyond it, two launches move less
+    batches: NDArray[np.int32]  # and for each `BatchSteps`
 
 
 class _Tiles(NamedTuple):
@@ -91,30 +55,48 @@ class _Tiles(NamedTuple):
     origins: NDArray[np.int32]
 
 
-class _Strips(NamedTuple):
-    batches: int  # in each strip
-    begins: NDArray[np.int64]
-    shared_bytes: int
-
-
-def _constant(name: str) -> int:
-    return sources.constant(_FILE, name)
+class _Columns(NamedTuple):
+    threads: int
+    tile_groups: int
+    quads: int
+    tiles: NDArray[np.int32]  # a row for each `Tile` of the kernel
+    groups: NDArray[np.int32]  # for each, its windows' offsets and [quad, pixel, tap] weights
 
 
 def shrink(images: Images) -> Program | None:
-    channels = images.channels
+    stage, channels = images.stage, images.channels
     flat = channels <= 4
     slab = channels if flat else 8 if channels <= 8 else 16
-    windows = _pixel_windows(images.columns, 4 // math.gcd(4, slab))
-    tiles = _tiles(windows, images.columns.input_size, slab)
-    rows = tiles and schedule(images.rows, _constant("BATCH_ROWS"), _constant("LOOKAHEAD"))
-    if tiles is None or rows is None:
+    holds_results = flat and STORAGE[stage.target.dtype_name].itemsize == 1
+    c_types, scales = stage.c_types, (1.0, 1.0)
+    if c_types[0] == "u8" and c_types[2] == "float":
+        if not (_suits_bytes(images.rows) and _suits_bytes(images.columns)):
+            return None
+        scales = _BYTE_SCALES
+    columns = _columns(images.columns, channels, slab, holds_results, scales[1])
+    rows = columns and _schedule(images.rows, scales[0])
+    if columns is None or rows is None:
         return None
-    slabs = ceil_div(channels, slab)
-    blocks_per_strip = images.batch * len(tiles.origins) * slabs
-    strips = _strips(rows, tiles.threads, blocks_per_strip)
-    blocks = blocks_per_strip * len(strips.begins)
-    if strips.shared_bytes > SHARED_BYTES or blocks >= AXIS_LIMIT:
+
+    # Both pitches are an odd number of words. A row of results starts anywhere in its first.
+    sums_pitch = columns.threads * _THREAD_BYTES + WIDEST_ACCESS
+    held_words = ceil_div(columns.tile_groups * _GROUP * channels, WIDEST_ACCESS) + 1 | 1
+    held_pitch = holds_results * held_words * WIDEST_ACCESS
+    steps_start = _BATCH_ROWS * (sums_pitch + held_pitch)
+    row_bytes = images.source_pitch * STORAGE[stage.source.dtype_name].itemsize
+    slabs, tiles = ceil_div(channels, slab), len(columns.tiles)
+    # Long strips reread the fewest rows; short ones fill the device, and fit shared memory.
+    for strip_batches in (8, 4, 2, 1):
+        strips = ceil_div(len(rows.batches), strip_batches)
+        blocks = images.batch * tiles * slabs * strips
+        if strip_batches == 1 or fills_device(blocks):
+            step_count, row_count = _longest_strip(rows, strip_batches)
+            shared_bytes = steps_start + step_count * rows.steps.strides[0]
+            if shared_bytes <= SHARED_BYTES and row_count * row_bytes < _OFFSET_LIMIT:
+                break
+    else:
+        return None
+    if blocks >= AXIS_LIMIT:
         return None
 
     shape = sources.record(
@@ -122,83 +104,180 @@ def shrink(images: Images) -> Program | None:
         "ShrinkShape",
         **images.shape_fields(),
         slabs=slabs,
-        tiles=len(tiles.origins),
-        strips=len(strips.begins),
+        tiles=tiles,
+        strips=strips,
+        source_pitch=images.source_pitch,
+        target_pitch=images.target_pitch,
         width=images.columns.input_size,
         slab_shift=slab.bit_length() - 1,
-        tile_groups=tiles.groups,
-        strip_batches=strips.batches,
-        quads=windows.quads,
-        aligned_target=holds_fours(images.stage.target, images.target_pitch if flat else channels),
+        tile_groups=columns.tile_groups,
+        batches=len(rows.batches),
+        strip_batches=strip_batches,
+        quads=columns.quads,
+        group_bytes=columns.groups.strides[0],
+        sums_pitch=sums_pitch,
+        held_start=_BATCH_ROWS * sums_pitch,
+        held_pitch=held_pitch,
+        steps_start=steps_start,
+        aligned_target=holds_fours(stage.target, images.target_pitch if flat else channels),
     )
-    run = 4 if holds_fours(images.stage.source, images.source_pitch if flat else channels) else 1
-    function = kernel(
-        _FILE, "resize_shrink", *images.stage.c_types, rows.slots, channels * flat, run
-    )
-    steps = (rows.steps, strips.begins.astype(np.int32), rows.batch_ends.astype(np.int32))
-    tables = (*steps, tiles.origins, *windows)
+    run = 4 if holds_fours(stage.source, images.source_pitch if flat else channels) else 1
+    function = kernel(_FILE, "resize_shrink", *c_types, rows.slots, channels * flat, run)
+    tables = rows.steps, rows.batches, columns.tiles, columns.groups
     return launch(
-        function, (blocks,), (tiles.threads,), *tables, shape, shared_bytes=strips.shared_bytes
+        function, (blocks,), (columns.threads,), *tables, shape, shared_bytes=shared_bytes
     )
 
 
-def _pixel_windows(band: Band, alignment: int) -> Windows:
-    """For whole groups of pixels, with ``[group, quad, pixel, tap]`` weights."""
-    starts = band.starts - band.starts % alignment
+@per_axis
+def _suits_bytes(band: Band) -> bool:
+    sizes = gains(band)
+    least = sizes.min() or sizes.min(initial=1, where=sizes > 0)
+    return bool(least >= _LEAST_BYTE_GAIN and sizes.max() <= _MOST_BYTE_GAIN)
+
+
+def _scaled(weights: NDArray[Any], scale: float) -> NDArray[Any]:
+    return weights if scale == 1 else weights * scale
+
+
+@per_axis
+def _schedule(band: Band, scale: float) -> _Schedule | None:
+    """The steps for these spans, or None if a row feeds too many unfinished outputs.
+
+    Outputs finish in order, one a step. Rows that nothing reads are skipped. Steps of zero weight
+    are added where several outputs end on one row, to finish the last output, and to fill each
+    batch up to whole rounds.
+    """
+    weights = band.weights.ravel()
+    (entries,) = (weights != 0).nonzero()
+    if not len(entries):
+        return None
+    outputs, numbers = entries // band.taps, np.arange(band.output_size)
+    inputs = entries + (band.starts - numbers * band.taps)[outputs]
+    rows, positions = _ranked(inputs, band.input_size)
+    ends = np.zeros(band.output_size, np.intp)  # how many rows are read before an output finishes
+    ends[outputs] = positions + 1  # of an output's entries, the last stays
+    ends = np.maximum.accumulate(ends)
+    oldest = np.bincount(ends)[:-1].cumsum()  # the first unfinished output at each row
+    slot = outputs - oldest[positions]
+    highest = int(slot.max())
+    slots = next((count for count in SLOT_COUNTS if highest < count), None)
+    if slots is None:
+        return None
+
+    added = np.zeros(band.output_size, np.intp)
+    (ends[1:] == ends[:-1]).cumsum(out=added[1:])
+    lasts = np.minimum(numbers[::_BATCH_ROWS] + (_BATCH_ROWS - 1), band.output_size - 1)
+    lengths = (ends + added)[lasts] + 1
+    lengths[1:] -= lengths[:-1].copy()
+    filling = -lengths % _ROUND_STEPS  # before the step that finishes the batch
+    batch_ends = (lengths + filling).cumsum()
+    added[_BATCH_ROWS:] += filling.cumsum().repeat(_BATCH_ROWS)[: len(numbers[_BATCH_ROWS:])]
+    finishing, reading = ends + added, np.arange(len(rows)) + added[oldest]
+    finishing[lasts] = batch_ends - 1
+    step_words = ceil_div(8 + slots * weights.itemsize, 16) * 4
+    steps = np.zeros((finishing[-1] + 1, step_words), np.int32)
+    read_rows, finished = steps[:, 0], steps[:, 1]
+    read_rows[reading] = rows
+    np.maximum.accumulate(read_rows, out=read_rows)
+    finished[:] = -1
+    finished[finishing] = numbers % _BATCH_ROWS
+    entry_steps, table = reading[positions], steps.view(weights.dtype)
+    places = entry_steps * table.shape[1] + slot
+    table.ravel()[8 // weights.itemsize :][places] = _scaled(weights[entries], scale)
+
+    # A batch without entries gets a later one's, or the last entry, which is harmless.
+    first_entries = outputs[:-1].searchsorted(numbers[::_BATCH_ROWS])
+    first_steps = np.minimum(
+        np.minimum.reduceat(entry_steps, first_entries), finishing[::_BATCH_ROWS]
+    )
+    batches = np.empty((len(lasts), 2), np.int32)
+    batches[::-1, 0] = np.minimum.accumulate(first_steps[::-1]) & -_ROUND_STEPS
+    batches[:, 1] = batch_ends
+    return _Schedule(slots, steps, batches)
+
+
+def _ranked(values: NDArray[np.intp], limit: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct values, all under `limit`, and each value's place among them."""
+    if limit <= len(values) and np.count_nonzero(np.bincount(values)) == limit:
+        return np.arange(limit), values
+    return np.unique(values, return_inverse=True)
+
+
+@per_axis
+def _longest_strip(rows: _Schedule, strip_batches: int) -> tuple[int, int]:
+    """The most steps of a strip, and the most rows by which they move on."""
+    firsts = rows.batches[::strip_batches, 0]
+    lasts = (
+        np.maximum.reduceat(rows.batches[:, 1], np.arange(0, len(rows.batches), strip_batches)) - 1
+    )
+    read = rows.steps[:, 0]
+    return max((lasts - firsts).tolist()) + 1, max((read[lasts] - read[firsts]).tolist())
+
+
+@per_axis
+def _columns(
+    band: Band, channels: int, slab: int, holds_results: bool, scale: float
+) -> _Columns | None:
+    """Windows for whole groups of pixels, and their tiles."""
+    alignment = 4 // math.gcd(4, slab)
+    starts = band.starts & -alignment
     quads = quads_from(band, starts)
+    thread_pixels = _THREAD_BYTES // band.weights.itemsize / slab
+    if quads * QUAD > _THREADS * thread_pixels:
+        return None
     # The last windows are padded on the left, so that a row of 256 still fits a tile of 256.
     last = ceil_div(max(band.input_size - quads * QUAD, 0), alignment) * alignment
     starts, weights = quad_windows(band, np.minimum(starts, last), quads, _GROUP)
-    grouped = weights.reshape(-1, _GROUP, quads, QUAD).swapaxes(1, 2)
-    return Windows(starts, np.ascontiguousarray(grouped))
-
-
-def _tiles(windows: Windows, width: int, slab: int) -> _Tiles | None:
-    """The block size that keeps the fewest threads busy with a row, and its tiles."""
-    warp, elements = (
-        _constant("WARP"),
-        _constant("THREAD_BYTES") // windows.weights.itemsize,
-    )
-    options = [
-        tiles
-        for threads in range(_constant("SHRINK_THREADS"), 0, -warp)
-        if (tiles := _widest_tiles(windows, threads, threads * elements // slab))
-    ]
-    if not options:
+    most_groups = _MOST_HELD_BYTES // (_GROUP * slab) if holds_results else len(starts)
+    tiles = _tiles(starts, quads * QUAD, thread_pixels, most_groups)
+    if tiles is None:
         return None
-    best = min(options, key=lambda tiles: len(tiles.origins) * (tiles.threads + warp // 4))
-    read_pixels = (len(best.origins) - 1) * best.threads * elements // slab
-    return best if read_pixels <= _MOST_REREADING * width else None
+    if (len(tiles.origins) - 1) * tiles.threads * thread_pixels > _MOST_REREADING * band.input_size:
+        return None
+    threads, tile_groups, origins = tiles
+    pixels = tile_groups * _GROUP
+    table = np.empty((len(origins), 2), np.int32)
+    table[:, 0], table[:, 1] = origins, min(pixels, band.output_size) * channels
+    table[-1, 1] = (band.output_size - (len(origins) - 1) * pixels) * channels
+
+    offsets = (starts - origins.repeat(pixels)[: len(starts)]) * (slab * weights.itemsize)
+    # As one element each, quads move many times faster than by their taps.
+    quad = np.dtype((np.void, QUAD * weights.itemsize))
+    by_pixel = _scaled(weights, scale).view(quad).reshape(-1, _GROUP, quads)
+    by_quad = np.ascontiguousarray(by_pixel.swapaxes(1, 2)).reshape(len(by_pixel), -1)
+    groups = np.concatenate([offsets.reshape(-1, _GROUP), by_quad.view(np.int32)], axis=1)
+    return _Columns(threads, tile_groups, quads, table, groups)
 
 
-def _widest_tiles(windows: Windows, threads: int, pixels: int) -> _Tiles | None:
-    """The fewest tiles of equally many groups whose windows fit in `pixels`."""
-    starts, window = windows.starts, windows.quads * QUAD
+def _tiles(
+    starts: NDArray[np.int32], window: int, thread_pixels: float, most_groups: int
+) -> _Tiles | None:
+    """The block size that keeps the fewest threads busy with a row, and its tiles.
 
-    def origins_if_fitting(groups: int) -> NDArray[np.int32] | None:
+    Each size begins with the groups that would fit if the windows were evenly spread. Only the best
+    is checked, and if it fails, it goes on with fewer.
+    """
+    total = len(starts) // _GROUP
+    spread = max(abs(int(starts[-1]) - int(starts[0])), 1) / total
+    rooms = {n: int(n * thread_pixels) - window for n in range(_THREADS, 0, -_WARP)}
+    limits = {n: min(int(room / spread) + 1, most_groups) for n, room in rooms.items() if room >= 0}
+    while limits:
+        threads = min(limits, key=lambda n: ceil_div(total, limits[n]) * (n + _WARP // 4))
+        groups = _even_groups(total, limits[threads])
         firsts = np.arange(0, len(starts), groups * _GROUP)
         origins = np.minimum.reduceat(starts, firsts)
-        fits = (np.maximum.reduceat(starts, firsts) - origins).max() + window <= pixels
-        return origins if fits else None
-
-    best, fitting, too_many = None, 0, len(starts) // _GROUP + 1
-    while too_many - fitting > 1:
-        groups = (fitting + too_many) // 2
-        if (origins := origins_if_fitting(groups)) is None:
-            too_many = groups
-        else:
-            best, fitting = _Tiles(threads, groups, origins), groups
-    return best
+        reach = int((np.maximum.reduceat(starts, firsts) - origins).max())
+        if reach <= rooms[threads]:
+            return _Tiles(threads, groups, origins)
+        limits[threads] = min(groups * rooms[threads] // reach + 1, groups - 1)
+        if not limits[threads]:
+            del limits[threads]
+    return None
 
 
-def _strips(rows: Schedule, threads: int, blocks_per_strip: int) -> _Strips:
-    """Long strips reread the fewest rows; short ones fill the device, and fit shared memory."""
-    batch_rows = _constant("BATCH_ROWS")
-    row_bytes = threads * _constant("THREAD_BYTES") + _constant("PADDING_BYTES")
-    for batches in (8, 4, 2, 1):
-        begins = rows.strips(batches * batch_rows, _constant("LOOKAHEAD"))
-        ends = np.maximum.reduceat(rows.batch_ends, np.arange(0, len(rows.batch_ends), batches))
-        shared_bytes = batch_rows * row_bytes + int((ends - begins).max()) * rows.steps[0].nbytes
-        if shared_bytes <= SHARED_BYTES and fills_device(blocks_per_strip * len(begins)):
-            break
-    return _Strips(batches, begins, shared_bytes)
+def _even_groups(total: int, limit: int) -> int:
+    """Those in each of the fewest tiles. Eight make whole sectors, and four a whole warp."""
+    least = ceil_div(total, ceil_div(total, limit))
+    rounded = (ceil_div(least, multiple) * multiple for multiple in (8, 4, 1))
+    return next(groups for groups in rounded if groups <= limit)

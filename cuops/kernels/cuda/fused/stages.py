@@ -28,6 +28,14 @@ class Rounding(NamedTuple):
         return {**self._asdict(), "headroom": self.headroom._asdict()}
 
 
+_SUM_NAMES = {np.dtype(name): name for name in ("int32", "float32", "float64")}
+
+
+def sums_of(band: Band) -> str:
+    """The name of the weights' dtype, which NumPy takes microseconds to spell."""
+    return _SUM_NAMES[band.weights.dtype]
+
+
 class Stage(NamedTuple):
     bands: dict[int, Band]  # by axis
     source: Layout
@@ -38,10 +46,8 @@ class Stage(NamedTuple):
     @property
     def c_types(self) -> tuple[str, ...]:
         """Those of the source, the target and the sums."""
-        sums = next(iter(self.bands.values())).weights.dtype.name
-        return tuple(
-            C_TYPES[name] for name in (self.source.dtype_name, self.target.dtype_name, sums)
-        )
+        sums = sums_of(next(iter(self.bands.values())))
+        return C_TYPES[self.source.dtype_name], C_TYPES[self.target.dtype_name], C_TYPES[sums]
 
 
 _LONGEST_ROW = 2**30  # leaves room for a tile's overhang in 32-bit offsets
@@ -86,6 +92,12 @@ class Images(NamedTuple):
         }
 
 
+def gains(band: Band) -> NDArray[Any]:
+    """For each output, the sum of the sizes of its weights. It may overflow, without a warning."""
+    sums: NDArray[Any] = np.einsum("ot->o", np.abs(band.weights))
+    return sums
+
+
 QUAD = 4
 
 
@@ -105,6 +117,9 @@ def quads_from(band: Band, starts: NDArray[np.int32]) -> int:
 
 def quad_windows(band: Band, starts: NDArray[np.int32], quads: int, multiple: int) -> Windows:
     """With ``[output, quad, tap]`` weights. Outputs of zero weight fill up to a `multiple`."""
-    missing = -band.output_size % multiple
-    weights = np.pad(band.blocks(1, starts, quads * QUAD)[:, 0], ((0, missing), (0, 0)))
-    return Windows(np.pad(starts, (0, missing), mode="edge"), weights.reshape(-1, quads, QUAD))
+    outputs, width = band.output_size, quads * QUAD
+    filled = np.empty(ceil_div(outputs, multiple) * multiple, np.int32)
+    filled[:outputs], filled[outputs:] = starts, starts[-1]
+    weights = np.zeros((len(filled), quads, QUAD), band.weights.dtype)
+    band.spread_into(weights.reshape(-1, width), starts)
+    return Windows(filled, weights)
