@@ -157,9 +157,7 @@ class Gather(Plan):
         for spans in self.spans:
             if stored:
                 positive, negative = 1.0, 0.0
-            up, down = (
-                np.maximum(s * spans.weights, 0).sum(axis=1).max() * 2**bits for s in (1, -1)
-            )
+            up, down = (gain * 2**bits for gain in _signed_gains(spans))
             positive, negative = positive * up + negative * down, positive * down + negative * up
             if 256 * max(positive, negative) >= 2**31:
                 return False
@@ -201,6 +199,14 @@ def excess_weight(spans: Spans) -> float:
     """The most by which rounding has carried the weights of one output past 1."""
     excess = np.einsum("ot->o", tables_of(spans)[1]) - 1
     return float(excess.max(initial=0, where=excess < _FLOAT32_EXCESS))
+
+
+@per_axis
+def _signed_gains(spans: Spans) -> tuple[float, float]:
+    """The most that one output's positive weights add up to, and the same of its negative ones."""
+    weights = tables_of(spans)[1]
+    up, down = (np.einsum("ot->o", bound(weights, 0)) for bound in (np.maximum, np.minimum))
+    return float(up.max()), -float(down.min())
 
 
 def outside_weights(spans: Spans) -> np.ndarray:

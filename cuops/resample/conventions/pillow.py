@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cuops.core.axis_cache import per_axis
 from cuops.core.plans import Plan
 from cuops.core.shapes import Shape
 from cuops.resample.conventions.settings import Settings
@@ -112,6 +113,16 @@ def filter_spans(
     return trimmed_spans(starts, weights, size)
 
 
+def _spans_in(
+    size: int, outputs: range, method: str, step: float, start: float, dtype_name: str
+) -> Spans:
+    spans = filter_spans(size, outputs, method, step, start, residues=dtype_name in _WIDE)
+    return fixed_point(spans, _WEIGHT_BITS) if dtype_name == "uint8" else spans
+
+
+_whole_spans_in = per_axis(_spans_in)  # a box or a crop hardly ever comes again
+
+
 def filter_sampler(method: str) -> Sampler:
     """The weights of `filter_spans`, along two axes."""
     radius = 0.5 if method == "nearest" else _KERNELS[method][0]
@@ -154,8 +165,8 @@ class Resize(Rule):
             return picking_spans(numbered(kept) + int(start), n)
         step = length / m
         if not self.picks:
-            spans = filter_spans(n, kept, self.method, step, start, residues=dtype_name in _WIDE)
-            return fixed_point(spans, _WEIGHT_BITS) if dtype_name == "uint8" else spans
+            make = _spans_in if self.box or len(kept) < m else _whole_spans_in
+            return make(n, kept, self.method, step, start, dtype_name)
         if dtype_name == "uint16":
             positions = (numbered(kept) + 0.5) * step + start
         else:  # the rounding errors of a running sum decide ties

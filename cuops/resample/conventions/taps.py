@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.resample.spans import Spans, from_entries, unchecked_spans
+from cuops.resample.spans import Spans, from_entries, tables_of, unchecked_spans
 
 
 def merged_spans(inputs: NDArray[Any], weights: NDArray[Any], input_size: int) -> Spans:
@@ -50,6 +50,7 @@ def running_sums(first: float, step: float, counts: range) -> NDArray[np.float64
 
 def fixed_point(spans: Spans, bits: int) -> Spans:
     """Every weight rounded to `bits` fraction bits, with ties away from zero."""
-    scaled = spans.weights * 2**bits
+    starts, weights = tables_of(spans)
+    scaled = weights * 2**bits
     whole = np.trunc(scaled + np.copysign(0.5, scaled))
-    return unchecked_spans(spans.starts.copy(), whole / 2**bits, spans.input_size)
+    return unchecked_spans(starts, whole / 2**bits, spans.input_size)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.core.axis_cache import per_axis
 from cuops.core.backends import Program
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import sources
@@ -80,6 +81,7 @@ def shrink_bytes(images: Images) -> Program | None:
     return launch(function, (blocks,), (_THREADS,), *tables, shape, shared_bytes=tile.shared_bytes)
 
 
+@per_axis
 def _byte_windows(band: Band, multiple: int) -> Windows | None:
     """For a `multiple` of outputs. None if a weight or a window is too large for the kernel.
 
@@ -97,6 +99,7 @@ def _byte_windows(band: Band, multiple: int) -> Windows | None:
     return Windows((starts // QUAD).take(np.arange(outputs), mode="clip"), weights)
 
 
+@per_axis
 def fits_three_bytes(band: Band) -> bool:
     return bool(np.abs(band.weights).max() < _WEIGHT_LIMIT)
 
@@ -112,6 +115,7 @@ def byte_planes(band: Band, offsets: NDArray[Any], outputs: int, taps: int) -> N
     return planes
 
 
+@per_axis
 def _best_tile(columns: Windows, channels: int, ring_quads: int) -> _BytesTile:
     """Of the roomy tiles, the least work among those that store whole sectors, if any does."""
     tiles = [_bytes_tile(_TILE_PIXELS[0], columns, channels, ring_quads)]

@@ -2,11 +2,12 @@
 
 import functools
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cuops.core.axis_cache import per_axis
 from cuops.core.backends import Layout, Program
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import driver, sources
@@ -44,29 +45,29 @@ class _Groups(NamedTuple):
 
     windows: NDArray[np.int32]  # the first octet of inputs, and the one past the last; both ascend
     longest: int  # window
-
-    @classmethod
-    def of(cls, band: Band) -> "_Groups":
-        low, high = band.windows(_OCTET)
-        windows = np.empty((len(low), 2), np.int32)
-        windows[::-1, 0] = np.minimum.accumulate(low[::-1]) // _OCTET
-        windows[:, 1] = (np.maximum.accumulate(high) + (_OCTET - 1)) // _OCTET
-        return cls(windows, int((windows[:, 1] - windows[:, 0]).max()))
+    stride: int  # the longest from one window to the next
+    most_in_a_chunk: int  # of the windows' ends
 
     @property
     def steps(self) -> int:
         return ceil_div(self.longest, _STEP_OCTETS)
 
     @property
-    def most_in_a_chunk(self) -> int:
-        """How many windows can end within one chunk."""
-        ends = self.windows[:, 1]
-        return int((ends.searchsorted(ends + _CHUNK_OCTETS) - np.arange(len(ends))).max())
-
-    @property
     def taps(self) -> int:
         """Those of one output, with the zeros that fill its steps."""
         return self.steps * _STEP_OCTETS * _OCTET
+
+
+@per_axis
+def _groups(band: Band) -> _Groups:
+    low, high = band.windows(_OCTET)
+    windows = np.empty((len(low), 2), np.int32)
+    firsts, ends = windows.T
+    firsts[::-1] = np.minimum.accumulate(low[::-1]) // _OCTET
+    ends[:] = (np.maximum.accumulate(high) + (_OCTET - 1)) // _OCTET
+    together = ends.searchsorted(ends + _CHUNK_OCTETS) - np.arange(len(ends))
+    stride = (firsts[1:] - firsts[:-1]).max(initial=0)
+    return _Groups(windows, int((ends - firsts).max()), int(stride), int(together.max()))
 
 
 class _Tile(NamedTuple):
@@ -89,7 +90,7 @@ def _program(images: Images) -> Program | None:
     bands = images.columns, images.rows
     if images.channels > 4 or images.rows.input_size >= _LONGEST:
         return None
-    columns, rows = axes = tuple(map(_Groups.of, bands))
+    columns, rows = axes = tuple(map(_groups, bands))
     if any(len(groups.windows) * _OCTET * groups.taps > _MOST_TAPS for groups in axes):
         return None
     ring_octets = rows.longest - 1 + _CHUNK_OCTETS
@@ -132,27 +133,28 @@ def _program(images: Images) -> Program | None:
         waiting_pitch=0 if at_once else tile.waiting_pitch,
     )
     function = kernel(_FILE, "resize_mma", images.channels)
-    tables = (*_tables(images.columns, columns), *_tables(images.rows, rows))
+    tables = columns.windows, _weights(images.columns), rows.windows, _weights(images.rows)
     return launch(function, (blocks,), (_THREADS,), *tables, shape, shared_bytes=tile.shared_bytes)
 
 
-def _tables(band: Band, groups: _Groups) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The windows, and ``[group, step, byte of the weight, output, octet]`` weights."""
+@per_axis
+def _weights(band: Band) -> NDArray[np.uint64]:
+    """``[group, step, byte of the weight, output, octet]``."""
+    groups = _groups(band)
     count = len(groups.windows)
     origins = (groups.windows[:, 0] * _OCTET).repeat(_OCTET)[: band.output_size]
     planes = byte_planes(band, band.starts - origins, count * _OCTET, groups.taps)
     steps = planes.view(f"V{_STEP_OCTETS * _OCTET}").reshape(3, count, _OCTET, groups.steps)
-    return groups.windows, steps.transpose(1, 3, 0, 2).copy().view(np.uint64)
+    return steps.transpose(1, 3, 0, 2).copy().view(np.uint64)
 
 
 def _widest_tile(
     columns: _Groups, channels: int, ring_octets: int, waiting_rows: int
 ) -> _Tile | None:
-    firsts, pairs = columns.windows[:, 0], _LINES // 2
-    stride = int((firsts[1:] - firsts[:-1]).max(initial=0))
+    pairs = _LINES // 2
     for most in _TILE_GROUPS:
-        groups = min(most, len(firsts))
-        octets = (groups - 1) * stride + columns.steps * _STEP_OCTETS
+        groups = min(most, len(columns.windows))
+        octets = (groups - 1) * columns.stride + columns.steps * _STEP_OCTETS
         runs = ceil_div(groups * _OCTET * channels, _LINES)
         # One more cell in each pitch keeps the banks distinct.
         ring_pitch, waiting_cells = runs * pairs + 1, runs * _LINES // _CELL_BYTES + 1
