@@ -1,4 +1,4 @@
-// Resample the rows and columns of packed [image, row, column, channel] bytes in one launch, under
+// Resample the rows and columns of [image, row, column, channel] bytes in one launch, under
 // integer weights: columns first, and rounded to bytes between the passes, as in Pillow.
 //
 // Taps are added in quads (see quads.cuh). A block owns a tile of output columns and a strip of
@@ -13,6 +13,7 @@
 // that windows start on ascending quads, that a tile is a multiple of 4 pixels and at most 4 elements
 // for each thread, and that the ring holds a chunk beside all but one quad of a window.
 #include "quads.cuh"
+#include "strides.cuh"
 
 constexpr int BYTES_THREADS = 256;
 constexpr int CHUNK_ROWS = 32;
@@ -21,10 +22,11 @@ constexpr int WARP_ROWS = CHUNK_ROWS / BYTES_WARPS;
 static_assert(CHUNK_ROWS == WARP);
 
 struct BytesShape {
-    i64 source_image, target_image, source_bytes;
+    Strides target;
+    i64 source_image, source_bytes;
     Divisor tiles, strips;
     Divisor tile_words;  // in a row of the output
-    int height, source_pitch, channels, target_height, target_width;
+    int height, source_pitch, target_pitch, channels, target_height, target_width;
     int tile_pixels, strip_rows;
     int column_quads, row_quads;  // in a window
     int staged_pitch;             // in quads of pixels; odd
@@ -123,8 +125,8 @@ INLINE Pack<int, 4> filter_rows(const u32* ring, int start, const uint4* weights
 }
 
 // Starts count quads, and weights are [output, quad]. The column tables are padded to 4 outputs.
-template <int CHANNELS>
-__global__ void __launch_bounds__(BYTES_THREADS, 3)
+template <int CHANNELS, int PERMUTED = 0>
+__global__ void __launch_bounds__(BYTES_THREADS, PERMUTED ? 2 : 3)
 resize_bytes(const u8* __restrict__ source, u8* __restrict__ target, const int* __restrict__ column_starts,
              const uint4* __restrict__ column_weights, const int* __restrict__ row_starts,
              const uint4* __restrict__ row_weights, const BytesShape shape) {
@@ -145,11 +147,12 @@ resize_bytes(const u8* __restrict__ source, u8* __restrict__ target, const int* 
     const int last_input = min(4 * end_quad, shape.height) - 1;
 
     // In the row pass, a thread keeps its elements and takes every `row_step`-th row.
-    const int row_step = quotient(BYTES_THREADS, shape.tile_words), target_pitch = shape.target_width * CHANNELS;
+    const int row_step = quotient(BYTES_THREADS, shape.tile_words);
     int row = threadIdx.x;
-    const int element = 4 * peel(row, shape.tile_words), count = target_pitch - first_pixel * CHANNELS - element;
+    const int element = 4 * peel(row, shape.tile_words), count = (shape.target_width - first_pixel) * CHANNELS - element;
     row = row < row_step && count > 0 ? first_row + row : end_row;
-    target += image * shape.target_image + first_pixel * CHANNELS + element;
+    if constexpr (PERMUTED) target += image_offset(image, shape.target) + first_pixel * shape.target.pixel;
+    else target += image * shape.target.plane + first_pixel * CHANNELS + element;
 
     for (int quad = row_starts[first_row]; quad < end_quad; quad += CHUNK_ROWS / 4) {
         const int input = min(4 * quad, last_input), lane = threadIdx.x % WARP;
@@ -162,7 +165,16 @@ resize_bytes(const u8* __restrict__ source, u8* __restrict__ target, const int* 
         const int last_start = quad + CHUNK_ROWS / 4 - shape.row_quads;
         for (; row < end_row && row_starts[row] <= last_start; row += row_step) {
             const auto sums = filter_rows(ring + element, row_starts[row], row_weights + i64(row) * shape.row_quads, shape);
-            store_four(target + i64(row) * target_pitch, &sums[0], count, shape.aligned_target);
+            u8* at = target + i64(row) * shape.target_pitch;
+            if constexpr (PERMUTED) {
+#pragma unroll
+                for (int i = 0; i < 4; ++i) {
+                    const int pixel = (element + i) / CHANNELS, channel = (element + i) % CHANNELS;
+                    if (i < count) at[pixel * shape.target.pixel + channel * shape.target.channel] = sums[i];
+                }
+            } else {
+                store_four(at, &sums[0], count, shape.aligned_target);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-// Resample the rows and columns of packed [image, row, column, channel] data in one launch, when the
+// Resample the rows and columns of [image, row, column, channel] data in one launch, when the
 // rows grow. Columns go first, while there are few rows. The gradient of a shrink comes here too, and
 // so does a shrink in double whose columns must go first, or whose spans are too long for slots.
 //
@@ -13,12 +13,14 @@
 // The plan guarantees that every window lies inside the input, and that blockDim.x is a power of two.
 #include "packs.cuh"
 #include "ptx.cuh"
+#include "strides.cuh"
 
 constexpr int ENLARGE_THREADS = 256;
 constexpr int GROUP_ROWS = 4;
 
 struct EnlargeShape {
-    i64 source_image, target_image;  // elements
+    Strides source;
+    i64 target_image;  // elements
     Divisor tiles, strips, channels;
     int source_pitch, target_pitch, target_height, target_width;
     int tile_shift;  // log2 of the elements in a tile's row
@@ -40,10 +42,10 @@ INLINE void column_pass(const In* source, int row_count, int first_element, Sum*
     const int place = thread & ((1 << shape.tile_shift) - 1);
     // Elements past the row's end repeat the last one, so that the row pass reads only written memory.
     int pixel = min(first_element + tile_element(place / 4, place % 4, shape), shape.target_pitch - 1);
-    const int channel = peel(pixel, shape.channels), channels = shape.channels.value;
-    source += starts[pixel] * channels + channel;
+    const int channel = peel(pixel, shape.channels);
+    source += starts[pixel] * shape.source.pixel + channel * shape.source.channel;
     weights += pixel;
-    const u32 row_bytes = u32(shape.source_pitch) * sizeof(In), pixel_bytes = channels * sizeof(In);
+    const u32 row_bytes = u32(shape.source_pitch) * sizeof(In), pixel_bytes = u32(shape.source.pixel) * sizeof(In);
     const int row_step = (ENLARGE_THREADS >> shape.tile_shift) * GROUP_ROWS;
     for (int row = (thread >> shape.tile_shift) * GROUP_ROWS; row < row_count; row += row_step) {
         const In* lines[GROUP_ROWS];
@@ -75,7 +77,7 @@ resize_enlarge(const In* __restrict__ source, Out* __restrict__ target, const in
     int image = blockIdx.x;
     const int first_element = peel(image, shape.tiles) << shape.tile_shift, strip = peel(image, shape.strips);
     const Pack<int, 2> inputs = load_pack<2>(strip_rows + 2 * strip);
-    source += image * shape.source_image + i64(inputs[0]) * shape.source_pitch;
+    source += image_offset(image, shape.source) + i64(inputs[0]) * shape.source_pitch;
     column_pass(source, inputs[1], first_element, rows, column_starts, column_weights, shape);
     __syncthreads();
 

@@ -12,12 +12,14 @@
 // - float sums from bytes into bytes stay between 0 and 255, and round their ties to even.
 #include "packs.cuh"
 #include "ptx.cuh"
+#include "strides.cuh"
 
 constexpr int LINEAR_THREADS = 128;
 constexpr int LEAST_ELEMENTS = 4;
 
 struct LinearShape {
-    i64 source_image, target_image;  // elements
+    Strides source;
+    i64 target_image;  // elements
     Divisor lanes, images, channels;
     int source_pitch, target_pitch, target_height, target_width;
     int strips, strip_rows;
@@ -93,7 +95,7 @@ resize_linear(const In* __restrict__ source, Out* __restrict__ target, const int
     int target_row = strip * shape.strip_rows, row = row_starts[target_row];
     const int end = target_row + min(shape.strip_rows, shape.target_height - target_row);
     const int spacing = shape.lanes.value * RUN;
-    source += image * shape.source_image + i64(row) * shape.source_pitch;
+    source += image_offset(image, shape.source) + i64(row) * shape.source_pitch;
     target += image * shape.target_image + i64(target_row) * shape.target_pitch + first_element;
     row_weights += 2 * i64(target_row);
 
@@ -102,11 +104,11 @@ resize_linear(const In* __restrict__ source, Out* __restrict__ target, const int
     for (int i = 0; i < ELEMENTS; ++i) {
         int pixel = first_element + i / RUN * spacing + i % RUN;
         if (i >= RUN) pixel = min(pixel, shape.target_pitch - 1);
-        const int channel = peel(pixel, shape.channels);
+        const int channel = peel(pixel, shape.channels) * int(shape.source.channel);
         const Pack<int, 2> inputs = load_pack<2>(column_inputs + 2 * pixel);
         taps.weights[i] = load_pack<2>(column_weights + 2 * pixel);
 #pragma unroll
-        for (int tap = 0; tap < 2; ++tap) taps.offsets[i][tap] = inputs[tap] * shape.channels.value + channel;
+        for (int tap = 0; tap < 2; ++tap) taps.offsets[i][tap] = inputs[tap] * shape.source.pixel + channel;
     }
 
     taps.load(source);

@@ -19,6 +19,7 @@
 // as do the rows that one chunk completes, and that the ring holds a chunk beside all but one octet of
 // a window.
 #include "quads.cuh"
+#include "strides.cuh"
 
 constexpr int MMA_THREADS = 128;
 constexpr int OCTET = 8;   // taps in a cell, and outputs in a group
@@ -40,7 +41,8 @@ using Cell = uint4;
 template <int CHANNELS> constexpr int STAGED_PITCH = CHANNELS * PAIRS + 1;
 
 struct MmaShape {
-    i64 source_image, target_image;
+    Strides target;
+    i64 source_image;
     Divisor tiles, strips;
     Divisor tile_runs;  // of 32 elements, in a row of the output
     Divisor ring_octets;
@@ -289,8 +291,17 @@ INLINE void store_by_sectors(const u32* words, u8* target, int count) {
         *reinterpret_cast<u32*>(target + u32(at)) = __funnelshift_r(words[0], head % 4 ? words[1] : 0, 8 * head);
 }
 
+// The same into a permuted target, with a pixel for each lane.
+template <int CHANNELS> INLINE void store_by_channel(const u32* words, u8* target, int count, const Strides& strides) {
+    const u8* bytes = reinterpret_cast<const u8*>(words);
+#pragma unroll 1
+    for (int pixel = threadIdx.x % WARP; pixel * CHANNELS < count; pixel += WARP)
+#pragma unroll
+        for (int c = 0; c < CHANNELS; ++c) target[pixel * strides.pixel + c * strides.channel] = bytes[pixel * CHANNELS + c];
+}
+
 // Weights are [group, step, byte of the weight, output, octet], with zeros outside each span.
-template <int CHANNELS>
+template <int CHANNELS, int PERMUTED = 0>
 __global__ void __launch_bounds__(MMA_THREADS, 4)
 resize_mma(const u8* __restrict__ source, u8* __restrict__ target, const Octets* __restrict__ column_windows,
            const uint2* __restrict__ column_weights, const Octets* __restrict__ row_windows,
@@ -308,8 +319,10 @@ resize_mma(const u8* __restrict__ source, u8* __restrict__ target, const Octets*
     const Octets rows = {row_windows[strip].first, row_windows[strip_end - 1].end};
     const Octets inner = inner_octets<CHANNELS>(columns, shape);
     source += image * shape.source_image;
-    const TargetTile own = {target + image * shape.target_image + tile * OCTET * CHANNELS, shape.target_pitch,
-                            shape.target_height, min(tile_groups * OCTET, shape.target_width - tile * OCTET) * CHANNELS};
+    if constexpr (PERMUTED) target += image_offset(image, shape.target) + tile * OCTET * shape.target.pixel;
+    else target += image * shape.target.plane + tile * OCTET * CHANNELS;
+    const TargetTile own = {target, shape.target_pitch, shape.target_height,
+                            min(tile_groups * OCTET, shape.target_width - tile * OCTET) * CHANNELS};
     column_weights += tile * shape.column_steps * STEP_WEIGHTS + threadIdx.x % WARP;
     row_weights += threadIdx.x % WARP;
 
@@ -330,7 +343,7 @@ resize_mma(const u8* __restrict__ source, u8* __restrict__ target, const Octets*
         column_pass<CHANNELS>(staged, columns.first, ring + ring_cell(octet + own_lane().quad / 2, shape), tile_groups,
                               column_windows + tile, column_weights, shape);
         __syncthreads();
-        if (!shape.waiting_pitch) {
+        if (!PERMUTED && !shape.waiting_pitch) {
             row_pass(ring, task, strip, end_group, row_windows, row_weights, shape, [&](int row, int element, u32 quad) {
                 if (row < own.height && element < own.elements) *reinterpret_cast<u32*>(own.at(row, element)) = quad;
             });
@@ -342,8 +355,11 @@ resize_mma(const u8* __restrict__ source, u8* __restrict__ target, const Octets*
         });
         __syncthreads();
 #pragma unroll 1
-        for (int row = first_row + threadIdx.x / WARP; row < min(OCTET * end_group, own.height); row += MMA_WARPS)
-            store_by_sectors(waiting + (row - first_row) * shape.waiting_pitch, own.at(row, 0), own.elements);
+        for (int row = first_row + threadIdx.x / WARP; row < min(OCTET * end_group, own.height); row += MMA_WARPS) {
+            const u32* words = waiting + (row - first_row) * shape.waiting_pitch;
+            if constexpr (PERMUTED) store_by_channel<CHANNELS>(words, own.at(row, 0), own.elements, shape.target);
+            else store_by_sectors(words, own.at(row, 0), own.elements);
+        }
         __syncthreads();
     }
 }

@@ -13,13 +13,15 @@
 //
 // CHANNELS is 1 to 4, or 0 for more: then a tile holds one slab of 8 or 16 channels of its pixels.
 // Sum is float, double, or int for bytes under integer weights. Every sum takes its taps in order.
-// RUN is 4 if every row and slab is aligned to 4 elements, else 1.
+// RUN is 4 if every row and slab is aligned to 4 elements, else 1. A PERMUTED target gets each channel
+// of a thread's 4 pixels on its own.
 //
 // The plan guarantees that a batch is a multiple of ROUND_STEPS steps, that tiles and column windows
 // start on multiples of 4 elements, and that the windows, padded to quads of taps, lie in their tile.
 // It also keeps the rows of a strip within 2^32 bytes of its first.
 #include "packs.cuh"
 #include "ptx.cuh"
+#include "strides.cuh"
 
 constexpr int SHRINK_THREADS = 128;
 constexpr int THREAD_BYTES = 32;
@@ -39,7 +41,8 @@ template <class In, class Sum> constexpr bool READS_SUBNORMALS = same_type<In, u
 template <class Out, int CHANNELS> constexpr bool HOLDS_RESULTS = sizeof(Out) == 1 && CHANNELS > 0;
 
 struct ShrinkShape {
-    i64 source_image, target_image;  // elements, as the pitches are
+    Strides target;
+    i64 source_image;  // elements, as the pitches are
     Divisor slabs, tiles, strips;
     int source_pitch, target_pitch;
     int width, channels, target_height, target_width;
@@ -267,7 +270,7 @@ template <class Out> struct TargetRows {
 };
 
 // From `row_sums` in shared memory to `row` of the target.
-template <class In, int CHANNELS, int FLAT_QUADS, class Out, class Sum>
+template <class In, int CHANNELS, int FLAT_QUADS, int PERMUTED, class Out, class Sum>
 INLINE void column_pass(const Sum* row_sums, const TargetRows<Out>& target, int row, int first_channel,
                         const int4* groups, int first_group, const ShrinkShape& shape) {
     constexpr int LANES = CHANNELS ? CHANNELS : 4;
@@ -287,7 +290,16 @@ INLINE void column_pass(const Sum* row_sums, const TargetRows<Out>& target, int 
         Rounding rounding = shape.rounding;
         if constexpr (!is_float<In>) rounding.headroom.up = 1;  // as in every plan; now the compiler knows
         finish<Out, 4 * LANES>(&sums[0], rounding);
-        if constexpr (HOLDS_RESULTS<Out, CHANNELS>) {
+        if constexpr (PERMUTED) {
+            const int pixel = 4 * first_group + place / channels;
+            Out* at = target.row_at(row) + place / channels * shape.target.pixel + channel * shape.target.channel;
+#pragma unroll
+            for (int lane = 0; lane < LANES; ++lane, at += shape.target.channel) {
+                const Sum four[4] = {sums[lane], sums[LANES + lane], sums[2 * LANES + lane], sums[3 * LANES + lane]};
+                if (channel + lane < channels)
+                    store_four(at, four, shape.target_width - pixel, shape.aligned_target, shape.target.pixel);
+            }
+        } else if constexpr (HOLDS_RESULTS<Out, CHANNELS>) {
             u32 words[LANES];
 #pragma unroll
             for (int word = 0; word < LANES; ++word) words[word] = packed_bytes<Out>(&sums[4 * word]);
@@ -329,8 +341,8 @@ template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN> cons
     return held <= 40 ? 4 : held <= 80 ? 3 : 2;
 }
 
-template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN>
-__global__ void __launch_bounds__(SHRINK_THREADS, resident_blocks<In, Out, Sum, SLOTS, CHANNELS, RUN>())
+template <class In, class Out, class Sum, int SLOTS, int CHANNELS, int RUN, int PERMUTED = 0>
+__global__ void __launch_bounds__(SHRINK_THREADS, PERMUTED ? 2 : resident_blocks<In, Out, Sum, SLOTS, CHANNELS, RUN>())
 resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Step<Sum, SLOTS>* __restrict__ steps,
               const BatchSteps* __restrict__ batches, const Tile* __restrict__ tiles, const int4* __restrict__ groups,
               const ShrinkShape shape) {
@@ -376,8 +388,9 @@ resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Ste
     __syncthreads();
 
     const int first_group = across * shape.tile_groups;
-    TargetRows<Out> rows = {target + image * shape.target_image + 4 * first_group * channels,
-                            u32(shape.target_pitch) * u32(sizeof(Out)), tile.length,
+    if constexpr (PERMUTED) target += image_offset(image, shape.target) + 4 * first_group * shape.target.pixel;
+    else target += image * shape.target.plane + 4 * first_group * channels;
+    TargetRows<Out> rows = {target, u32(shape.target_pitch) * u32(sizeof(Out)), tile.length,
                             reinterpret_cast<u8*>(memory) + shape.held_start, shape.held_pitch};
     rows.first = rows.row_at(first_batch * BATCH_ROWS);
 #pragma unroll 1
@@ -387,9 +400,9 @@ resize_shrink(const In* __restrict__ source, Out* __restrict__ target, const Ste
         step = end;
         __syncthreads();
         if (const int row = threadIdx.x % BATCH_ROWS; row < rows_left)
-            column_pass<In, CHANNELS, flat_quads<In, Out, Sum, SLOTS, CHANNELS, RUN>()>(
+            column_pass<In, CHANNELS, flat_quads<In, Out, Sum, SLOTS, CHANNELS, RUN>(), PERMUTED>(
                 bytes_on(sums, row * shape.sums_pitch), rows, row, first_channel, groups, first_group, shape);
         __syncthreads();
-        if constexpr (HOLDS_RESULTS<Out, CHANNELS>) rows.store_held_rows(min(rows_left, BATCH_ROWS));
+        if constexpr (HOLDS_RESULTS<Out, CHANNELS> && !PERMUTED) rows.store_held_rows(min(rows_left, BATCH_ROWS));
     }
 }

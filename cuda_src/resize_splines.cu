@@ -10,6 +10,7 @@
 //
 // The plan guarantees that every window lies inside the input, and a column's inside its tile.
 #include "packs.cuh"
+#include "strides.cuh"
 
 constexpr int SPLINE_THREADS = 192;
 constexpr int SPLINE_ROWS = 32;
@@ -18,7 +19,8 @@ constexpr int SPLINE_GROUP = 8;
 constexpr int LINES = 4;
 
 struct SplineShape {
-    i64 source_image, target_image;  // elements
+    Strides source;
+    i64 target_image;  // elements
     Divisor channels, tiles, strips;
     Divisor lanes;  // of the row pass: a quarter of the tile's input columns, rounded up
     int source_pitch, target_pitch, target_height, target_width;
@@ -82,12 +84,13 @@ resize_splines(const In* __restrict__ source, Out* __restrict__ target, const in
     const int lane = peel(band, shape.lanes);
     if (band * SPLINE_GROUP < row_count) {
         const int group = first_row / SPLINE_GROUP + band;
-        source += image * shape.source_image + i64(row_starts[group]) * shape.source_pitch + channel;
+        source += image_offset(image, shape.source) + i64(row_starts[group]) * shape.source_pitch;
+        source += channel * shape.source.channel;
         Window<In> window = {source, {}, shape.source_pitch, shape.row_taps,
                              row_weights + i64(group) * shape.row_taps * SPLINE_GROUP};
 #pragma unroll
         for (int line = 0; line < LINES; ++line)
-            window.lines[line] = (origin + min(lane + line * lanes, shape.tile_columns - 1)) * channels;
+            window.lines[line] = (origin + min(lane + line * lanes, shape.tile_columns - 1)) * shape.source.pixel;
         const GroupSums sums = group_sums<In>(window);
 #pragma unroll
         for (int line = 0; line < LINES; ++line)

@@ -29,6 +29,7 @@ KERNELS = {
     "take": take.take,
     "repeat": take.repeat,
     "blend_corners_view": corners.blend_corners,
+    "gather_view": gather.gather,
     "take_view": take.take,
     "repeat_view": take.repeat,
 }

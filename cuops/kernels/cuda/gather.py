@@ -25,17 +25,18 @@ from cuops.resample.primitives import Band, Gather, scaled_bands
 Groups = Sequence[tuple[int, ...]]  # the axes of each launch
 
 
-def gather(plan: Gather, source: Layout, target: Layout) -> Program:
+def gather(plan: Gather, source: Layout, target: Layout) -> Program | None:
+    if source.strides and len(plan.axes) != 2:  # only the fused kernels read views
+        return None
     dtype_names = source.dtype_name, target.dtype_name
     bands = plan.bands("int32" if plan.fits_int32(*dtype_names) else plan.sums(*dtype_names))
     if _may_fuse(plan, bands, source, target):
         groups = [*[(axis,) for axis in plan.axes[:-2]], plan.axes[-2:]]
         if fused := _launches(_stages(groups, bands, plan, source, target), plan):
             return fused
-    alone = [(axis,) for axis in bands]
-    program = _launches(_stages(alone, bands, plan, source, target), plan)
-    assert program is not None  # one axis always has a kernel
-    return program
+    if source.strides:
+        return None
+    return _launches(_stages([(axis,) for axis in bands], bands, plan, source, target), plan)
 
 
 def _may_fuse(plan: Gather, bands: dict[int, Band], source: Layout, target: Layout) -> bool:
@@ -95,15 +96,16 @@ def _launches(stages: Sequence[Stage], plan: Gather) -> Program | None:
     """None if no fused kernel can take a pair of axes."""
     programs = []
     for stage in stages:
-        program = gather_axis(stage) if len(stage.bands) == 1 else _fused(Images.of(stage), plan)
+        program = gather_axis(stage) if len(stage.bands) == 1 else _fused(stage, plan)
         if program is None:
             return None
         programs.append(program)
     return in_turn(empty, programs, [stage.target for stage in stages[:-1]])
 
 
-def _fused(images: Images, plan: Gather) -> Program | None:
-    if not images.rows_fit_32_bits:
+def _fused(stage: Stage, plan: Gather) -> Program | None:
+    images = Images.of(stage)
+    if images is None:
         return None
     kernels: Sequence[Callable[[Images], Program | None]]
     order = plan.arithmetic.stored_passes
@@ -112,6 +114,8 @@ def _fused(images: Images, plan: Gather) -> Program | None:
     elif plan.arithmetic.ordered:
         kernels = [enlarge_linear, enlarge]
     elif images.rows.output_size <= images.rows.input_size:
+        if images.in_source_order() is None:  # the last resort would be slower than a copy
+            return None
         floats = [shrink_maps, shrink, resample_splines, enlarge]
         kernels = [multiply_bytes, shrink_bytes, enlarge] if order else floats
     elif order:

@@ -8,7 +8,7 @@ from cuops.core.cache import CACHE
 from tests.kernels.cuda.cases import Case
 from tests.samples import noise
 
-VARIANTS = {"resize_bytes": [{"1", "2", "3", "4"}]}
+VARIANTS = {"resize_bytes": [{"1", "2", "3", "4"}, {"1"}]}
 
 
 @contextlib.contextmanager
@@ -33,8 +33,14 @@ def resize_case(shape, size, method, offset=0):
     return Case(f"{list(shape)}+{offset}-{method}-{list(size)}".replace(" ", ""), call)
 
 
+def permuted_case():
+    x = cuops.to_device(noise((2, 60, 301, 3), "u1")).transpose(0, 3, 1, 2)[..., 1:, 2:]
+    return cuops.resize(x, (27, 131), like="pillow", axes=(2, 3))
+
+
 #: For both kernels.
 RESIZES = [
+    Case("permuted", permuted_case),
     # Windows that overhang the whole array.
     resize_case((1, 2, 3, 1), (1, 1), "cubic", offset=1),
     resize_case((3, 3, 2, 3), (2, 5), "lanczos3", offset=2),

@@ -17,6 +17,7 @@ VARIANTS = {
         {"2", "4", "6", "10"},
         {"0", "1", "2", "3", "4"},
         {"1", "4"},
+        {"1"},
     ],
     "resize_enlarge": [_NARROW | {"Bool"}, _NARROW, {"float", "double", "int"}],
 }
@@ -47,6 +48,15 @@ def _resize(shape, size, source="f4", method="cubic", axes=(1, 2), offset=0, **o
 
 _REAL = [(dtype, {}) for dtype in NUMBERS if dtype.kind != "c"] + [("?", {"dtype": "f4"})]
 _FUSED = [(dtype, {}) for dtype in ("u1", "i1", "u2", "i2", "f2", BFLOAT16, "f4")] + _REAL[-1:]
+
+
+def _permuted(shape, order, size, axes, dtype):
+    def call():
+        x = cuops.to_device(noise(shape, dtype)).transpose(order)
+        return cuops.resize(x, size, axes=axes)
+
+    return Case(f"{shape}-as-{order}".replace(" ", ""), call, 1 if dtype == "u1" else 1e-5)
+
 
 CASES = [
     *(_resize((20, 28, 3), (9,), d, axes=(0,), **options) for d, options in _REAL),
@@ -92,6 +102,10 @@ CASES = [
     _resize((2, 37, 50, 3), (101, 135), "f4", like="pillow"),
     _resize((2, 45, 90, 1), (21, 40), "u1", "linear", like="scipy"),
     _resize((1, 130, 90, 2), (65, 45), "f2", like="scipy"),
+    # Permuted views: into planes, of many channels, and from planes.
+    _permuted((2, 45, 300, 3), (0, 3, 1, 2), (21, 72), (2, 3), "u1"),
+    _permuted((2, 30, 50, 6), (0, 3, 1, 2), (11, 37), (2, 3), "f4"),
+    _permuted((2, 3, 45, 300), (0, 2, 3, 1), (21, 70), (1, 2), "f4"),
     # A volume, and an image too strongly shrunk to fuse.
     _resize((20, 22, 24), (9, 10, 11), axes=(0, 1, 2)),
     _resize((1, 400, 900, 3), (4, 4), "u1", "linear"),

@@ -1,6 +1,6 @@
 from tests.kernels.cuda.cases_bytes import RESIZES, resize_case
 
-VARIANTS = {"resize_mma": [{"1", "2", "3", "4"}]}
+VARIANTS = {"resize_mma": [{"1", "2", "3", "4"}, {"1"}]}
 
 CASES = [
     # Tiles of 16 and of 8 pixels, which end inside a run of 32 elements.

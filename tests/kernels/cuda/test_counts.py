@@ -55,8 +55,8 @@ MOST_TRAFFIC = {
     "1x1080p u8 linear 224": (1, 1, 0, 0),
     "1x1080p u8 pillow cubic 224": (1, 1, 0, 0),
     # Views
-    "cropped view 8x1080p u8 224": (2, 1, 0, 16_000),
-    "HWC permuted to CHW u8 224": (2, 1, 0, 50_000),
+    "cropped view 8x1080p u8 224": (1, 1, 0, 0),
+    "HWC permuted to CHW u8 224": (1, 1, 0, 0),
 }
 
 

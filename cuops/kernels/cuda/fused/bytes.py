@@ -9,7 +9,7 @@ from cuops.core.axis_cache import per_axis
 from cuops.core.backends import Program
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import sources
-from cuops.kernels.cuda.fused.stages import QUAD, Images, Windows, quads_from
+from cuops.kernels.cuda.fused.stages import QUAD, Images, Windows, follows_source, quads_from
 from cuops.kernels.cuda.launch import (
     SHARED_BYTES,
     fills_device,
@@ -18,6 +18,7 @@ from cuops.kernels.cuda.launch import (
     launch,
     power_of_two,
 )
+from cuops.kernels.cuda.views import axis_runs
 from cuops.resample.primitives import Band
 
 _FILE = "resize_bytes.cu"
@@ -41,8 +42,9 @@ class _BytesTile(NamedTuple):
     work: int  # about the instructions that a warp spends on one chunk of every tile
 
 
+@follows_source
 def shrink_bytes(images: Images) -> Program | None:
-    longest = max(images.source_pitch, images.rows.input_size, images.rows.output_size)
+    longest = max(images.source.pitch, images.rows.input_size, images.rows.output_size)
     if images.channels > 4 or longest >= _LONGEST:
         return None
     rows, columns = _byte_windows(images.rows, 1), _byte_windows(images.columns, 4)
@@ -60,13 +62,12 @@ def shrink_bytes(images: Images) -> Program | None:
     shape = sources.record(
         _FILE,
         "BytesShape",
-        **images.shape_fields(),
-        source_bytes=images.batch * images.rows.input_size * images.source_pitch,
+        **images.writing_fields(),
+        source_bytes=sum(axis.reach for axis in axis_runs(images.stage.source)) + 1,
         tiles=across,
         strips=strips,
         tile_words=tile.pixels * images.channels // 4,
         height=images.rows.input_size,
-        source_pitch=images.source_pitch,
         tile_pixels=tile.pixels,
         strip_rows=strip_rows,
         column_quads=columns.quads,
@@ -74,9 +75,9 @@ def shrink_bytes(images: Images) -> Program | None:
         staged_pitch=tile.staged_pitch,
         ring_pitch=tile.ring_pitch,
         ring_mask=ring_quads - 1,
-        aligned_target=holds_fours(images.stage.target, images.target_pitch),
+        aligned_target=holds_fours(images.stage.target, images.target.pitch),
     )
-    function = kernel(_FILE, "resize_bytes", images.channels)
+    function = kernel(_FILE, "resize_bytes", images.channels, *[1] * images.permutes_target)
     tables = (*columns, *rows)
     return launch(function, (blocks,), (_THREADS,), *tables, shape, shared_bytes=tile.shared_bytes)
 

@@ -35,8 +35,8 @@ def enlarge(images: Images) -> Program | None:
     # The widest tile that leaves few lanes idle, and room for several windows of doubles.
     held = row_taps * item * (1 if item == 4 else 3)
     widths = [w for w in _TILE_WIDTHS if w * held <= _MOST_SHARED_BYTES] or _TILE_WIDTHS[-1:]
-    width = min(widths, key=lambda w: ceil_div(images.target_pitch, w) * (w + 8))
-    tiles, block = ceil_div(images.target_pitch, width), (width // 4, threads * 4 // width)
+    width = min(widths, key=lambda w: ceil_div(images.target.pitch, w) * (w + 8))
+    tiles, block = ceil_div(images.target.pitch, width), (width // 4, threads * 4 // width)
     for strip_groups in [4 * block[1] >> halvings for halvings in range(block[1].bit_length() + 2)]:
         firsts = np.arange(0, len(group_starts), strip_groups)
         first_rows = np.minimum.reduceat(group_starts, firsts)
@@ -60,16 +60,14 @@ def enlarge(images: Images) -> Program | None:
     shape = sources.record(
         _FILE,
         "EnlargeShape",
-        **images.shape_fields(),
+        **images.reading_fields(),
         tiles=tiles,
         strips=len(firsts),
-        source_pitch=images.source_pitch,
-        target_pitch=images.target_pitch,
         tile_shift=width.bit_length() - 1,
         strip_groups=strip_groups,
         column_taps=columns.taps,
         row_taps=row_taps,
-        aligned_target=holds_fours(images.stage.target, images.target_pitch),
+        aligned_target=holds_fours(images.stage.target, images.target.pitch),
     )
     function = kernel(_FILE, "resize_enlarge", *images.stage.c_types)
     return launch(function, (blocks,), block, *tables, shape, shared_bytes=shared_bytes)

@@ -40,9 +40,9 @@ def enlarge_linear(images: Images) -> Program | None:
         return None
 
     item = STORAGE[stage.target.dtype_name].itemsize
-    widest = access_bytes(stage.target.alignment, images.target_pitch * item) // item
+    widest = access_bytes(stage.target.alignment, images.target.pitch * item) // item
     run = min(max(widest, 1), _RUN_BYTES // weights.itemsize)
-    lanes = ceil_div(images.target_pitch, max(run, sources.constant(_FILE, "LEAST_ELEMENTS")))
+    lanes = ceil_div(images.target.pitch, max(run, sources.constant(_FILE, "LEAST_ELEMENTS")))
     threads = sources.constant(_FILE, "LINEAR_THREADS")
     for most_rows in _STRIP_ROWS:
         strips = ceil_div(rows.output_size, most_rows)
@@ -55,11 +55,9 @@ def enlarge_linear(images: Images) -> Program | None:
     shape = sources.record(
         _FILE,
         "LinearShape",
-        **images.shape_fields(),
+        **images.reading_fields(),
         lanes=lanes,
         images=images.batch,
-        source_pitch=images.source_pitch,
-        target_pitch=images.target_pitch,
         strips=strips,
         strip_rows=ceil_div(rows.output_size, strips),
     )

@@ -7,8 +7,8 @@ from cuops.core.backends import Program
 from cuops.core.dtypes import STORAGE
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import sources
-from cuops.kernels.cuda.fused.stages import Images
-from cuops.kernels.cuda.launch import access_bytes, fills_device, kernel, launch
+from cuops.kernels.cuda.fused.stages import Images, follows_source
+from cuops.kernels.cuda.launch import fills_device, kernel, launch
 from cuops.resample.primitives import Band
 
 _FILE = "resize_maps.cu"
@@ -18,6 +18,7 @@ _WIDEST = 255  # a longer row fills a tile of the shrinking kernel
 _SHARED_FLOATS = (8192, 4096, 2048)  # more spread a thread's set-up; fewer fill the device
 
 
+@follows_source
 def shrink_maps(images: Images) -> Program | None:
     rows, columns, stage = images.rows, images.columns, images.stage
     width, taps = columns.input_size, ceil_div(max(rows.taps, columns.taps), 2) * 2
@@ -26,12 +27,10 @@ def shrink_maps(images: Images) -> Program | None:
         return None
     if images.channels > 1 or taps > _MOST_TAPS or max(width, columns.output_size) > _WIDEST:
         return None
-    if all_rows >= AXIS_LIMIT - _SHARED_FLOATS[0]:
+    if images.permutes_target or all_rows >= AXIS_LIMIT - _SHARED_FLOATS[0]:
         return None
 
-    fields, item = images.shape_fields(), STORAGE[stage.source.dtype_name].itemsize
-    steps = width, images.source_pitch, fields["source_image"]
-    run = max(access_bytes(stage.source.alignment, *(step * item for step in steps)) // item, 1)
+    run = max(images.source_alignment(width) // STORAGE[stage.source.dtype_name].itemsize, 1)
     most_rows = sources.constant(_FILE, "MAP_THREADS") // columns.output_size
     for floats in _SHARED_FLOATS:
         row_step = min(most_rows, floats // width)
@@ -45,15 +44,15 @@ def shrink_maps(images: Images) -> Program | None:
     shape = sources.record(
         _FILE,
         "MapShape",
-        source_image=fields["source_image"],
+        source_image=images.source.plane,
         runs=width // run,
         target_height=rows.output_size,
         target_width=columns.output_size,
-        source_pitch=images.source_pitch,
+        source_pitch=images.source.pitch,
         all_rows=all_rows,
         block_rows=block_rows,
         row_step=row_step,
-        rounding=fields["rounding"],
+        rounding=stage.rounding.fields(),
     )
     function = kernel(_FILE, "resize_maps", *stage.c_types[:2], taps, run)
     tables = rows.starts, _padded(rows, taps), columns.starts, _padded(columns, taps)

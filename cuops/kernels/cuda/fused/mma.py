@@ -12,12 +12,11 @@ from cuops.core.backends import Layout, Program
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import driver, sources
 from cuops.kernels.cuda.fused.bytes import byte_planes, fits_three_bytes, shrink_bytes
-from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage
+from cuops.kernels.cuda.fused.stages import Images, Rounding, Stage, follows_source
 from cuops.kernels.cuda.launch import (
     SHARED_BYTES,
     WIDEST_ACCESS,
     Headroom,
-    access_bytes,
     compute_capability,
     fills_device,
     holds_fours,
@@ -79,6 +78,7 @@ class _Tile(NamedTuple):
     shared_bytes: int
 
 
+@follows_source
 def multiply_bytes(images: Images) -> Program | None:
     if compute_capability() < _FIRST_CAPABILITY:
         return None
@@ -94,8 +94,9 @@ def _program(images: Images) -> Program | None:
     if any(len(groups.windows) * _OCTET * groups.taps > _MOST_TAPS for groups in axes):
         return None
     ring_octets = rows.longest - 1 + _CHUNK_OCTETS
-    pitch = images.target_pitch
+    pitch = images.target.pitch
     at_once = pitch % _SECTOR == 0 and holds_fours(images.stage.target, pitch)
+    at_once &= not images.permutes_target
     waiting_rows = 0 if at_once else _OCTET * rows.most_in_a_chunk
     tile = _widest_tile(columns, images.channels, ring_octets, waiting_rows)
     if tile is None or not all(map(fits_three_bytes, bands)):
@@ -106,19 +107,16 @@ def _program(images: Images) -> Program | None:
     if blocks >= AXIS_LIMIT:
         return None
 
-    fields, source = images.shape_fields(), images.stage.source
     shape = sources.record(
         _FILE,
         "MmaShape",
-        **fields,
+        **images.writing_fields(),
         tiles=tiles,
         strips=strips,
         tile_runs=tile.runs,
         ring_octets=ring_octets,
         height=images.rows.input_size,
         width=images.columns.input_size,
-        source_pitch=images.source_pitch,
-        target_pitch=images.target_pitch,
         column_groups=len(columns.windows),
         row_groups=len(rows.windows),
         tile_groups=tile.groups,
@@ -128,11 +126,10 @@ def _program(images: Images) -> Program | None:
         staged_cells=tile.staged_cells,
         ring_cells=ring_octets * tile.ring_pitch,
         ring_pitch=tile.ring_pitch,
-        aligned_source=access_bytes(source.alignment, images.source_pitch, fields["source_image"])
-        >= _OCTET,
+        aligned_source=images.source_alignment() >= _OCTET,
         waiting_pitch=0 if at_once else tile.waiting_pitch,
     )
-    function = kernel(_FILE, "resize_mma", images.channels)
+    function = kernel(_FILE, "resize_mma", images.channels, *[1] * images.permutes_target)
     tables = columns.windows, _weights(images.columns), rows.windows, _weights(images.rows)
     return launch(function, (blocks,), (_THREADS,), *tables, shape, shared_bytes=tile.shared_bytes)
 
@@ -211,4 +208,6 @@ def _probe_images(random: np.random.Generator) -> Images:
 
     source, target = (Layout(shape, "uint8", WIDEST_ACCESS) for shape in ((61, 75, 3), (15, 20, 3)))
     bands = {axis: band(source.shape[axis], target.shape[axis]) for axis in (0, 1)}
-    return Images.of(Stage(bands, source, target, Rounding(22, 22, 1, 1, Headroom()), False))
+    images = Images.of(Stage(bands, source, target, Rounding(22, 22, 1, 1, Headroom()), False))
+    assert images is not None
+    return images

@@ -12,7 +12,14 @@ from cuops.core.backends import Program
 from cuops.core.dtypes import STORAGE
 from cuops.core.shapes import AXIS_LIMIT, ceil_div
 from cuops.kernels.cuda import sources
-from cuops.kernels.cuda.fused.stages import QUAD, Images, gains, quad_windows, quads_from
+from cuops.kernels.cuda.fused.stages import (
+    QUAD,
+    Images,
+    follows_source,
+    gains,
+    quad_windows,
+    quads_from,
+)
 from cuops.kernels.cuda.launch import (
     SHARED_BYTES,
     WIDEST_ACCESS,
@@ -63,11 +70,14 @@ class _Columns(NamedTuple):
     groups: NDArray[np.int32]  # for each, its windows' offsets and [quad, pixel, tap] weights
 
 
+@follows_source
 def shrink(images: Images) -> Program | None:
     stage, channels = images.stage, images.channels
     flat = channels <= 4
     slab = channels if flat else 8 if channels <= 8 else 16
-    holds_results = flat and STORAGE[stage.target.dtype_name].itemsize == 1
+    holds_results = (
+        flat and not images.permutes_target and STORAGE[stage.target.dtype_name].itemsize == 1
+    )
     c_types, scales = stage.c_types, (1.0, 1.0)
     if c_types[0] == "u8" and c_types[2] == "float":
         if not (_suits_bytes(images.rows) and _suits_bytes(images.columns)):
@@ -83,7 +93,7 @@ def shrink(images: Images) -> Program | None:
     held_words = ceil_div(columns.tile_groups * _GROUP * channels, WIDEST_ACCESS) + 1 | 1
     held_pitch = holds_results * held_words * WIDEST_ACCESS
     steps_start = _BATCH_ROWS * (sums_pitch + held_pitch)
-    row_bytes = images.source_pitch * STORAGE[stage.source.dtype_name].itemsize
+    row_bytes = images.source.pitch * STORAGE[stage.source.dtype_name].itemsize
     slabs, tiles = ceil_div(channels, slab), len(columns.tiles)
     # Long strips reread the fewest rows; short ones fill the device, and fit shared memory.
     for strip_batches in (8, 4, 2, 1):
@@ -102,12 +112,10 @@ def shrink(images: Images) -> Program | None:
     shape = sources.record(
         _FILE,
         "ShrinkShape",
-        **images.shape_fields(),
+        **images.writing_fields(),
         slabs=slabs,
         tiles=tiles,
         strips=strips,
-        source_pitch=images.source_pitch,
-        target_pitch=images.target_pitch,
         width=images.columns.input_size,
         slab_shift=slab.bit_length() - 1,
         tile_groups=columns.tile_groups,
@@ -119,14 +127,23 @@ def shrink(images: Images) -> Program | None:
         held_start=_BATCH_ROWS * sums_pitch,
         held_pitch=held_pitch,
         steps_start=steps_start,
-        aligned_target=holds_fours(stage.target, images.target_pitch if flat else channels),
+        aligned_target=_stores_fours(images),
     )
-    run = 4 if holds_fours(stage.source, images.source_pitch if flat else channels) else 1
-    function = kernel(_FILE, "resize_shrink", *c_types, rows.slots, channels * flat, run)
+    alignment = images.source_alignment(images.columns.input_size * channels if flat else channels)
+    run = 4 if alignment >= min(4 * STORAGE[stage.source.dtype_name].itemsize, WIDEST_ACCESS) else 1
+    variant = rows.slots, channels * flat, run, *[1] * images.permutes_target
+    function = kernel(_FILE, "resize_shrink", *c_types, *variant)
     tables = rows.steps, rows.batches, columns.tiles, columns.groups
     return launch(
         function, (blocks,), (columns.threads,), *tables, shape, shared_bytes=shared_bytes
     )
+
+
+def _stores_fours(images: Images) -> bool:
+    target, layout = images.target, images.stage.target
+    if images.permutes_target:  # four pixels of one channel
+        return target.pixel == 1 and holds_fours(layout, target.pitch)
+    return holds_fours(layout, target.pitch if images.channels <= 4 else images.channels)
 
 
 @per_axis

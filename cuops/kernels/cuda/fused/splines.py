@@ -63,17 +63,15 @@ def resample_splines(images: Images) -> Program | None:
     shape = sources.record(
         _FILE,
         "SplineShape",
-        **images.shape_fields(),
+        **images.reading_fields(),
         tiles=len(origins),
         strips=strips,
         lanes=ceil_div(tile_columns, _constant("LINES")),
-        source_pitch=images.source_pitch,
-        target_pitch=images.target_pitch,
         tile_columns=tile_columns,
         tile_groups=tile_groups,
         row_taps=down.taps,
         column_taps=across.taps,
-        aligned_target=images.channels == 1 and holds_fours(stage.target, images.target_pitch),
+        aligned_target=images.channels == 1 and holds_fours(stage.target, images.target.pitch),
     )
     function = kernel(_FILE, "resize_splines", *stage.c_types[:2])
     tables = down.starts, down.weights(rows), origins, across.starts, across.weights(columns)
