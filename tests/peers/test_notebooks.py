@@ -1,4 +1,4 @@
-"""Every notebook in a real kernel, on each backend."""
+"""Every notebook in a real kernel, on the default backend of a CPU and of a GPU."""
 
 import pytest
 
@@ -13,6 +13,7 @@ _device = _emulation.__enter__()
 """
 
 
+@pytest.mark.parametrize("backend", ["simd", "emulated", "gpu"], indirect=True)
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebook_runs_unchanged(name, backend, monkeypatch):
     # With a GPU nothing is forced, so that the notebook has to move its own arrays there.

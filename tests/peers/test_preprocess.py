@@ -100,7 +100,8 @@ def skimage_resize(x, size, method):
 
 
 RESIZES = PILLOWS | {
-    "opencv": lambda x, size, method: opencv(x, size[::-1], method),
+    "opencv": lambda x, size, method: opencv(True, x, size[::-1], method),
+    "opencv-noipp": lambda x, size, method: opencv(False, x, size[::-1], method),
     "torch": torch_resize,
     "tensorflow": lambda x, *rest, **flags: rows_tensorflow.peer().image.resize(x, *rest, **flags),
     "tflite": lambda x, size, method: rows_litert.theirs(method, x[None], size, False, True)[0],
@@ -115,7 +116,7 @@ CONVENTIONS = [
     ("pillow", "box", "u2", {}),
     ("pillow-12", "bicubic", "u1", {}),
     ("opencv", "linear", "u1", {}),
-    ("opencv", "lanczos4", "u1", {}),
+    ("opencv-noipp", "lanczos4", "u1", {}),
     ("opencv", "area", "f4", {}),
     ("torch", "nearest", "u1", {}),
     ("torch", "bilinear", "u1", {"antialias": True}),

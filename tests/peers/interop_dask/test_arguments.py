@@ -48,7 +48,7 @@ def test_no_argument_is_computed(op):
         lambda x: cuops.compute_spans(4, 4, x[0]),
         lambda x: cuops.resize([x, x], (3, 3)),
         lambda x: cuops.resize(np.ones((2, 2)), x),
-        lambda x: cuops.preprocess(np.ones((2, 2, 2, 1)), (2, 2), boxes=[[0, 0, 1, 1]], flip=x),
+        lambda x: cuops.preprocess(np.ones((2, 2, 2, 1)), (2, 2), boxes=[[0, 0, 2, 2]] * 2, flip=x),
         lambda x: cuops.preprocess(np.ones((1, 2, 2, 1)), (2, 2), boxes=[[0, 0, *x]]),
     ],
 )

@@ -13,7 +13,7 @@ from dask.task_spec import Task, TaskRef
 
 import cuops
 from cuops.compat import scipy
-from cuops.core import cache
+from cuops.core import cache, request
 from cuops.core.host import thread_count
 from cuops.core.shapes import positions
 from cuops.interop.dask.tasks import nothing
@@ -125,14 +125,14 @@ def test_a_task_carries_only_its_own_tables():
 
 
 def test_like_chunks_share_programs(monkeypatch):
-    prepared, prepare = [], cache.prepare
-    monkeypatch.setattr(cache, "prepare", lambda *a: prepared.append(a) or prepare(*a))
+    prepared, prepare = [], request.prepare
+    monkeypatch.setattr(request, "prepare", lambda *a: prepared.append(a) or prepare(*a))
     cache.CACHE.clear()
     x = noise((256, 256), "u1")
     y = cuops.resize(lazy(x, 8), (128, 128), like="pillow")
     assert_same_bits(computed(y), cuops.resize(x, (128, 128), like="pillow"))
     assert y.npartitions == 1024
-    assert len(prepared) <= 3 * 3 + 1  # first, inner and last along each axis, and the whole
+    assert 0 < len(prepared) <= 3 * 3 + 1  # first, inner and last along each axis, and the whole
 
 
 def test_all_tasks_share_one_set_of_threads():

@@ -63,7 +63,8 @@ def test_a_forced_numpy_backend_gives_cuda_tensors(op, cuda):
     with cuda as moved, cuops.use_backend("numpy"):
         result = op(*map(moved, tensors(op)))
         assert parts(result)[0].is_cuda
-    assert_same(result, op(*tensors(op)))
+    with cuops.use_backend("numpy"):
+        assert_same(result, op(*tensors(op)))
 
 
 def test_vmap_over_an_inner_axis_of_a_batch(cuda):

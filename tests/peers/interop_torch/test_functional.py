@@ -8,9 +8,6 @@ from torch.nn import functional
 
 import cuops
 import cuops.compat.torch as ours
-from cuops.compat import torch as pooling
-from cuops.compat import torch as resampling
-from cuops.compat import torch as unpooling
 
 AFFINE = torch.diag(torch.tensor([-2.0, 3.0, 4.0, 1.0], dtype=torch.float64))
 MODES = {
@@ -116,8 +113,8 @@ def test_the_list_for_cuda_is_torchs(name, count, options):
             casts = False
         finally:
             torch.set_autocast_enabled("cuda", False)
-    module = resampling if name == "interpolate" else unpooling if "unpool" in name else pooling
-    assert module._in_float32("cuda", {"input": x, **options}) == casts
+    family = "interpolates" if name == "interpolate" else "unpools" if "unpool" in name else "pools"
+    assert getattr(ours, f"_{family}_in_float32")("cuda", {"input": x, **options}) == casts
 
 
 def test_autocast_and_torchs_own_names_compile():

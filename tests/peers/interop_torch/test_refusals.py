@@ -51,7 +51,7 @@ def test_a_cuda_tensor_without_cupy_says_what_to_install(monkeypatch):
     class OnCuda(torch.Tensor):
         is_cpu, is_cuda = False, True
 
-    monkeypatch.setitem(sys.modules, "cuops.kernels.cuda", None)
+    monkeypatch.setitem(sys.modules, "cuops.kernels.cuda.driver", None)
     backends.forget_cuda()
     try:
         with pytest.raises(cuops.BackendUnavailable, match=r"x, a CUDA tensor.*extra cuda12"):
