@@ -25,13 +25,13 @@ PINS := $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 # The tests that reach the SIMD kernels: their own, and every other on that backend.
-SIMD_TESTS := tests -k "simd and not test_library"
+SIMD_TESTS := tests -k "simd and not test_library" -m "not thorough"
 WHEELS := linux-x86_64 linux-aarch64 darwin-arm64 windows-amd64
 BUILD := .venv/bin/python simd_src/build.py
 QEMU ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 
 .PHONY: simd wheels demo notebooks notebook-outputs hero agreement api lint bench gpu kernels
-.PHONY: test test-peers test-large test-baseline test-sanitized test-neon test-install
+.PHONY: test test-cuda test-peers test-large test-baseline test-sanitized test-neon test-install
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -62,7 +62,10 @@ hero: simd .venv-peers/installed-peers
 	.venv-peers/bin/python -m examples.hero
 
 test: simd $(addprefix .venv/installed-,test $(TEST_PINS))
-	.venv/bin/python $(PYTEST)
+	.venv/bin/python $(PYTEST) -m "not thorough"
+
+test-cuda: simd $(addprefix .venv/installed-,test $(TEST_PINS))
+	.venv/bin/python $(PYTEST) -m thorough
 
 test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md

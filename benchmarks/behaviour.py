@@ -8,7 +8,10 @@ import timeit
 import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 import cuops
 from benchmarks import ours
@@ -74,6 +77,26 @@ def layouts() -> Rows:
         yield [name, *(f"{cost / base:.2f}" for cost in costs)]
 
 
+def float64_sums() -> Rows:
+    yield ["ms for a cubic shrink of 1080p RGB float32", "to 224", "to half"]
+    (image,) = SHRINK.with_batch(1).inputs()
+    for like in (None, "pillow", "scipy", "scikit-image"):
+        calls = (
+            partial(cuops.resize, image, n, method="cubic", like=like) for n in (MODEL, HALF_HD)
+        )
+        yield [f"like={like}", *(f"{statistics.median(_seconds(c, 9)) * 1e3:.1f}" for c in calls)]
+
+
+def fortran_order() -> Rows:
+    yield ["halving a 512×512×64 float32 volume", "time in Fortran order, over row-major"]
+    volume = np.random.default_rng(0).random((512, 512, 64), np.float32)
+    rows, columns = (
+        statistics.median(_seconds(partial(cuops.resize, x, scale=0.5, axes=(0, 1, 2)), 9))
+        for x in (volume, np.asfortranarray(volume))
+    )
+    yield ["linear", f"{columns / rows:.1f}"]
+
+
 def _spin() -> None:
     while True:
         pass
@@ -121,7 +144,7 @@ def main() -> None:
     for backend in [chosen] if chosen else ["simd", "numpy"]:
         print(f"backend: {backend}\n")
         with cuops.use_backend(backend):
-            for section in (memory, layouts, busy_core, growth):
+            for section in (memory, layouts, fortran_order, float64_sums, busy_core, growth):
                 print(aligned(list(section())), end="\n\n", flush=True)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.cases import CASES
 
+pytestmark = pytest.mark.thorough
 DIVIDING = """
 __global__ void total(const float4* in, short* out, int count, int by) {
     float sum = 0;

@@ -14,7 +14,9 @@ from benchmarks.jobs import Job
 from benchmarks.measure import Bench, Timing
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"], ids=["simd", "emulated"])
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.thorough)], ids=["simd", "emulated"]
+)
 def test_a_run_saves_every_case(request, tmp_path, capsys, device):
     emulator = request.getfixturevalue("emulator") if device == "cuda" else None
     if emulator:  # the common calls' own kernels would take as long again to build

@@ -28,6 +28,7 @@ def sanitizer(folder, ending):
     return str(path)
 
 
+@pytest.mark.thorough
 def test_a_toy_run_passes_every_stage_and_repeats_none(
     needs_emulator, tmp_path, monkeypatch, capsys
 ):

@@ -12,6 +12,7 @@ from tests.emulator import emulated_gpu, unavailable_reason
 from tests.emulator.examples import empty, kernel, upload
 from tests.samples import BFLOAT16
 
+pytestmark = pytest.mark.thorough
 BLOCK, THREADS = 256, 512
 #: As floats: zeros, subnormals, ones, halves, infinities, NaN and the largest.
 EDGES = [0, 1 << 31, 1, 0x807FFFFF, 0x3F800000, 0xBFC00000, 0x7F800000, 0xFF800000, 0x7FFFFFFF]

@@ -12,6 +12,7 @@ from tests.kernels.cuda.cases import check
 from tests.kernels.cuda.test_kernels import FAMILIES, family_launches
 from tests.samples import noise
 
+pytestmark = pytest.mark.thorough
 #: Our own filters in `preprocess`, which test_preprocess_contraction.py checks where it matters.
 MAY_FUSE = re.compile(r"resize_ragged<.*, 0>")
 WITHOUT_PRODUCTS = {"copy", "nearest", "picking", "pooling", "scatter"}

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.calls import CALLS
 from benchmarks.cases import CASES
 
+pytestmark = pytest.mark.thorough
 #: Instructions for each byte.
 MOST_INSTRUCTIONS = {
     "32x1080p u8 pillow cubic 224": 4,

@@ -19,6 +19,9 @@ BARRIERS = [
     for number, line in enumerate(path.read_text().splitlines(), 1)
     if BARRIER.search(line)
 ]
+every_architecture = pytest.mark.parametrize(
+    "arch", [90, *(pytest.param(arch, marks=pytest.mark.thorough) for arch in (75, 120))]
+)
 
 
 @functools.cache
@@ -67,7 +70,7 @@ def test_emulated_cases_reach_every_template_value_and_several_blocks(needs_emul
         assert kernel in several_blocks
 
 
-@pytest.mark.parametrize("arch", [75, 90, 120])
+@every_architecture
 @pytest.mark.parametrize("family", FAMILIES)
 def test_kernels_compile_without_spills(needs_emulator, family, arch):
     from tests.emulator.nvrtc import compile_kernel
@@ -77,6 +80,7 @@ def test_kernels_compile_without_spills(needs_emulator, family, arch):
         assert (compiled.spill_bytes, compiled.stack_bytes) == (0, 0), name
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("file", "line"), BARRIERS)
 def test_emulated_cases_fail_without_a_barrier(needs_emulator, file, line):
     marker = f'#line 1 "{file}"'
@@ -134,7 +138,7 @@ def test_floats_move_in_wide_words(needs_emulator, file, name, wanted):
         assert any(opcode.startswith(prefix) for opcode in opcodes), prefix
 
 
-@pytest.mark.parametrize("arch", [75, 90, 120])
+@every_architecture
 @pytest.mark.parametrize("types", ["u16, u16, double, 4", "int, int, double, 1"])
 def test_ordered_sums_are_not_fused(needs_emulator, types, arch):
     from cuops.kernels.cuda import driver, sources

@@ -55,6 +55,7 @@ def test_emulated_machine_code_agrees_with_numpy(needs_emulator, kernel):
 
 
 @pytest.mark.parametrize("kernel", FAMILIES)
+@pytest.mark.thorough
 def test_the_interpreter_agrees_with_the_device(cuda_backend, kernel):
     """A card that runs the same machine code must give the same bits."""
     from cuops.kernels.cuda.launch import compute_capability, multiprocessors
