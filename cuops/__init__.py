@@ -13,7 +13,7 @@ from cuops.core.backends import BackendUnavailable, available_backends, use_back
 from cuops.core.transfer import to_device, to_numpy
 from cuops.patches.api import extract_patches, fold_patches
 from cuops.pooling.api import max_pool_with_argmax, max_unpool
-from cuops.preprocessing.api import preprocess
+from cuops.preprocessing.api import fit_geometry, preprocess
 from cuops.resample.api import (
     compute_spans,
     gather_spans,
@@ -37,6 +37,7 @@ __all__ = [
     "compat",
     "compute_spans",
     "extract_patches",
+    "fit_geometry",
     "fold_patches",
     "gather_spans",
     "identify_resize",

@@ -9,6 +9,7 @@ import cuops.compat
 NOT_OPS = {
     "available_backends",
     "compute_spans",
+    "fit_geometry",
     "identify_resize",
     "to_device",
     "to_numpy",

@@ -6,19 +6,18 @@ from typing import Any
 from cuops.core.arguments import (
     Ints,
     Reals,
-    integer,
     integers,
     is_sequence,
     is_set,
-    one_of,
 )
 from cuops.core.arrays import Array, dtype_name_of
 from cuops.core.cache import cached_validation
 from cuops.core.dispatch import run
-from cuops.core.shapes import Shape
 from cuops.core.traceable import traceable
 from cuops.core.tracing import AbstractArray
-from cuops.preprocessing.geometry import Geometry, checked_boxes, checked_flip, fitted
+from cuops.preprocessing.files import holds_paths, opened
+from cuops.preprocessing.fit import Fit, checked_fit, checked_sizes, fitted
+from cuops.preprocessing.geometry import Geometry, Integers, checked_boxes, checked_flip
 from cuops.preprocessing.images import Pixel, check_channels_last, checked_images
 from cuops.preprocessing.modes import CHANNELS, checked_mode, holds_images, in_one_mode, show_batch
 from cuops.preprocessing.plan import Preprocess, Unplanned
@@ -27,16 +26,16 @@ from cuops.resample.arguments import Methods, resize_rule
 from cuops.resample.pictures import image_sampling
 from cuops.resample.plan import Rule
 
-_FITS = ("stretch", "crop", "pad")
 
-
-@traceable("boxes", "box_index", "flip", "rescale", "mean", "std", "pad_value")
+@traceable("boxes", "box_index", "resized", "corner", "flip", "rescale", "mean", "std", "pad_value")
 def preprocess(
-    images: Array | Sequence[Array],
+    images: Array | Sequence[Any],
     size: Ints,
     *,
     fit: str = "stretch",
     shortest_edge: int | None = None,
+    resized: Any = None,
+    corner: Any = None,
     boxes: Any = None,
     box_index: Any = None,
     normalized_boxes: bool | None = None,
@@ -61,13 +60,20 @@ def preprocess(
     ``like="jax"``. It and the padding then become ``(pixel * rescale - mean) / std``.
 
     Args:
-        images: An ``(N, H, W, C)`` array, or a list of Pillow images and ``(H, W, C)`` or
-            ``(H, W)`` arrays. Their sizes may differ, but not their dtype, channels or device.
+        images: An ``(N, H, W, C)`` array, or a list of paths, Pillow images and ``(H, W, C)``
+            or ``(H, W)`` arrays. Their sizes may differ, but not their dtype, channels or device.
+            Pillow decodes the paths on threads, and turns each picture upright.
         size: The ``(height, width)`` of every output.
         fit: ``"stretch"`` ignores the aspect ratio. ``"crop"`` keeps it and cuts out the centre.
             ``"pad"`` keeps it and centres the whole image on `pad_value`.
         shortest_edge: With ``fit="crop"``, the length to which the shorter side is resized before
             the cut. By default the least that covers `size`.
+        resized: In place of `fit`, the ``(height, width)`` to which each output's image or box is
+            resized, or one for all.
+        corner: The ``(top, left)`` at which each resized image starts in its output, before the
+            flip, or one for all. A negative value crops, and `pad_value` fills the rest. None
+            centres it, and rounds half of an odd margin down. ``"rounded"`` rounds that to even, as
+            torchvision's ``CenterCrop`` and Pillow's ``ImageOps.pad`` do.
         boxes: One ``(left, top, right, bottom)`` for each output, in pixels, fractions allowed. A
             box takes the place of its image in `fit`. As with Pillow's ``box=``, the filter reads
             past the box and stops at the image's edge. `like` must be None or Pillow.
@@ -107,6 +113,8 @@ def preprocess(
                [9, 1, 1, 9]], dtype=uint8)
     """
     mode, pictures = checked_mode(mode), None
+    if holds_paths(images):
+        images = opened(images)
     if holds_images(images):
         sampling = like, method, antialias
         pictures = images = in_one_mode(images, mode, background, (mean, std), sampling)
@@ -118,12 +126,10 @@ def preprocess(
             f"mode={mode!r} converts only Pillow images, got arrays with {pixel.shape[0]} "
             "channels; pass PIL.Image.fromarray(image) for each, or leave mode out"
         )
-    size, fit, shortest_edge, rule, values, fault = _checked_options(
+    fitting, rule, values, fault = _checked_options(
         pixel,
-        size,
-        fit,
-        shortest_edge,
-        boxes is not None,
+        (size, fit, shortest_edge),
+        (boxes is not None, resized is not None, corner is not None),
         (like, method, antialias),
         (rescale, mean, std, pad_value, channels_first, dtype),
     )
@@ -131,16 +137,16 @@ def preprocess(
     if sizes is None:  # under torch.compile, where the boxes and flips are checked when it runs
         rows: Any = boxes if is_sequence(boxes) else images
         count = rows.shape[0] if isinstance(rows, AbstractArray) else len(rows)
-        return run(Unplanned(values.batch_shape(count, size), values.result), *arrays)
+        return run(Unplanned(values.batch_shape(count, fitting.size), values.result), *arrays)
     if input_channels_first is None and not pictures:
         check_channels_last(sizes, pixel)
     if fault:  # only now, since a traced table has no values to judge
         raise ValueError(fault)
     has_boxes = boxes is not None
     boxes, index = checked_boxes(boxes, box_index, sizes, normalized_boxes)
-    resized, corner = fitted("boxes" if has_boxes else "images", boxes, size, fit, shortest_edge)
+    resized, corner = fitted("boxes" if has_boxes else "images", boxes, fitting, resized, corner)
     flip = checked_flip(flip, len(boxes))
-    geometry = Geometry(size, sizes, index, has_boxes, boxes, resized, corner, flip)
+    geometry = Geometry(fitting.size, sizes, index, has_boxes, boxes, resized, corner, flip)
     request = Preprocess(geometry, rule, values, dtype_name_of("images", pixel))
     batch = run(request, *arrays, out=out)
     if pictures:
@@ -148,33 +154,51 @@ def preprocess(
     return batch
 
 
+def fit_geometry(
+    image_sizes: Any,
+    size: Ints,
+    *,
+    fit: str = "stretch",
+    shortest_edge: int | None = None,
+    corner: Any = None,
+) -> tuple[Integers, Integers]:
+    """Where `preprocess` puts each image, so that boxes and masks can be mapped back.
+
+    Along each axis, the position p of an output is ``(p - corner) * image_size / resized`` in its
+    image. Positions count from the edge, as those of boxes do.
+
+    Args:
+        image_sizes: The ``(height, width)`` of each image.
+        size, fit, shortest_edge, corner: As in `preprocess`.
+
+    Returns:
+        `resized` and `corner`, as `preprocess` takes them: two ``(M, 2)`` NumPy arrays of int64.
+
+    Example:
+        >>> resized, corner = fit_geometry([(480, 640), (500, 250)], (320, 320), fit="pad")
+        >>> resized.tolist(), corner.tolist()
+        ([[240, 320], [320, 160]], [[40, 0], [0, 80]])
+    """
+    fitting = checked_fit(integers("size", size, 2), fit, shortest_edge)
+    boxes, _ = checked_boxes(None, None, checked_sizes("image_sizes", image_sizes, None), None)
+    return fitted("image_sizes", boxes, fitting, None, corner)
+
+
 @cached_validation
 def _checked_options(
     pixel: Pixel,
-    size: Ints,
-    fit: str,
-    shortest_edge: int | None,
-    has_boxes: bool,
+    fit_arguments: tuple[Any, Any, Any],
+    given: tuple[bool, bool, bool],
     sampling: tuple[Any, Any, Any],
     value_arguments: tuple[Any, ...],
-) -> tuple[Shape, str, int | None, Rule, Values, str]:
+) -> tuple[Fit, Rule, Values, str]:
     """The arguments that hold for the whole batch, and what is wrong with the values' numbers."""
-    fit = one_of("fit", fit, _FITS)
-    if shortest_edge is not None:
-        shortest_edge = integer("shortest_edge", shortest_edge)
-        if fit != "crop":
-            raise ValueError(
-                f"shortest_edge must be None unless fit='crop', got {shortest_edge} "
-                f"with fit={fit!r}"
-            )
-    size, (channels,), dtype_name = (
-        integers("size", size, 2),
-        pixel.shape,
-        dtype_name_of("images", pixel),
-    )
+    (size, name, shortest_edge), (has_boxes, has_resized, has_corner) = fit_arguments, given
+    fit = checked_fit(integers("size", size, 2), name, shortest_edge, has_resized)
+    (channels,), dtype_name = pixel.shape, dtype_name_of("images", pixel)
     rule = resize_rule("images", *sampling, False, (1, 1, channels), (0, 1), dtype_name)
     like = sampling[0] and sampling[0].lower()
     if has_boxes and rule.in_box(((0, 1), (0, 1))) is None:
         raise ValueError(f"like must be None, 'pillow' or 'pillow-12' with boxes, got {like!r}")
-    values = checked_values(dtype_name, channels, rule.picks, like, fit == "pad", value_arguments)
-    return size, fit, shortest_edge, rule, *values
+    pads = fit.name == "pad" or has_resized or has_corner
+    return fit, rule, *checked_values(dtype_name, channels, rule.picks, like, pads, value_arguments)

@@ -1,4 +1,4 @@
-"""Where each output of `preprocess` comes from: its box, its fit and its flip, all at once."""
+"""Where each output of `preprocess` comes from: its image, its box and its flip, all at once."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cuops.core.arguments import is_set
 from cuops.core.arrays import library_of
-from cuops.core.shapes import AXIS_LIMIT, Shape
+from cuops.core.shapes import Shape
 from cuops.core.transfer import host_table
 from cuops.resample.plan import Resample, Rule
 from cuops.resample.spans import Spans, unchecked_spans
@@ -32,6 +32,11 @@ class Geometry:
     resized: Integers  # the size to which the box is resized
     corner: Integers  # where that starts in the output, before the flip; a crop's is negative
     flip: NDArray[np.bool_]
+
+    def placements(self, outputs: Any) -> NDArray[Any]:
+        """A row for each of `outputs`. Equal rows mean the same resize, in the same place."""
+        sizes = self.image_sizes[self.image_index[outputs]]
+        return np.hstack([sizes, self.boxes[outputs], self.resized[outputs], self.corner[outputs]])
 
     def select(self, outputs: Any, images: slice) -> Self:
         """Some of the outputs, which all come from this run of the images."""
@@ -92,7 +97,7 @@ def checked_boxes(
         whole = np.zeros((len(sizes), 4))
         whole[:, 2:] = sizes[:, ::-1]
         return whole, np.arange(len(sizes))
-    table = _on_host("boxes", boxes, "iuf", "real numbers")
+    table = on_host("boxes", boxes, "iuf", "real numbers")
     if table.shape[1:] != (4,) and table.shape != (0,):
         raise ValueError(
             "boxes must have shape (M, 4), with (left, top, right, bottom) in each row, "
@@ -180,7 +185,7 @@ def checked_flip(flip: Any, count: int) -> NDArray[np.bool_]:
 
 
 def _per_output(name: str, value: Any, count: int, kinds: str, wanted: str) -> NDArray[Any]:
-    table = _on_host(name, value, kinds, wanted)
+    table = on_host(name, value, kinds, wanted)
     if table.ndim == 0:
         return np.full(count, table)
     if table.shape != (count,):
@@ -190,7 +195,7 @@ def _per_output(name: str, value: Any, count: int, kinds: str, wanted: str) -> N
     return table
 
 
-def _on_host(name: str, value: Any, kinds: str, wanted: str) -> NDArray[Any]:
+def on_host(name: str, value: Any, kinds: str, wanted: str) -> NDArray[Any]:
     if isinstance(value, list | tuple | range | int | float | np.generic):
         value = _with_host_items(name, value)
         try:
@@ -211,42 +216,3 @@ def _with_host_items(name: str, value: Any) -> Any:
     if _NUMBERS.issuperset(map(type, value)):
         return value
     return [_with_host_items(name, item) for item in value]
-
-
-def fitted(
-    name: str, boxes: Boxes, size: Shape, fit: str, shortest_edge: int | None
-) -> tuple[Integers, Integers]:
-    """The size to which each box is resized, and where that starts in the output."""
-    target = np.array(size, np.int64)[:, None]  # axes first: NumPy is slow over rows of two
-    if fit == "stretch":
-        return target.T.repeat(len(boxes), axis=0), np.zeros((len(boxes), 2), np.int64)
-    sides = np.subtract(boxes.T[:1:-1], boxes.T[1::-1], order="C")
-    with np.errstate(over="ignore"):
-        if fit == "pad":
-            # Each side's length if the other fills the output. Multiplying first keeps ties exact.
-            lengths = np.minimum(np.rint(sides * target[::-1] / sides[::-1]), target)
-            resized = np.maximum(lengths, 1).astype(np.int64)
-            corner = (target - resized) >> 1
-        else:
-            resized = _covering(name, sides, target, shortest_edge)
-            corner = -((resized - target) >> 1)
-    return resized.T.copy(), corner.T.copy()
-
-
-def _covering(name: str, sides: Boxes, target: Integers, shortest_edge: int | None) -> Integers:
-    short = np.minimum(*sides)
-    is_short = sides == short
-    edge: Any = shortest_edge
-    if shortest_edge is None:
-        edge = np.maximum(*np.where(is_short, target, np.ceil(target * short / sides)))
-    # Sides with fractions round, which must not leave a length just under its bound.
-    least = np.maximum(edge, target) if shortest_edge is None else edge
-    lengths = np.where(is_short, edge, np.maximum(np.floor(edge * sides / short), least))
-    if (bad := (lengths < target) | (lengths >= AXIS_LIMIT)).any():
-        m = bad.any(axis=0).argmax()
-        raise ValueError(
-            f"{name}[{m}] must be resized to at least size, {tuple(target[:, 0].tolist())}, and "
-            f"under 2**31 for fit='crop', got ({lengths[0, m]:.0f}, {lengths[1, m]:.0f}) "
-            f"with shortest_edge={shortest_edge}"
-        )
-    return np.asarray(lengths, np.int64)

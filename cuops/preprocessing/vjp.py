@@ -51,7 +51,8 @@ def _fill(plan: _Forward, backend: Backend, given: Buffer, *gradients: Buffer) -
             clear(backend.device, gradient)
         return
     cotangent, is_stack = _scaled(plan, backend, given), gradients[0].ndim == 4
-    if is_stack and not plan.geometry.has_boxes:
+    placements = plan.geometry.placements(slice(None))
+    if is_stack and not plan.geometry.has_boxes and (placements == placements[0]).all():
         _spread_stack(plan, backend, cotangent, _Typed(gradients[0], plan.dtype_name))
         return
     outputs_of: list[list[int]] = [[] for _ in plan.geometry.image_sizes]
@@ -74,7 +75,7 @@ def _scaled(plan: _Forward, backend: Backend, cotangent: Buffer) -> _Typed:
 
 
 def _spread_stack(plan: _Forward, backend: Backend, cotangent: _Typed, target: _Typed) -> None:
-    """Whole images of one size differ in their flips alone, and so share one gather."""
+    """Images of one placement differ in their flips alone, and so share one gather."""
     if (differs := plan.geometry.flip != plan.geometry.flip[0]).any():
         given, cotangent = (
             cotangent.array,

@@ -99,13 +99,9 @@ def _describe_filters(plan: Preprocess, sampler: Sampler, records: NDArray[Any])
 def _run_planned(
     plan: Preprocess, images: Sequence[HostArray], out: HostArray, records: NDArray[Any]
 ) -> list[int]:
-    """Outputs whose resize NumPy plans, once for each size and box. Returns those left over."""
+    """Outputs whose resize NumPy plans, once for each placement. Returns those left over."""
     alike: dict[bytes, list[int]] = {}
-    for i, key in enumerate(
-        np.hstack(
-            [plan.geometry.image_sizes[records["image"]], plan.geometry.boxes[records["output"]]]
-        )
-    ):
+    for i, key in enumerate(plan.geometry.placements(records["output"])):
         alike.setdefault(key.tobytes(), []).append(i)
     declined, waiting, jobs = [], [], bytearray()
     for group in alike.values():
