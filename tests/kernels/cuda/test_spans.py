@@ -83,6 +83,15 @@ def test_emulated_bits_are_the_general_kernels(needs_emulator, monkeypatch, plan
     assert_same_bits(special, general)
 
 
+@pytest.mark.parametrize("weights", [[0, 0.75], [0.75, 0]])
+def test_a_zero_weight_breaks_no_tie(cuda_backend, weights):
+    x = noise((3, 4, 40)) * 255
+    rows = cuops.Spans([0, 0, 1, 2, 2], [[1, 0]] * 5, 4)
+    columns = cuops.Spans(np.arange(39), [weights] * 39, 40)
+    read = x[:, rows.starts[:, None], columns.starts + np.argmax(weights)]
+    assert_same_bits(cuops.gather_spans(x, [rows, columns], axes=(1, 2)), read * np.float32(0.75))
+
+
 @pytest.mark.parametrize(
     ("dtype", "starts", "weights"),
     [

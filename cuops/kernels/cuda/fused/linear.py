@@ -82,5 +82,6 @@ def _replace_zeros(inputs: NDArray[Any], weights: NDArray[Any]) -> bool:
     outputs, taps = np.nonzero(np.abs(weights) < limits.tiny)  # which a GPU may take for zero
     partners = weights[outputs, 1 - taps]
     inputs[outputs, taps] = inputs[outputs, 1 - taps]
-    weights[outputs, taps] = np.copysign(limits.tiny, partners)
+    # Added first, even so small a product would break a tie inside the partner's multiply-add.
+    weights[outputs, 0], weights[outputs, 1] = partners, np.copysign(limits.tiny, partners)
     return bool((np.abs(partners) > 8 * limits.tiny / limits.eps).all())
