@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cuops
-from tests.emulator import emulated_gpu
+from tests.emulator import emulated_gpu, host_view
 from tests.samples import assert_same_bits, noise
 
 #: Each takes a batch of shape (N, H, W, C), and says where the rows and columns then are.
@@ -93,3 +93,26 @@ def test_upsampling_a_view(cuda_backend, view):
     (cut, axes), x = ALL_VIEWS[view], noise((2, 9, 12, 3), "f2")
     result = cuops.upsample_nearest(cut(cuops.to_device(x)), 2, axes=axes)
     assert_same_bits(cuops.to_numpy(result), cut(x).repeat(2, axes[0]).repeat(2, axes[1]))
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("pitch", [2**25 - 1, 2**29 + 1, 2**31 + 1])
+def test_emulated_rows_far_apart(emulator, call, pitch):
+    """Past 32 bits of offsets another kernel takes over, which may round the last bit otherwise."""
+    import cupy
+
+    dtype, size, options = CALLS[call]
+    x = noise((18, 22, 3), dtype)[:: 1 + 4 * (pitch > 2**30)]
+    view = cupy.ndarray((len(x), pitch), dtype)[:, : x[0].size].reshape(x.shape)
+    host_view(view)[...] = x
+    result, expected = (cuops.resize(y, size, **options) for y in (view, cuops.to_device(x)))
+    np.testing.assert_allclose(cuops.to_numpy(result), cuops.to_numpy(expected), rtol=0, atol=1e-6)
+
+
+def test_emulated_view_whose_rows_of_results_pass_32_bits_is_copied(needs_emulator):
+    import cupy
+
+    with emulated_gpu(execute=False) as device:
+        x = cupy.empty((2, 2, 2**19), "u1").transpose(2, 0, 1)
+        cuops.resize(x, (1, 4096), axes=(1, 2))
+    assert device.launches[0].name == "copy_strided<1>"

@@ -124,7 +124,8 @@ class Images(NamedTuple):
         rows, columns = stage.bands.values()
         # Offsets within a row, and from one row to the next, have 32 bits.
         reach = columns.input_size * source.pixel + channels * source.channel
-        if max(reach, source.pitch, target.pitch) >= _LONGEST_ROW or channels >= _MOST_CHANNELS:
+        longest = max(reach, columns.output_size * channels, source.pitch, target.pitch)
+        if longest >= _LONGEST_ROW or channels >= _MOST_CHANNELS:
             return None
         return cls(batch, rows, columns, channels, stage, source, target)
 
