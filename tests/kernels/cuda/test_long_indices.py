@@ -46,6 +46,7 @@ DRY_RUNS = {
 
 
 @pytest.mark.parametrize("name", DRY_RUNS)
+@pytest.mark.thorough
 def test_kernels_compile_without_spills(needs_emulator, name):
     import cupy
 

@@ -46,6 +46,7 @@ def interpreted(case, multiprocessors, compute_capability):
 
 
 @pytest.mark.parametrize("kernel", FAMILIES)
+@pytest.mark.thorough
 def test_emulated_machine_code_agrees_with_numpy(needs_emulator, kernel):
     case = small_case(kernel)
     actual, launches = interpreted(case, 4, 90)

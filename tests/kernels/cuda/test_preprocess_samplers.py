@@ -180,6 +180,7 @@ def test_a_view_gives_the_bits_of_its_copy(cuda_backend, view, dtype, options):
     ],
     ids=str,
 )
+@pytest.mark.thorough
 def test_emulated_machine_code_gives_the_same_bits(needs_emulator, dtype, options):
     images = photos(3, dtype, [(12, 14), (18, 7), (5, 16), (6, 7)])
     views = "channels-first", "reversed channels", "mirrored", "reversed channels-first"
