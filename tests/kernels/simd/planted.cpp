@@ -1,5 +1,5 @@
 // Faults that the checks must catch.
-#include "../../simd_src/call.h"
+#include "../../../simd_src/call.h"
 
 // Overflows for the greatest int64.
 KERNEL(successor) { return call.job.read() + 1; }

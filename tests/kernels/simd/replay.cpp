@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../simd_src/call.h"
+#include "../../../simd_src/call.h"
 
 using Kernel = i64 (*)(const char*, const i64*, i64*, char*);
 
