@@ -102,3 +102,14 @@ def test_peak_memory(shape, dtype, call, host_backend):
     results, peak = with_peak(call, x)
     output = sum(part.nbytes for part in parts(results))
     assert peak - output <= 16_000_000 + x.nbytes // 4
+
+
+def test_broadcast_indices_pay_for_no_simd_threads(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        host, "for_each", lambda work, _, input_bytes, **__: sizes.append(input_bytes) or work(0)
+    )
+    x = np.ones((1024, 1024, 3), "f2")
+    with cuops.use_backend("simd"):
+        unpool(x)
+    assert max(sizes) == x.nbytes + 8

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import struct
 import threading
 from collections.abc import Callable, Sequence
@@ -57,10 +58,17 @@ def launch(kernel: str, fields: bytes, arrays: Sequence[HostArray], work: int = 
     host.for_each(
         lambda _: results.append(function(fields, described, counter, _scratch.address)),
         range(count),
-        input_bytes=sum(x.nbytes for x in arrays[:-1]),
+        input_bytes=sum(map(_held_bytes, arrays[:-1])),
         thread_bytes=SCRATCH_BYTES,
     )
     return max(results)
+
+
+def _held_bytes(x: HostArray) -> int:
+    """A broadcast array holds fewer than it shows, and must not pay for more threads."""
+    if 0 not in x.strides:
+        return x.nbytes
+    return x.itemsize * math.prod([n for n, s in zip(x.shape, x.strides, strict=True) if s])
 
 
 @functools.cache
