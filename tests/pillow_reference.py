@@ -16,13 +16,13 @@ FILTERS = (*FILTERS_12, "mks2013", "mks2021")
 _FOLDER_12 = Path(__file__).parents[1] / ".venv-peers" / "pillow-12"
 
 
-def pillow_resize(image, size, method, box=None):
+def pillow_resize(image, size, method, box=None, reducing_gap=None):
     """Of a (height, width, channels) array. `box` is (left, top, right, bottom)."""
     from PIL import Image  # late, so that the worker can choose its release
 
     def resized(pixels, mode):
         source = Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes())
-        result = source.resize(size[::-1], Image.Resampling[method.upper()], box)
+        result = source.resize(size[::-1], Image.Resampling[method.upper()], box, reducing_gap)
         return np.asarray(result).reshape(*size, -1)
 
     if image.dtype == "u1" and image.shape[2] in (3, 4):  # CMYK has four channels and no alpha

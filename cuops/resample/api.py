@@ -30,13 +30,14 @@ from cuops.resample.arguments import (
     check_stack,
     method_name,
     method_names,
+    reducing,
     resample_request,
     resampled_axes,
     resampled_dtype,
     resize_rule,
 )
 from cuops.resample.conventions.own import ScaleAndTranslate
-from cuops.resample.pictures import image_sampling, run_shown
+from cuops.resample.pictures import image_gap, image_sampling, run_shown
 from cuops.resample.plan import GivenSpans, IntegerFactors, Resample
 from cuops.resample.spans import Spans
 
@@ -51,6 +52,7 @@ def resize(
     antialias: bool | None = None,
     align_corners: bool = False,
     like: str | None = None,
+    reducing_gap: float | None = None,
     axes: Axes = None,
     dtype: Any = None,
     out: Array | None = None,
@@ -75,6 +77,9 @@ def resize(
             ``"tflite"``, ``"jax"``, ``"scipy"`` or ``"scikit-image"``. `method` and `antialias`
             then take that library's names and defaults, and what it lacks is refused, as is
             `scale`. `size` stays ``(height, width)``.
+        reducing_gap: Under Pillow's `like` only, its argument of that name, from 1.0: first take
+            the means of the largest blocks that leave a shrink by this factor. ``Image.thumbnail``
+            uses 2.0. uint16 and float32 are refused where a block has more than one pixel.
         axes: The spatial axes. Needed unless they are all of the axes, or plainly come just before
             a last axis of at most 4 channels. Always pass it for channels-first data.
         dtype: The result's dtype, by default that of `x`. Values are never rescaled.
@@ -94,7 +99,10 @@ def resize(
     if x is not given:
         axes = image_axes(given, x, axes, size=size, scale=scale, method=method)
         method, antialias = image_sampling(given, like, method, antialias)
-    request = _resize_request(x, size, scale, method, antialias, align_corners, like, axes, dtype)
+        reducing_gap = image_gap(given, like, reducing_gap)
+    request = _resize_request(
+        x, size, scale, method, antialias, align_corners, like, reducing_gap, axes, dtype
+    )
     return run(request, x, out=out) if x is given else run_shown(request, given, x, out, like)
 
 
@@ -107,6 +115,7 @@ def _resize_request(
     antialias: bool | None,
     align_corners: bool,
     like: str | None,
+    reducing_gap: float | None,
     axes: Axes,
     dtype: Any,
 ) -> Resample:
@@ -121,6 +130,7 @@ def _resize_request(
     rule = resize_rule("x", like, method, antialias, align_corners, x.shape, axes, dtype_name)
     result = resampled_dtype("x", dtype_name, dtype, picks=rule.picks, rounds=True)
     request = resample_request(rule, axes, source, target, result)
+    request = reducing(request, like, reducing_gap, dtype_name)
     check_stack(request, like, x.shape, dtype_name)
     return request
 
@@ -134,6 +144,7 @@ def resize_grad(
     antialias: bool | None = None,
     align_corners: bool = False,
     like: str | None = None,
+    reducing_gap: float | None = None,
     axes: Axes = None,
     out: Array | None = None,
 ) -> Array:
@@ -142,8 +153,8 @@ def resize_grad(
     Args:
         grad: The gradient with respect to the resized array.
         input_size: The length of each spatial axis before the resize.
-        method, antialias, align_corners, like, axes: As given to `resize`. Under `like`, this is
-            the gradient of the library's resize of floats, without any clipping.
+        method, antialias, align_corners, like, reducing_gap, axes: As given to `resize`. Under
+            `like`, this is the gradient of the library's resize of floats, without any clipping.
         out: An array to fill and return.
 
     Returns:
@@ -154,7 +165,9 @@ def resize_grad(
         array([2., 2.])
     """
     grad = as_array("grad", grad)
-    request = _resize_grad_request(grad, input_size, method, antialias, align_corners, like, axes)
+    request = _resize_grad_request(
+        grad, input_size, method, antialias, align_corners, like, reducing_gap, axes
+    )
     return run(request, grad, out=out)
 
 
@@ -166,6 +179,7 @@ def _resize_grad_request(
     antialias: bool | None,
     align_corners: bool,
     like: str | None,
+    reducing_gap: float | None,
     axes: Axes,
 ) -> Resample:
     count = given_count(input_size=input_size, method=method)
@@ -174,7 +188,8 @@ def _resize_grad_request(
     dtype_name = dtype_name_of("grad", grad)
     rule = resize_rule("grad", like, method, antialias, align_corners, grad.shape, axes, dtype_name)
     result = resampled_dtype("grad", dtype_name, None, picks=False, rounds=True)
-    return resample_request(rule, axes, source, target, result, transposed=True)
+    request = resample_request(rule, axes, source, target, result, transposed=True)
+    return reducing(request, like, reducing_gap, dtype_name)
 
 
 def _target_size(source: Shape, size: Ints | None, scale: Reals | None) -> Shape:

@@ -1,6 +1,7 @@
 """Checks that the resampling functions share, down to the rule that a call follows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from cuops.core.arguments import (
@@ -11,6 +12,7 @@ from cuops.core.arguments import (
     is_sequence,
     one_of,
     per_axis,
+    real,
     spatial_axes,
     summed_dtype,
 )
@@ -18,8 +20,10 @@ from cuops.core.arrays import parse_dtype
 from cuops.core.dtypes import INTEGERS, sum_dtype
 from cuops.core.errors import choice_hint
 from cuops.core.shapes import Shape
+from cuops.resample.conventions import pillow
 from cuops.resample.conventions.libraries import LIBRARIES
 from cuops.resample.conventions.own import Resize
+from cuops.resample.conventions.pillow_reducing import Reduced, with_gap
 from cuops.resample.conventions.settings import Settings, is_stack
 from cuops.resample.filters import METHOD_ALIASES, METHODS
 from cuops.resample.plan import Resample, Rule
@@ -74,6 +78,28 @@ def resample_request(
     if ascending != axes:
         source, target = in_array_order(axes, source), in_array_order(axes, target)
     return Resample(rule, ascending, source, target, result, transposed)
+
+
+def checked_gap(reducing_gap: Any) -> float:
+    gap = real("reducing_gap", reducing_gap)
+    if gap < 1:
+        raise ValueError(f"reducing_gap must be at least 1.0, or None, got {reducing_gap!r}")
+    return gap
+
+
+def reducing(request: Resample, like: str | None, reducing_gap: Any, dtype_name: str) -> Resample:
+    """`request` under this `reducing_gap`."""
+    if reducing_gap is None:
+        return request
+    if not isinstance(request.rule, pillow.Resize):
+        raise ValueError(
+            f"reducing_gap needs like='pillow' or like='pillow-12', got {reducing_gap!r} "
+            f"with like={like!r}"
+        )
+    rule = with_gap(request.rule, checked_gap(reducing_gap), request.source, request.target)
+    if isinstance(rule, Reduced) and not request.transposed:
+        rule.check(dtype_name)
+    return replace(request, rule=rule)
 
 
 class AmbiguousStack(ValueError):

@@ -15,7 +15,8 @@ from cuops.core.arguments import items_of
 from cuops.core.arrays import Array, is_image
 from cuops.core.dispatch import allocate, checked_out, run, stored
 from cuops.core.dtypes import narrow, sum_dtype
-from cuops.resample.arguments import resize_rule
+from cuops.resample.arguments import checked_gap, resize_rule
+from cuops.resample.conventions.pillow_reducing import Reduced
 from cuops.resample.plan import GivenSpans, Resample
 
 Pixels = NDArray[Any]  # with the channels last
@@ -39,6 +40,15 @@ def image_sampling(given: Any, like: Any, method: Any, antialias: Any) -> tuple[
     return method, antialias
 
 
+def image_gap(given: Any, like: Any, reducing_gap: Any) -> Any:
+    """`reducing_gap`, which Pillow 12 ignores for an image with alpha."""
+    if reducing_gap is None or not (is_pillows(like) and like.endswith("12")):
+        return reducing_gap
+    gap = checked_gap(reducing_gap)
+    has_alpha = any(is_image(item) and item.mode in ("LA", "RGBA") for item in items_of(given))
+    return None if has_alpha else gap
+
+
 def run_shown(
     request: Resample, given: Any, x: Array, out: Array | None, like: str | None = None
 ) -> Array:
@@ -60,7 +70,11 @@ def run_shown(
     else:
         copies = request.rule.picks or (in_bytes and request.source == request.target)
         recodes = (keyed or mode in ("LA", "RGBA")) and not copies
-    if not recodes or (opaque := are_opaque(pixels, mode, 1 if keyed else 255)).all():
+    if not recodes:
+        return run(request, x, out=out)
+    stays_opaque = not isinstance(request.rule, Reduced) or request.rule.keeps_opaque
+    opaque = are_opaque(pixels, mode, 1 if keyed else 255) & stays_opaque
+    if opaque.all():
         return run(request, x, out=out)
     if mode != "LAB":
         _check_averages(request)
