@@ -13,7 +13,7 @@ from cuops.core.backends import BackendUnavailable, available_backends, use_back
 from cuops.core.transfer import to_device, to_numpy
 from cuops.patches.api import extract_patches, fold_patches
 from cuops.pooling.api import max_pool_with_argmax, max_unpool
-from cuops.preprocessing.api import fit_geometry, preprocess
+from cuops.preprocessing.api import fit_geometry, preprocess, preprocess_patches
 from cuops.resample.api import (
     compute_spans,
     gather_spans,
@@ -44,6 +44,7 @@ __all__ = [
     "max_pool_with_argmax",
     "max_unpool",
     "preprocess",
+    "preprocess_patches",
     "resize",
     "resize_grad",
     "scale_and_translate",

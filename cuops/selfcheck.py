@@ -107,6 +107,12 @@ OPS = (
     Check(cuops.resize, lambda x: (x, (17, 59)), ROUNDING),
     Check(cuops.resize_grad, lambda x: (x, (50, 31)), ROUNDING),
     Check(cuops.preprocess, lambda x: ([x[0], x[1, 5:, :30]], (17, 59)), ROUNDING),
+    Check(
+        cuops.preprocess_patches,
+        lambda x: ([x, x[1, 5:, :30]], [(12, 18), (42, 6)], 3),
+        ROUNDING,
+        (("merge", 2), ("frames", 2), ("pad_to", 30)),
+    ),
     Check(cuops.gather_spans, lambda x: (x, _spans(x)), ROUNDING),
     Check(cuops.scale_and_translate, lambda x: (x, (23, 51), _SCALE, _SHIFT), ROUNDING),
     Check(cuops.scale_and_translate_grad, lambda x: (x, (50, 31), _SCALE, _SHIFT), ROUNDING),

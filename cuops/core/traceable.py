@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def traceable(
-    *tables: str, arrays: int = 1, pair: type | None = None
+    *tables: str, arrays: int = 1, pair: type | None = None, obstacle: str = ""
 ) -> Callable[[Function], Function]:
     """Mark a public function, which must keep to the rules at the head of this file.
 
@@ -23,12 +23,15 @@ def traceable(
         tables: The arguments that may be arrays, and whose values never decide the result's shape.
         arrays: How many of the first arguments are the op's own arrays.
         pair: The named tuple that it returns, if it does.
+        obstacle: Why it always breaks the graph, if it does. It is then free of those rules.
     """
 
     def decorate(function: Function) -> Function:
         code = function.__code__
         name = f"{function.__module__.removeprefix('cuops.')}:{function.__name__}"
-        signature = Signature(name, code.co_varnames[: code.co_argcount], arrays, tables, pair)
+        signature = Signature(
+            name, code.co_varnames[: code.co_argcount], arrays, tables, pair, obstacle
+        )
         uncompiled: Function | None = None
 
         @functools.wraps(function)

@@ -19,6 +19,7 @@ class Signature(NamedTuple):
     arrays: int
     tables: tuple[str, ...]
     pair: type | None
+    obstacle: str  # why it cannot be one op of a graph, if it cannot
 
 
 class Dispatched(NamedTuple):

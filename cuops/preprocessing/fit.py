@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuops.core.arguments import integer, one_of
+from cuops.core.arguments import integer, integers, one_of
 from cuops.core.shapes import AXIS_LIMIT, Shape
 from cuops.preprocessing.geometry import Boxes, Integers, on_host
 
@@ -19,8 +19,8 @@ class Fit(NamedTuple):
     shortest_edge: int | None
 
 
-def checked_fit(size: Shape, fit: Any, shortest_edge: Any, has_resized: bool = False) -> Fit:
-    fit = one_of("fit", fit, _FITS)
+def checked_fit(size: Any, fit: Any, shortest_edge: Any, has_resized: bool) -> Fit:
+    size, fit = integers("size", size, 2), one_of("fit", fit, _FITS)
     if has_resized and fit != "stretch":
         raise ValueError(f"fit must be left out with resized, which takes its place, got {fit!r}")
     if shortest_edge is not None:

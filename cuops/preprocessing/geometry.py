@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from cuops.core.arguments import is_set
 from cuops.core.arrays import library_of
-from cuops.core.shapes import Shape
+from cuops.core.shapes import AXIS_LIMIT, Region, Shape
 from cuops.core.transfer import host_table
 from cuops.resample.plan import Resample, Rule
-from cuops.resample.spans import Spans, unchecked_spans
+from cuops.resample.spans import Spans, entries, from_entries, unchecked_spans
 
 Integers = NDArray[np.int64]
 Boxes = NDArray[np.float64]
@@ -28,14 +28,45 @@ class Geometry:
     image_sizes: Integers  # [N, 2]
     image_index: Integers
     has_boxes: bool
-    boxes: Boxes  # left, top, right, bottom; by default the whole image
+    boxes: Boxes  # left, top, right, bottom; by default all that the resize sees
     resized: Integers  # the size to which the box is resized
     corner: Integers  # where that starts in the output, before the flip; a crop's is negative
     flip: NDArray[np.bool_]
+    #: Left, top, right and bottom of what each resize sees as its whole image. It overlaps the
+    #: image, and may pass its edge.
+    crops: Integers | None = None
+
+    @classmethod
+    def stretching(cls, sizes: Integers, resized: Integers) -> Self:
+        """Each image to a size of its own. `size` is the least that holds them all."""
+        size, index = tuple(resized.max(axis=0, initial=1).tolist()), np.arange(len(sizes))
+        corner, flip = np.zeros_like(resized), np.zeros(len(sizes), bool)
+        return cls(size, sizes, index, False, whole_boxes(sizes), resized, corner, flip)
+
+    @property
+    def input_sizes(self) -> Integers:
+        """The height and width that each output's resize sees."""
+        return self._input_sizes(slice(None))
+
+    def _input_sizes(self, outputs: Any) -> Integers:
+        if self.crops is None:
+            return np.asarray(self.image_sizes.take(self.image_index[outputs], axis=0))
+        crops: Integers = self.crops[outputs]
+        return crops[..., :1:-1] - crops[..., 1::-1]
+
+    @property
+    def passes_edge(self) -> NDArray[np.bool_]:
+        """For each output, whether its crop does."""
+        if self.crops is None:
+            return np.zeros_like(self.flip)
+        return ~_inside(self.crops, self.image_sizes.take(self.image_index, axis=0))
 
     def placements(self, outputs: Any) -> NDArray[Any]:
-        """A row for each of `outputs`. Equal rows mean the same resize, in the same place."""
-        sizes = self.image_sizes[self.image_index[outputs]]
+        """A row for each of `outputs`. Equal rows mean the same resize, in the same place.
+
+        Their crops may still start in different places.
+        """
+        sizes = self._input_sizes(outputs)
         return np.hstack([sizes, self.boxes[outputs], self.resized[outputs], self.corner[outputs]])
 
     def select(self, outputs: Any, images: slice) -> Self:
@@ -58,7 +89,7 @@ class Geometry:
 
     def resize(self, m: int, rule: Rule, result: str) -> tuple[Resample, Shape]:
         """Output m's resize, of only what a crop keeps, and where that starts in the output."""
-        source = tuple(self.image_sizes[self.image_index[m]].tolist())
+        source = tuple(self._input_sizes(m).tolist())
         resized, corner = tuple(self.resized[m].tolist()), self.corner[m].tolist()
         if self.has_boxes:
             left, top, right, bottom = self.boxes[m].tolist()
@@ -71,12 +102,35 @@ class Geometry:
             rule = replace(rule, kept=kept)
         return Resample(rule, (0, 1), source, resized, result), tuple([max(at, 0) for at in corner])
 
+    def in_image(self, m: int, region: Region) -> tuple[int, int, int, int]:
+        """A region of what output m's resize sees, as a box in its image."""
+        left, top = (0, 0) if self.crops is None else self.crops[m, :2].tolist()
+        rows, columns = (range(n)[at] for n, at in zip(self._input_sizes(m), region, strict=True))
+        return left + columns.start, top + rows.start, left + columns.stop, top + rows.stop
+
+    def alone(self, m: int) -> Self:
+        """Output m from only its image, at the size of its resize."""
+        image = int(self.image_index[m])
+        one = self.select([m], slice(image, image + 1))
+        return replace(one, size=tuple(self.resized[m].tolist()))
+
     def spans(self, m: int, rule: Rule) -> tuple[Spans, ...]:
         """From its image's rows and columns to those of output m, cropped, padded and flipped."""
         request, corner = self.resize(m, rule, "float64")
         resized = request.rule.spans(request.source, request.target)
+        if self.crops is not None:
+            starts, sizes = self.crops[m, 1::-1], self.image_sizes[self.image_index[m]]
+            resized = tuple(map(_in_image, resized, starts.tolist(), sizes.tolist()))
         rows, columns = (np.arange(n) - at for n, at in zip(self.size, corner, strict=True))
         return tuple(map(_placed, resized, (rows, columns[::-1] if self.flip[m] else columns)))
+
+
+def _in_image(spans: Spans, start: int, size: int) -> Spans:
+    """Spans over a crop from `start`, as spans over its image. What lies outside has no weight."""
+    outputs, inputs, weights = entries(spans)
+    inputs = inputs.astype(np.int64) + start
+    kept = (inputs >= 0) & (inputs < size)
+    return from_entries(outputs[kept], inputs[kept], weights[kept], spans.output_size, size)
 
 
 def _placed(spans: Spans, outputs: NDArray[np.int64]) -> Spans:
@@ -86,17 +140,30 @@ def _placed(spans: Spans, outputs: NDArray[np.int64]) -> Spans:
     return unchecked_spans(spans.starts[nearest], weights, spans.input_size)
 
 
+def whole_boxes(sizes: Integers) -> Boxes:
+    boxes = np.zeros((len(sizes), 4))
+    boxes[:, 2:] = sizes[:, ::-1]
+    return boxes
+
+
+def whole_images(box_index: Any, sizes: Integers) -> tuple[Boxes, Integers]:
+    """Each output's box and image, where no boxes are given."""
+    if box_index is None:
+        return whole_boxes(sizes), np.arange(len(sizes))
+    table = on_host("box_index", box_index, "iu", "integers")
+    if table.ndim != 1:
+        raise ValueError(
+            f"box_index must have one value for each output without boxes, got shape {table.shape}"
+        )
+    index = _checked_index(table, len(table), len(sizes))
+    return whole_boxes(sizes.take(index, axis=0)), index
+
+
 def checked_boxes(
-    boxes: Any, box_index: Any, sizes: Integers, normalized: Any
+    boxes: Any, box_index: Any, sizes: Integers, normalized: Any, crop_first: bool
 ) -> tuple[Boxes, Integers]:
-    """Each output's box and image. Without `boxes`, they are the whole images."""
+    """Each output's box and image."""
     scales = is_set("normalized_boxes", normalized)
-    if boxes is None:
-        if box_index is not None:
-            raise ValueError(f"box_index must be None without boxes, got {box_index!r}")
-        whole = np.zeros((len(sizes), 4))
-        whole[:, 2:] = sizes[:, ::-1]
-        return whole, np.arange(len(sizes))
     table = on_host("boxes", boxes, "iuf", "real numbers")
     if table.shape[1:] != (4,) and table.shape != (0,):
         raise ValueError(
@@ -110,21 +177,44 @@ def checked_boxes(
     if scales:
         with np.errstate(all="ignore"):
             table *= sides[:, [1, 0, 1, 0]]
-    if not _inside(table, sides).all():
+    if not crop_first and not _inside(table, sides).all():
         table = _snapped(table, sides[:, [1, 0, 1, 0]], step)
         if not (good := _inside(table, sides)).all():
             m = int(good.argmin())
-            raise ValueError(_box_fault(m, table[m], index[m], *sides[m]))
-    small = normalized is None and len(table) and table.max() <= 1 + step
+            raise ValueError(
+                _box_fault(m, table[m], *_outside_fault(table[m], index[m], *sides[m]))
+            )
+    small = normalized is None and len(table) and 0 <= table.min() < table.max() <= 1 + step
     if small and sides.min(axis=1).max() >= _LEAST_PHOTOGRAPH:
         raise ValueError(
             "normalized_boxes is needed, since every box lies within 0 to 1: pass True if boxes "
             "are fractions of the image's sides, or False for parts of its first pixel"
         )
+    if crop_first:  # a fraction of a side is a whole pixel only to within its rounding
+        table = _checked_crops(table, index, sides, step if scales else 0)
     return table, index
 
 
-def _inside(boxes: Boxes, sides: Integers) -> NDArray[np.bool_]:
+@np.errstate(invalid="ignore")
+def _checked_crops(boxes: Boxes, index: Integers, sides: Integers, step: float) -> Boxes:
+    crops, limits = np.rint(boxes), sides[:, ::-1]
+    starts, ends = crops[:, :2], crops[:, 2:]
+    is_whole = abs(boxes - crops) <= step * np.maximum(abs(crops), np.tile(limits, 2))
+    overlaps, lengths = (starts < limits) & (ends > 0), ends - starts
+    good = overlaps & (lengths > 0) & (lengths < AXIS_LIMIT)
+    if is_whole.all() and good.all():
+        return crops
+    m = int((is_whole.all(axis=1) & good.all(axis=1)).argmin())
+    if not is_whole[m].all():
+        wanted = "have whole pixels as its edges with crop_first=True"
+    elif not overlaps[m].all():
+        wanted = f"overlap images[{index[m]}], which is {sides[m, 1]} wide and {sides[m, 0]} high"
+    else:
+        wanted = "have sides from 1 to under 2**31"
+    raise ValueError(_box_fault(m, boxes[m], wanted))
+
+
+def _inside(boxes: NDArray[Any], sides: Integers) -> NDArray[np.bool_]:
     (left, top, right, bottom), (height, width) = boxes.T, sides.T
     good: NDArray[np.bool_] = (np.minimum(left, top) >= 0) & (left < right) & (top < bottom)
     good &= (right <= width) & (bottom <= height)
@@ -137,17 +227,21 @@ def _snapped(boxes: Boxes, limits: Integers, step: float) -> Boxes:
     return np.where(abs(boxes - clipped) <= np.minimum(limits * step, 0.5), clipped, boxes)
 
 
-def _box_fault(m: int, box: Boxes, image: int, height: int, width: int) -> str:
-    hint = ""
+def _outside_fault(box: Boxes, image: int, height: int, width: int) -> tuple[str, str]:
+    swapped = box.min() >= 0 and box[2] <= height and box[3] <= width
+    return (
+        f"lie inside images[{image}], which is {width} wide and {height} high",
+        "; x comes before y in a box" if swapped else "; clip it to the image",
+    )
+
+
+def _box_fault(m: int, box: Boxes, wanted: str, hint: str = "") -> str:
+    """That it must do what is `wanted`, unless it is no box at all."""
     if not np.isfinite(box).all():
-        wanted = "be finite"
+        wanted, hint = "be finite", ""
     elif (box[:2] >= box[2:]).any():
         wanted = "not be empty or inverted: it needs left < right and top < bottom"
         hint = "; for (x, y, width, height), pass (x, y, x + width, y + height)"
-    else:
-        wanted = f"lie inside images[{image}], which is {width} wide and {height} high"
-        swapped = box.min() >= 0 and box[2] <= height and box[3] <= width
-        hint = "; x comes before y in a box" if swapped else "; clip it to the image"
     return f"boxes[{m}] must {wanted}, got (left, top, right, bottom) = {tuple(box.tolist())}{hint}"
 
 

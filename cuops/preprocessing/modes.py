@@ -1,7 +1,7 @@
 """Pillow images in `preprocess`: bring them to one mode, and weight their colours by alpha."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,11 @@ from cuops.core.arguments import (
     items,
 )
 from cuops.core.arrays import Array, is_image
-from cuops.core.backends import Layout, named
+from cuops.core.backends import HOST, named
 from cuops.core.dispatch import run, stored
-from cuops.core.plans import prepare
-from cuops.preprocessing.geometry import Geometry
+from cuops.core.shapes import edges
+from cuops.preprocessing.copies import cut
+from cuops.preprocessing.geometry import Geometry, Integers, whole_boxes
 from cuops.preprocessing.plan import Preprocess
 from cuops.preprocessing.values import Values
 from cuops.resample.arguments import resize_rule
@@ -63,17 +64,11 @@ def _checked_background(background: Any) -> Colour:
     return colour * (3 // len(colour))
 
 
-def holds_images(images: object) -> bool:
-    if "PIL.Image" not in sys.modules or not isinstance(images, list | tuple):
-        return False
-    return any(map(is_image, dict(zip(map(type, images), images, strict=True)).values()))
-
-
 def in_one_mode(
     images: Sequence[Any],
     mode: str | None,
     background: Any,
-    statistics: tuple[Any, Any],
+    statistics: Sequence[Any],
     sampling: tuple[Any, Any, Any],
 ) -> list[Any]:
     """`images`, with the Pillow ones converted. `statistics` are the mean and the std."""
@@ -186,29 +181,67 @@ def show_batch(request: Preprocess, like: str | None, images: list[Any], batch: 
     if not (like is None or in_bytes):
         return
     targets = stored(batch, values.result)
-    layout = Layout(targets.shape[1:], values.result, 1)
-    place = prepare(named("numpy"), replace(values, resized="float32"), [layout])
-    for index, image in enumerate(images):
+    # The patches are written through a reshape, which must be a view.
+    result = targets.copy() if request.patches and not targets.flags.c_contiguous else targets
+    place = request.placer(named("numpy"), replace(values, resized="float32"), result)
+    frames = [len(x) if getattr(x, "ndim", 0) == 4 else 1 for x in images]
+    for index, image in zip(edges(frames), images, strict=False):
         mode = image.mode if is_image(image) else None
         if mode != "LAB" and (mode not in ("LA", "RGBA") or request.rule.picks):
             continue
         chosen = geometry.image_index == index
         if in_bytes and mode != "LAB":  # Pillow copies an image that keeps its size
-            is_whole = (geometry.boxes == (0, 0, *image.size)).all(axis=1)
-            chosen &= ~is_whole | (geometry.resized != image.size[::-1]).any(axis=1)
-        pixels, outputs = np.asarray(image), np.flatnonzero(chosen)
-        if not len(outputs) or are_opaque(pixels, mode, 255):
-            continue
-        some = geometry.select(outputs, slice(index, index + 1))
-        pictures = to_bytes(
-            shown(_resampler(some, request.rule), pixels, mode, in_bytes, "float32"), mode
+            sizes = geometry.input_sizes
+            is_whole = (geometry.boxes == whole_boxes(sizes)).all(axis=1)
+            chosen &= ~is_whole | (geometry.resized != sizes).any(axis=1)
+        for outputs, some, pixels in _seen(request, image, index, np.flatnonzero(chosen)):
+            if are_opaque(pixels, mode, 255):
+                continue
+            pictures = to_bytes(
+                shown(_resampler(some, request.rule), pixels, mode, in_bytes, "float32"), mode
+            )
+            if values.result.startswith("u") and not values.normalises:
+                pictures %= 256
+            for m, picture in zip(outputs, pictures, strict=True):
+                corner = geometry.corner[m].clip(0)
+                inside = tuple(map(slice, corner, geometry.corner[m] + geometry.resized[m]))
+                place(m, picture[inside][..., request.channel_order or slice(None)])
+    if result is not targets:
+        targets[...] = result
+
+
+def _seen(
+    request: Preprocess, image: Any, index: int, outputs: Integers
+) -> Iterator[tuple[Sequence[int], Geometry, Pixels]]:
+    """Those of one image's outputs that resize the same pixels, their geometry, and the pixels."""
+    if not len(outputs):
+        return
+    geometry, pixels, own = request.geometry, np.asarray(image), slice(index, index + 1)
+    if geometry.crops is None:
+        some = geometry.alone(outputs[0]) if request.patches else geometry.select(outputs, own)
+        yield outputs.tolist(), some, pixels
+        return
+    outside = _outside(request, image.mode) if geometry.passes_edge[outputs].any() else None
+    for m in outputs.tolist():
+        one = geometry.select([m], own)
+        crop = cut(HOST, pixels, geometry.crops[m].tolist(), None, outside)
+        yield [m], replace(one, image_sizes=one.input_sizes, crops=None), crop
+
+
+def _outside(request: Preprocess, mode: str) -> Pixels | None:
+    """`Values.outside` in the image's own channels. An alpha that the result lacks is opaque."""
+    given, order = request.values.outside, request.channel_order
+    if given is None or order is None:
+        return given
+    pixel = np.full(CHANNELS[mode], 255, np.uint8)
+    pixel[list(order)] = given
+    if (pixel[list(order)] != given).any():
+        raise ValueError(
+            f"pad_value must have one value for each channel of a Pillow image in mode {mode} that "
+            f"channel_order={order} repeats, got {tuple(given.tolist())}; pass mode='RGBA' or "
+            "mode='RGB', and repeat no channel"
         )
-        if values.result.startswith("u") and not values.normalises:
-            pictures %= 256
-        for m, picture in zip(outputs, pictures, strict=True):
-            corner = geometry.corner[m].clip(0)
-            inside = tuple(map(slice, corner, geometry.corner[m] + geometry.resized[m]))
-            place.run(picture[inside], targets[m], *corner, geometry.flip[m])
+    return pixel
 
 
 def _resampler(geometry: Geometry, rule: Rule) -> Resampler:

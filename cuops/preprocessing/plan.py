@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -13,9 +13,12 @@ from cuops.core.dtypes import NARROWED, REAL_PART, STORAGE
 from cuops.core.plans import Plan, complex_parts, prepare, temporary_layout
 from cuops.core.request import Chunked, ChunkTask, Request, Results, require_unchunked
 from cuops.core.shapes import Chunks, Region, Shape, edges
+from cuops.preprocessing.copies import clear, cut
 from cuops.preprocessing.geometry import Geometry
+from cuops.preprocessing.images import each_frame
+from cuops.preprocessing.patch_layout import PatchLayout
 from cuops.preprocessing.values import Values
-from cuops.preprocessing.vjp import clear, preprocess_vjp
+from cuops.preprocessing.vjp import Forward, preprocess_vjp
 from cuops.resample.cutting import narrowed
 from cuops.resample.plan import Rule
 from cuops.resample.primitives import Gather
@@ -25,14 +28,14 @@ class OutputPlan(NamedTuple):
     """How the host plans one output."""
 
     plan: Plan  # from ``image[source]`` to an array of `shape`
-    source: Region
+    source: Region  # counted within the crop, if there is one
     shape: Shape  # (height, width, channels)
     corner: Shape  # where that goes in the output, before any flip
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocess(Request, Plan):
-    """It takes one 4-D array or a 3-D one for each image, and serves as its own plan."""
+    """It takes arrays whose frames are the geometry's images, and serves as its own plan."""
 
     primitive: ClassVar[str] = "preprocess"
 
@@ -40,6 +43,9 @@ class Preprocess(Request, Plan):
     rule: Rule  # for a whole image
     values: Values
     dtype_name: str
+    channel_order: tuple[int, ...] | None = None  # the input channel of each of the result's
+    #: If given, output m has the size ``geometry.resized[m]``, and no box, crop, padding or flip.
+    patches: PatchLayout | None = None
 
     @property
     def is_ragged(self) -> bool:
@@ -47,7 +53,9 @@ class Preprocess(Request, Plan):
 
     @property
     def shape(self) -> Shape:
-        """The shape of the output batch."""
+        """The shape of the result."""
+        if self.patches:
+            return self.patches.shape
         return self.values.batch_shape(len(self.geometry.image_index), self.geometry.size)
 
     def results(self, shape: Shape) -> Results:
@@ -61,6 +69,8 @@ class Preprocess(Request, Plan):
             return _Transposed(self)
         zeros = np.zeros(self.values.channels)
         values = replace(self.values, bias=zeros, pad_value=zeros)
+        if values.outside is not None:
+            values = replace(values, outside=np.zeros_like(values.outside))
         return replace(self, rule=self.rule.linear_part(), values=values).plan(shape, dtype_name)
 
     def batched(self, leading: Shape) -> Plan:
@@ -70,15 +80,24 @@ class Preprocess(Request, Plan):
         names = self.dtype_name, self.values.resized, self.values.result
         dtype_name, resized, result = (NARROWED.get(name, name) for name in names)
         values = replace(self.values, resized=resized, result=result)
+        if values.outside is not None:
+            values = replace(values, outside=values.outside.astype(STORAGE[dtype_name]))
         return replace(self, values=values, dtype_name=dtype_name)
 
     def chunked(self, inputs: Sequence[Chunks]) -> Chunked:
         """Give a task to each run of outputs whose images lie in one chunk."""
+        if self.patches:
+            raise TypeError(
+                "images must not be Dask arrays in preprocess_patches, whose rows have no chunks; "
+                "compute them first, or call it in dask.delayed"
+            )
         geometry, is_stack = self.geometry, len(inputs[0]) == 4
         for index, chunks in enumerate(inputs):
             name = "images" if is_stack else f"images[{index}]"
             require_unchunked(name, chunks, {1, 2} if is_stack else {0, 1})
-        widths = (self.values.channels,) if self.rule.joins_channels else inputs[0][-1]
+        read = widths = inputs[0][-1]
+        if self.rule.joins_channels or self.channel_order:
+            read, widths = (sum(read),), (self.values.channels,)
         firsts = edges(inputs[0][0] if is_stack else (1,) * len(inputs))
         homes = np.searchsorted(firsts, geometry.image_index, "right") - 1
         bounds = [0, *(np.flatnonzero(np.diff(homes)) + 1).tolist(), len(homes)]
@@ -95,7 +114,7 @@ class Preprocess(Request, Plan):
                 )
         rows, plane = tuple(np.diff(bounds).tolist()), [(length,) for length in geometry.size]
         result = (rows, widths, *plane) if self.values.channels_first else (rows, *plane, widths)
-        return Chunked([(*chunks[:-1], widths) for chunks in inputs], result, tasks)
+        return Chunked([(*chunks[:-1], read) for chunks in inputs], result, tasks)
 
     def output_plan(self, m: int) -> OutputPlan:
         request, corner = self.geometry.resize(m, self.rule, self.values.resized)
@@ -121,22 +140,48 @@ class Preprocess(Request, Plan):
         """
         images, out = images_and_batch(arrays)
         device, resized = backend.device, self.values.resized
-        place = prepare(backend, self.values, [Layout(out.shape[1:], self.values.result, 1)])
+        place = self.placer(backend, self.values, out)
         for m in outputs:
-            plan, region, shape, corner = self.output_plan(m)
-            x = device.readable(images[int(self.geometry.image_index[m])][region])
+            plan, region, shape, _ = self.output_plan(m)
+            image, box = (
+                images[int(self.geometry.image_index[m])],
+                self.geometry.in_image(m, region),
+            )
+            x = device.readable(cut(device, image, box, self.channel_order, self.values.outside))
             pixels = device.empty(shape, STORAGE[resized])
             layouts = (
                 Layout(x.shape, self.dtype_name, device.alignment(x)),
                 temporary_layout(shape, resized),
             )
             prepare(backend, plan, layouts).run(x, pixels)
-            place.run(pixels, out[m], *corner, self.geometry.flip[m])
+            place(m, pixels)
+
+    def placer(
+        self, backend: Backend, values: Values, out: Buffer
+    ) -> Callable[[int, Buffer], None]:
+        """The function that writes all of output m into `out`, from its resized pixels."""
+        geometry, patches, device = self.geometry, self.patches, backend.device
+
+        def program(shape: Shape) -> Program:
+            return prepare(backend, values, [Layout(shape, values.result, 1)])
+
+        if patches is None:
+            place, corners = program(out.shape[1:]), np.maximum(geometry.corner, 0)
+            return lambda m, x: place.run(x, out[m], *corners[m].tolist(), geometry.flip[m])
+
+        def as_patches(m: int, pixels: Buffer) -> None:
+            frame = device.empty(pixels.shape, out.dtype)
+            program(frame.shape).run(pixels, frame, 0, 0, False)
+            copies, zeros = patches.views(out, m)
+            device.copy(np.broadcast_to(frame.reshape(copies.shape[1:]), copies.shape), copies)
+            clear(device, zeros)
+
+        return as_patches
 
 
 def images_and_batch(arrays: Sequence[Buffer]) -> tuple[Sequence[Buffer], Buffer]:
-    """The arguments of a program of `Preprocess`: a 4-D array or a list, and the output."""
-    return arrays[0] if arrays[0].ndim == 4 else list(arrays[:-1]), arrays[-1]
+    """A `Preprocess` program's arguments: a 4-D array or a list of 3-D ones, and the result."""
+    return each_frame(arrays[:-1]), arrays[-1]
 
 
 @dataclass(frozen=True)
@@ -163,7 +208,8 @@ class _Transposed(Plan):
 
     def compose(self, backend: Backend, source: Layout, target: Layout) -> Program:
         r = self.request
-        return Program(preprocess_vjp(backend, r.geometry, r.rule, r.values, r.dtype_name))
+        forward = Forward(r.geometry, r.rule, r.values, r.dtype_name, r.channel_order)
+        return Program(preprocess_vjp(backend, forward, r.patches))
 
 
 @dataclass(frozen=True)
@@ -178,13 +224,16 @@ class _Mapped(Plan):
         return replace(self, leading=(*leading, *self.leading))
 
     def compose(self, backend: Backend, source: Layout, target: Layout) -> Program:
-        geometry = self.request.geometry.repeated(math.prod(self.leading))
-        request = replace(self.request, geometry=geometry)
+        count, patches = math.prod(self.leading), self.request.patches
+        geometry = self.request.geometry.repeated(count)
+        request = replace(
+            self.request, geometry=geometry, patches=patches and patches.repeated(count)
+        )
         plan = _Transposed(request) if self.transposed else request.plan((), request.dtype_name)
         program = prepare(backend, plan, (source, target))
 
         def in_turn(images: Sequence[Buffer]) -> list[Buffer]:
-            if images[0].ndim == len(self.leading) + 4:
+            if len(images) == 1:
                 return [images[0].reshape(len(geometry.image_sizes), *images[0].shape[-3:])]
             return [x[item] for item in np.ndindex(self.leading) for x in images]
 
@@ -211,26 +260,38 @@ class _Complex(Plan):
     def compose(self, backend: Backend, source: Layout, target: Layout) -> Program:
         request, values, device = self.request, self.request.values, backend.device
         real = replace(values, result=REAL_PART[values.result], channels_first=False)
-        has_parts = request.dtype_name in REAL_PART
+        has_parts, order, patches = (
+            request.dtype_name in REAL_PART,
+            request.channel_order,
+            request.patches,
+        )
         if has_parts:
             bias, padding = (x.astype(complex).view(float) for x in (real.bias, real.pad_value))
-            real = replace(real, gain=real.gain.repeat(2), bias=bias, pad_value=padding)
+            outside = None if real.outside is None else complex_parts(real.outside).ravel()
+            real = replace(
+                real, gain=real.gain.repeat(2), bias=bias, pad_value=padding, outside=outside
+            )
+            order = order and tuple([2 * channel + part for channel in order for part in (0, 1)])
         plan = replace(
-            request, values=real, dtype_name=REAL_PART.get(request.dtype_name, request.dtype_name)
+            request,
+            values=real,
+            dtype_name=REAL_PART.get(request.dtype_name, request.dtype_name),
+            channel_order=order,
+            patches=patches and patches.with_pixels_last(real.channels),
         )
         program = prepare(backend, plan, (source, target))
 
         def as_real(x: Buffer) -> Buffer:
-            return complex_parts(device.readable(x)).reshape(*x.shape[:-1], real.channels)
+            return complex_parts(device.readable(x)).reshape(*x.shape[:-1], 2 * x.shape[-1])
 
         def run(*arrays: Buffer) -> None:
-            parts = complex_parts(values.pixels_last(arrays[-1]))
+            parts = complex_parts((patches or values).pixels_last(arrays[-1]))
             result = device.empty(plan.shape, STORAGE[real.result])
             program.run(*map(as_real, arrays[:-1]) if has_parts else arrays[:-1], result)
             if has_parts:
                 device.copy(result.reshape(parts.shape), parts)
             else:
-                device.copy(result, parts[..., 0])
+                device.copy(result.reshape(parts.shape[:-1]), parts[..., 0])
                 clear(device, parts[..., 1])
 
         return Program(run)

@@ -34,6 +34,8 @@ class Values(Plan):
     gain: NDArray[np.float64]  # for each channel, like the next two
     bias: NDArray[np.float64]
     pad_value: NDArray[Any]  # before gain and bias, in float64 or the result's 64-bit integers
+    #: What a crop reads past its image's edge, as the input's dtype stores it. None if none does.
+    outside: NDArray[Any] | None = None
 
     @property
     def channels(self) -> int:
@@ -53,9 +55,10 @@ class Values(Plan):
         return batch.transpose(0, 2, 3, 1) if self.channels_first else batch
 
     def of_channels(self, some: slice) -> Self:
-        return replace(
-            self, gain=self.gain[some], bias=self.bias[some], pad_value=self.pad_value[some]
-        )
+        tables: dict[str, Any] = {
+            name: x[some] for name, x in vars(self).items() if isinstance(x, np.ndarray)
+        }
+        return replace(self, **tables)
 
     @np.errstate(all="ignore")
     def pad_pixel(self) -> NDArray[Any]:
@@ -104,6 +107,24 @@ def checked_values(
     return replace(values, pad_value=padding), fault
 
 
+def with_outside(values: Values, pad_value: Any, dtype_name: str, box: int) -> Values:
+    """For a call in which the crop of this `box` passes its image's edge."""
+    held = [held_as(number, dtype_name) for number in _exact(pad_value, values.channels)]
+    pixel = [value for value in held if value is not None]
+    if len(pixel) < len(held):
+        raise ValueError(
+            f"pad_value must be a value that the images' {dtype_name} can hold, since boxes[{box}] "
+            f"passes its image's edge and is cut out first, got {pad_value!r}"
+        )
+    return replace(values, outside=np.array(pixel, STORAGE[dtype_name]).reshape(-1))
+
+
+def _exact(pad_value: Any, channels: int) -> list[Any]:
+    """A number for each channel, with all the digits that it came with."""
+    numbers = items("pad_value", pad_value) if is_sequence(pad_value) else [pad_value] * channels
+    return [scalar("pad_value", number) for number in numbers]
+
+
 def _units_fault(dtype_name: str, channels: int, rescale: Any, mean: Any, std: Any) -> str:
     """A `mean` and `std` for pixels from 0 to 1 must meet such pixels, and only those."""
     if dtype_name not in _WHITE or not channels:
@@ -133,8 +154,7 @@ def _padding(given: Any, values: Values) -> tuple[NDArray[Any], str]:
     """The plan's `pad_value`, and the fault if the result cannot hold it."""
     padding, result = values.pad_value, values.result
     if not values.normalises:
-        numbers = items("pad_value", given) if is_sequence(given) else [given] * len(padding)
-        numbers = [scalar("pad_value", number) for number in numbers]
+        numbers = _exact(given, len(padding))
     elif result in INTEGERS:  # quantised, so the padding rounds and saturates as pixels do
         return padding, ""
     else:

@@ -25,7 +25,7 @@ def record(
     trees = []
     for name, value in [*zip(names, arguments, strict=True), *keywords.items()]:
         trees.append(flattened(name, value, _role(signature, name), leaves))
-    if obstacle := _obstacle(leaves):
+    if obstacle := signature.obstacle or _obstacle(leaves):
         name = signature.name.partition(":")[2]
         reason = f"cuops cannot compile this call of {name}: {obstacle}"
         if leaves.arrays and torch.compiler.is_exporting():

@@ -166,6 +166,8 @@ def _batch(size: Shape, channels_first: bool, normalises: bool, levels: bytes) -
 
 
 def preprocess(plan: Preprocess, source: Layout, target: Layout) -> Program | None:
+    if plan.geometry.crops is not None or plan.channel_order or plan.patches:
+        return None
     sampler, values = plan.rule.sampler(plan.dtype_name), plan.values
     if sampler is None or values.channels > _MOST_CHANNELS:
         return None

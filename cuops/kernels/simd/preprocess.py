@@ -37,6 +37,8 @@ RECORD = np.dtype(
 
 
 def preprocess(plan: Preprocess, source: Layout, target: Layout) -> Program | None:
+    if plan.geometry.crops is not None or plan.channel_order or plan.patches:
+        return None
     values = plan.values
     if _converts(plan) and not (values.resized in DTYPES and values.result in DTYPES):
         return None

@@ -20,7 +20,7 @@ BOXES = {"boxes": [(1, 0.5, 7, 6), (0, 0, 9, 8), (4.2, 3, 8.5, 7.7)], "box_index
 
 
 def plan_of(images, size=SIZE, **options):
-    with mock.patch("cuops.preprocessing.api.run") as spy:
+    with mock.patch("cuops.preprocessing.inputs.run") as spy:
         cuops.preprocess(images, size, **options)
     return spy.call_args.args[0]
 
