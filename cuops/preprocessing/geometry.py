@@ -231,7 +231,9 @@ def _outside_fault(box: Boxes, image: int, height: int, width: int) -> tuple[str
     swapped = box.min() >= 0 and box[2] <= height and box[3] <= width
     return (
         f"lie inside images[{image}], which is {width} wide and {height} high",
-        "; x comes before y in a box" if swapped else "; clip it to the image",
+        "; x comes before y in a box"
+        if swapped
+        else "; clip it to the image, or pass crop_first=True",
     )
 
 

@@ -6,12 +6,14 @@ from cuops.core.arguments import integer, is_sequence, is_set, items
 from cuops.core.arrays import Array, dtype_name_of
 from cuops.core.cache import cached_validation
 from cuops.core.dispatch import run
+from cuops.core.shapes import edges
 from cuops.preprocessing.files import holds_paths, opened
 from cuops.preprocessing.images import (
     Pixel,
     Sizes,
     check_channels_last,
     checked_images,
+    frame_counts,
     holds_images,
 )
 from cuops.preprocessing.modes import CHANNELS, checked_mode, in_one_mode, show_batch
@@ -37,7 +39,8 @@ class Inputs(NamedTuple):
     def run(self, request: Preprocess, out: Array | None) -> Array:
         result = run(request, *self.arrays, out=out)
         if self.pictures:
-            show_batch(request, self.like, self.pictures, result)
+            firsts = edges(frame_counts(self.arrays, True).tolist())
+            show_batch(request, self.like, zip(firsts, self.pictures, strict=False), result)
         return result
 
 

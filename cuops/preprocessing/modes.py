@@ -1,7 +1,7 @@
 """Pillow images in `preprocess`: bring them to one mode, and weight their colours by alpha."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,6 @@ from cuops.core.arguments import (
 from cuops.core.arrays import Array, is_image
 from cuops.core.backends import HOST, named
 from cuops.core.dispatch import run, stored
-from cuops.core.shapes import edges
 from cuops.preprocessing.copies import cut
 from cuops.preprocessing.geometry import Geometry, Integers, whole_boxes
 from cuops.preprocessing.plan import Preprocess
@@ -175,8 +174,13 @@ def _converted(image: Any, mode: str, colour: Colour) -> Any:
     return image if image.mode == mode else image.convert(mode)
 
 
-def show_batch(request: Preprocess, like: str | None, images: list[Any], batch: Array) -> None:
-    """Make again the outputs in `batch` whose Pillow image is more than its channels."""
+def show_batch(
+    request: Preprocess, like: str | None, images: Iterable[tuple[int, Any]], batch: Array
+) -> None:
+    """Make again the outputs in `batch` whose Pillow image is more than its channels.
+
+    Each of `images` comes with its number in the geometry.
+    """
     geometry, values, in_bytes = request.geometry, request.values, is_pillows(like)
     if not (like is None or in_bytes):
         return
@@ -184,8 +188,7 @@ def show_batch(request: Preprocess, like: str | None, images: list[Any], batch: 
     # The patches are written through a reshape, which must be a view.
     result = targets.copy() if request.patches and not targets.flags.c_contiguous else targets
     place = request.placer(named("numpy"), replace(values, resized="float32"), result)
-    frames = [len(x) if getattr(x, "ndim", 0) == 4 else 1 for x in images]
-    for index, image in zip(edges(frames), images, strict=False):
+    for index, image in images:
         mode = image.mode if is_image(image) else None
         if mode != "LAB" and (mode not in ("LA", "RGBA") or request.rule.picks):
             continue

@@ -30,7 +30,17 @@ class Op(NamedTuple):
         if self.whole_shape:
             shape = _shape_of(arrays[0])
             arguments = ((*shape[:1], *arguments[0], *shape[-1:]), *arguments[1:])
-        return self.function(*arrays, *arguments, **dict(self.attributes), **options)
+        result = self.function(*arrays, *arguments, **dict(self.attributes), **options)
+        return result[0] if self.has_grid else result
+
+    @property
+    def has_grid(self):
+        """Whether it also returns a NumPy table of sizes, and so is refused by Dask and Dynamo."""
+        return self.function is cuops.preprocess_patches
+
+    @property
+    def is_ragged(self):
+        return self.function in (cuops.preprocess, cuops.preprocess_patches)
 
     @property
     def name(self):

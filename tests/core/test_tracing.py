@@ -7,13 +7,12 @@ import inspect
 
 import pytest
 
-import cuops
 from cuops.core.dispatch import run
 from cuops.core.tracing import AbstractArray
 from tests.contracts.ops import IDENTITIES, OPS, assert_same_results, each, parts
 
 
-@each([op for op in OPS + IDENTITIES if op.function is not cuops.preprocess])
+@each([op for op in OPS + IDENTITIES if not op.is_ragged])
 def test_an_op_is_one_request_between_reshapes(op):
     arrays = op.inputs()
     abstract = [AbstractArray(x.shape, x.dtype.name, index=i) for i, x in enumerate(arrays)]

@@ -28,7 +28,7 @@ def test_emulated_warm_call_neither_uploads_nor_compiles_nor_waits(op, layout, e
     first = op(*arrays)
     cold = costs(emulator)
     second = op(*arrays)
-    uploads = op.function is cuops.preprocess  # the addresses of its images
+    uploads = op.is_ragged  # the addresses of its images
     assert (costs(emulator) - cold).tolist() == [uploads, 0, op.waits]
     assert_same_results(second, first)
 

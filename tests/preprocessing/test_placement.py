@@ -46,6 +46,17 @@ def test_each_output_is_its_resize_at_its_corner(options, backend):
             assert_same_bits(result[m], placed(pixels, SIZE, corner[m], 9)[:, :: 1 - 2 * flip[m]])
 
 
+@pytest.mark.parametrize("like", ["pillow", "opencv", "tflite"])
+def test_box_index_alone_cuts_tiles_from_one_resize(like, backend):
+    images, corners = noise_images(SIZES[2:], "u1"), [(0, 0), (0, -20), (-16, 0), (-16, -20)]
+    places = {"resized": [(32, 40)] * 4 + [SIZE], "corner": [*corners, (0, 0)]}
+    result = preprocess(images, SIZE, box_index=[1, 1, 1, 1, 0], like=like, **places)
+    with cuops.use_backend("numpy"):
+        whole = cuops.resize(images[1], (32, 40), like=like)
+        assert_same_bits(result[4], cuops.resize(images[0], SIZE, like=like))
+    assert_same_bits(result[:4], whole.reshape(2, 16, 2, 20, 3).swapaxes(1, 2).reshape(4, *SIZE, 3))
+
+
 def test_one_pair_serves_all_and_is_centred_as_a_fit_is(backend):
     images = noise_images(SIZES, "u1")
     result = preprocess(images, SIZE, resized=(21, 15), like="pillow")
@@ -96,6 +107,8 @@ def test_a_batch_with_a_placement_for_each_image_has_its_gradient(backend):
         ({"resized": (8.0, 8.5)}, TypeError, "resized must hold integers"),
         ({"resized": [(8, 8), (0, 8)]}, ValueError, r"resized\[1\] must have a height"),
         ({"resized": (2**31, 8)}, ValueError, r"resized\[0\] must have a height"),
+        ({"resized": (8, 8), "box_index": [0, 2]}, IndexError, r"box_index\[1\] must be at least"),
+        ({"resized": (8, 8), "box_index": 0}, ValueError, "box_index must have one value for each"),
         ({"corner": "centre"}, ValueError, "corner must be"),
         ({"corner": [(0, 0), (16, 0)]}, ValueError, r"corner\[1\] must leave some"),
         ({"corner": (0, -20)}, ValueError, r"corner\[0\] must leave some"),

@@ -18,8 +18,8 @@ from tests.contracts.derivatives.checks import (
 from tests.contracts.ops import IDENTITIES, OPS, each
 from tests.samples import assert_same_bits, noise
 
-#: `preprocess` has a plan and no request.
-REQUESTS = [op for op in OPS if op.function is not cuops.preprocess]
+#: Those of `preprocess` and `preprocess_patches` have a file of their own.
+REQUESTS = [op for op in OPS if not op.is_ragged]
 
 
 def call_of(op, dtype="f8"):
@@ -28,7 +28,7 @@ def call_of(op, dtype="f8"):
     return recorded(op, *op.inputs(dtype=dtype))
 
 
-@each(REQUESTS + [op for op in IDENTITIES if op.function is not cuops.preprocess])
+@each(REQUESTS + [op for op in IDENTITIES if not op.is_ragged])
 def test_derivative_equals_differences_and_has_its_adjoint(backend, op):
     check_derivative(call_of(op))
 

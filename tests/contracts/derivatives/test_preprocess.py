@@ -1,4 +1,4 @@
-"""The tangent and the cotangent of `preprocess`."""
+"""The tangent and the cotangent of `preprocess` and `preprocess_patches`."""
 
 from unittest import mock
 
@@ -11,18 +11,33 @@ import cuops
 from cuops.core.backends import forced_name
 from cuops.core.dispatch import fill
 from cuops.resample.conventions.libraries import LIBRARIES
-from tests.contracts.derivatives.checks import assert_adjoint, precision, signed
+from tests.contracts.derivatives.checks import (
+    assert_adjoint,
+    check_batched,
+    check_derivative,
+    precision,
+    recorded,
+    signed,
+    stacked,
+)
 from tests.samples import BFLOAT16, assert_same_bits, noise, noise_images
 
 SIZE = (5, 7)
 NORMALISED = {"rescale": 2, "mean": (0.1, 0.2, 0.3), "std": (0.5, -2, 3)}
 BOXES = {"boxes": [(1, 0.5, 7, 6), (0, 0, 9, 8), (4.2, 3, 8.5, 7.7)], "box_index": [2, 2, 2]}
+#: Two overlap, two pass the edge, and the first image has none.
+CROPS = {"boxes": [(-3, 2, 7, 11), (2, 1, 6, 7), (4, -2, 12, 5)], "box_index": [2, 2, 1]}
+CROPS |= {"crop_first": True, "pad_value": 3}
 
 
-def plan_of(images, size=SIZE, **options):
+def plan_of(images, size=SIZE, function=cuops.preprocess, **options):
     with mock.patch("cuops.preprocessing.inputs.run") as spy:
-        cuops.preprocess(images, size, **options)
+        function(images, size, **options)
     return spy.call_args.args[0]
+
+
+def patches_of(images, resized, **options):
+    return cuops.preprocess_patches(images, resized, 2, **options)[0]
 
 
 def as_list(images):
@@ -50,15 +65,13 @@ def pulled_back(plan, cotangent, images):
     return gradients
 
 
-def check(images, **options):
-    plan = plan_of(images, **options)
+def check(images, size=SIZE, function=cuops.preprocess, **options):
+    plan = plan_of(images, size, function, **options)
     tangents = each_image(lambda x: signed(x.shape, x.dtype, 1), images)
     pushed = np.full(plan.shape, np.nan, plan.values.result)
     fill_linear(plan, tangents, pushed, transposed=False)
     moved = [x + t for x, t in zip(images, tangents, strict=True)]
-    differences = cuops.preprocess(moved, SIZE, **options) - cuops.preprocess(
-        images, SIZE, **options
-    )
+    differences = function(moved, size, **options) - function(images, size, **options)
     tolerance = 200 * precision(images[0], pushed)
     np.testing.assert_allclose(pushed, differences, rtol=0, atol=tolerance, strict=True)
     cotangent = signed(plan.shape, plan.values.result, 2)
@@ -112,6 +125,58 @@ def test_every_library(backend, like, fit):
     check(images, like=like, method="linear", fit=fit, flip=[True, False], dtype="f8", **NORMALISED)
 
 
+@pytest.mark.parametrize("like", LIBRARIES)
+def test_crops_under_every_library(backend, like):
+    options = {"like": like, "method": "linear", "fit": "crop", "flip": [True, False, False]}
+    check(noise((3, 8, 9, 3), "f8"), dtype="f8", **CROPS, **options)
+
+
+def test_a_crop_whose_output_shows_nothing_of_its_image_gives_zeros(backend):
+    images = noise((1, 8, 9, 3), "f8")
+    plan = plan_of(images, boxes=[(8, 0, 99, 5)], crop_first=True, fit="crop")
+    assert_same_bits(pulled_back(plan, np.ones(plan.shape), images), np.zeros_like(images))
+
+
+@pytest.mark.parametrize("order", [(2, 1, 0), (3, 0, 3), (1, 1, 1)])
+@pytest.mark.parametrize("options", [{}, CROPS | NORMALISED], ids=["whole", "crops"])
+def test_picked_channels(backend, order, options):
+    images = noise((3, 8, 9, 4), "f8")
+    check(images, channel_order=order, channels_first=bool(options), dtype="f8", **options)
+
+
+@pytest.mark.parametrize("index", [[1, 0, 2], [2, 2, 0], [1]])
+def test_tiles_of_whole_images(backend, index):
+    check(noise((3, 8, 9, 3), "f8"), resized=(9, 12), corner=(-4, -5), box_index=index)
+
+
+@pytest.mark.parametrize("dtypes", ["f8 f8", "f2 f4", "f4 c8", "c8 c8"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"merge": 2, "frames": 3, **NORMALISED},
+        {"order": "HWC", "pad_to": 50, "channel_order": (2, 2)},
+    ],
+    ids=["frames", "padded"],
+)
+def test_patches_of_images_and_clips(backend, dtypes, options):
+    dtype_name, result = dtypes.split()
+    images = [noise(shape, dtype_name) for shape in [(8, 9, 3), (4, 5, 11, 3)]]
+    check(images, [(4, 12), (8, 4)], patches_of, dtype=result, **options)
+
+
+@pytest.mark.parametrize("shape", [(2, 8, 9, 3), (2, 3, 8, 9, 3)], ids=["images", "clips"])
+def test_a_mapped_batch_of_patches(backend, shape):
+    call = recorded(patches_of, noise(shape, "f8"), [(4, 6), (2, 4)], frames=2, pad_to=13)
+    check_batched(call, (2, 2))
+    check_derivative(stacked(call, (2,)))
+
+
+def test_a_mapped_batch_of_crops(backend):
+    call = recorded(cuops.preprocess, noise((3, 8, 9, 3), "f8"), SIZE, channel_order=[1], **CROPS)
+    check_batched(call, (2,))
+    check_derivative(stacked(call, (2,)))
+
+
 @pytest.mark.parametrize("size", [(40, 52), (150, 200)], ids=["shrinks", "grows"])
 @pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])
 def test_mirrored_spans_over_many_tiles(backend, size, fit):
@@ -134,7 +199,11 @@ def test_the_tangent_is_not_clipped(backend):
 
 
 @pytest.mark.parametrize("dtypes", ["f2 f2", "f2 f4", "f4 f8", "f8 f4", "f4 c8", "c8 c8", "c8 c16"])
-@pytest.mark.parametrize("options", [{}, BOXES, BOXES | NORMALISED], ids=["whole", "boxes", "gain"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, BOXES, BOXES | NORMALISED, CROPS | {"channel_order": (2, 0)}],
+    ids=["whole", "boxes", "gain", "crops"],
+)
 def test_dtypes(backend, dtypes, options):
     dtype_name, result = dtypes.split()
     check(noise((3, 8, 9, 3), dtype_name), dtype=result, channels_first=True, **options)

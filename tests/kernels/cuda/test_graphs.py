@@ -31,7 +31,7 @@ def assert_replays(call, x):
         assert all((cuops.to_numpy(canary) == 7).all() for canary in canaries)
 
 
-@each([op for op in OPS if not op.waits and op.function is not cuops.preprocess])
+@each([op for op in OPS if not op.waits and not op.is_ragged])
 def test_a_warm_call_replays(op, cuda_backend):
     x, *others = op.device_inputs()
     assert_replays(lambda x: op(x, *others), x)
@@ -84,7 +84,7 @@ def test_a_first_call_is_refused_and_leaves_nothing_broken(x):
         assert_replays(lambda x, size=size: cuops.resize(x, size), x)
 
 
-@each([op for op in OPS if op.waits or op.function is cuops.preprocess])
+@each([op for op in OPS if op.waits or op.is_ragged])
 def test_what_needs_the_host_in_every_call_is_refused(op, cuda_backend):
     arrays = op.device_inputs()
     op(*arrays)

@@ -136,6 +136,23 @@ def test_preprocess_takes_new_sizes_and_boxes_without_a_new_graph():
     assert compiled.compilations == 1
 
 
+def test_preprocess_cuts_crops_and_tiles_and_picks_channels():
+    def prepare(x, boxes, index):
+        crops = cuops.preprocess(x, (3, 5), boxes=boxes, crop_first=True, channel_order=(2, 0))
+        return crops, cuops.preprocess(x, (3, 5), resized=(6, 5), corner=(-3, 0), box_index=index)
+
+    boxes, index = torch.tensor([[-2, 0, 4, 4], [1, 1, 8, 9]]), torch.tensor([1, 0, 1])
+    crops, tiles = Compiled(prepare)(tensor(2, 6, 8, 3), boxes, index)
+    assert (crops.shape, tiles.shape) == ((2, 3, 5, 2), (3, 3, 5, 3))
+
+
+def test_packed_patches_break_the_graph():
+    def prepare(x):
+        return cuops.preprocess_patches([x + 1, x[0]], (4, 6), 2, frames=2)[0] * 2
+
+    assert Compiled(prepare, fullgraph=False)(tensor(3, 6, 8, 3)).shape == (18, 24)
+
+
 def test_preprocess_of_bytes_with_boxes_in_a_list():
     boxes = [[0, 0, 4.5, 4], [1, 1, 8, 6]]
     prepare = Compiled(lambda x: cuops.preprocess(x, (3, 5), boxes=boxes, fit="pad", rescale=0.5))
@@ -147,6 +164,7 @@ def test_preprocess_of_bytes_with_boxes_in_a_list():
     [
         (lambda x: cuops.resize(x, (4, 4), method="best"), "method must be one of .*nearest"),
         (lambda x: cuops.resize(x, (0, 4)), "size must be at least 1"),
+        (lambda x: cuops.preprocess_patches(x, (4, 4), 2), "its grid is a NumPy array"),
         (lambda x: cuops.resize(x, (4, 4), dtype=torch.float8_e5m2), "dtype must be one of"),
         (lambda x: cuops.resize(x, (4, 4), sharp=True), "unexpected keyword argument .*sharp"),
         (lambda x: functional.max_pool2d(x, 9), "kernel_size must fit"),

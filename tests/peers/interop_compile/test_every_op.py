@@ -5,7 +5,7 @@ import torch
 import cuops
 from cuops.compat import onnx
 from cuops.compat import torch as functional
-from tests.contracts.ops import IDENTITIES, OPS, each, every_op
+from tests.contracts.ops import IDENTITIES, OPS, each
 from tests.peers.interop_compile.compiling import Compiled
 
 #: Batch, height and width. Either side may be the longer. All are multiples of the rows' factors.
@@ -33,7 +33,7 @@ def call_of(op, batch=2):
     return (first.requires_grad_(), *others, *arguments), dict(op.attributes)
 
 
-@every_op
+@each([op for op in OPS if not op.has_grid])
 def test_one_graph_serves_a_dozen_shapes(op):
     """The integers among the arguments are symbolic too."""
     compiled = Compiled(op.function, dynamic=True)

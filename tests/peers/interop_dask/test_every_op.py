@@ -15,13 +15,13 @@ from tests.contracts.ops import (
     assert_same_results,
     each,
     every_op,
-    every_op_taking,
 )
 from tests.peers.interop_dask.lazy import computed, lazy
 from tests.samples import assert_same_bits, noise
 
 WINDOWED = ("patches", "pool", "fold", "col2im", "preprocess")
 COLUMNS = ("torch.fold", "onnx.col2im")  # each of their channels takes three rows
+CHUNKED = [op for op in OPS if not op.has_grid]
 
 
 def by_batch_and_channel(op, x):
@@ -35,14 +35,14 @@ def by_batch_and_channel(op, x):
     return lazy(x, tuple(chunks))
 
 
-@each(OPS + IDENTITIES)
+@each(CHUNKED + IDENTITIES)
 def test_chunked_batches_and_channels(op):
     arrays = op.inputs(after=(6,)) if op.name in COLUMNS else op.inputs()
     result = op(*(by_batch_and_channel(op, x) for x in arrays))
     assert_close_results(computed(pickle.loads(pickle.dumps(result))), op(*arrays))
 
 
-@every_op
+@each(CHUNKED)
 def test_chunked_spatial_axes_work_or_say_how_to_rechunk(op):
     arrays = op.inputs()
     chunked = [lazy(x, 4) for x in arrays]
@@ -102,6 +102,8 @@ def test_an_index_into_another_chunk_is_refused_or_dropped():
         {"boxes": [(0, 1, 5, 6), (1, 1, 7, 4), (2, 0, 8, 6)], "box_index": [3, 0, 1]},
         {"flip": [1, 0, 0, 1], "channels_first": True, "like": "opencv"},
         {"boxes": []},
+        {"boxes": [(-2, 1, 5, 9)] * 4, "crop_first": True, "pad_value": (1, 2, 3)},
+        {"channel_order": (2, 0), "mean": (4, 5), "resized": (12, 9), "box_index": [3, 3, 0]},
     ],
 )
 def test_preprocess(backend, options):
@@ -111,6 +113,11 @@ def test_preprocess(backend, options):
     listed = [lazy(image, (-1, -1, 2), cuops.to_device) for image in x]
     for images in batch, listed:
         assert_close_results(computed(cuops.preprocess(images, (9, 7), **options)), expected)
+
+
+def test_packed_patches_are_refused():
+    with pytest.raises(TypeError, match="must not be Dask arrays in preprocess_patches"):
+        cuops.preprocess_patches(lazy(noise((2, 6, 8, 3)), -1), (4, 4), 2)
 
 
 def test_preprocess_clips_to_the_range_of_all_channels():
@@ -127,7 +134,7 @@ def test_unknown_chunk_sizes_are_refused(op):
         op(*(x[da.ones(len(x), dtype=bool)] for x in arrays))
 
 
-@every_op_taking("out")
+@each([op for op in CHUNKED if op.takes("out")])
 def test_out_is_refused(op):
     arrays = [lazy(x, -1) for x in op.inputs()]
     with pytest.raises(TypeError, match="out must be None"):

@@ -5,9 +5,9 @@ import pytest
 import zarr
 
 import cuops
-from tests.contracts.ops import assert_close_results, every_op, parts
+from tests.contracts.ops import assert_close_results, each, parts
 from tests.peers.interop_dask.lazy import computed, lazy
-from tests.peers.interop_dask.test_every_op import COLUMNS, WINDOWED
+from tests.peers.interop_dask.test_every_op import CHUNKED, COLUMNS, WINDOWED
 from tests.samples import assert_same_bits, noise
 
 
@@ -26,7 +26,7 @@ def test_storing_without_a_lock_loses_nothing(tmp_path):
     assert_same_bits(target[:], cuops.resize(x, scale=0.8, method="nearest"))
 
 
-@every_op
+@each(CHUNKED)
 def test_every_op_keeps_chunks_equal(op):
     arrays = op.inputs(before=(5,), after=(15 if op.name in COLUMNS else 5,))
     chunks = [-1 if any(word in op.name for word in WINDOWED) else 2] * arrays[0].ndim

@@ -20,6 +20,7 @@ _OPTIONS = {
     "crop": {"fit": "crop", "flip": [True, False, True], **_NORMALISED},
     "pad": {"fit": "pad", "pad_value": 3},
     "boxes": {"boxes": [(0.5, 1, 3, 3.5), (0, 0, 4, 4), (1, 0, 4, 2)], "box_index": [1, 0, 1]},
+    "crops": {"boxes": [(-1, 2, 5, 8)] * 3, "crop_first": True, "channel_order": (2, 0, 0)},
 }
 each_option = pytest.mark.parametrize("options", _OPTIONS.values(), ids=_OPTIONS)
 
@@ -59,6 +60,19 @@ def test_nested_vmap_of_grad_equals_a_loop(backend, options, is_list):
     for item in [(0, 1), (1, 2)]:
         alone, picked = jax.tree.map(lambda x, item=item: x[item], (images, batched))
         assert_close(picked, loss(alone))
+
+
+def test_patches_of_a_clip_and_an_image_under_jit_vmap_and_grad():
+    @jax.value_and_grad
+    def loss(images):
+        rows, grid = cuops.preprocess_patches(images, [(4, 6), (2, 2)], 2, frames=2)
+        assert grid.tolist() == [[2, 2, 3], [1, 1, 1]]
+        return jnp.sum(rows**2)
+
+    images = [sample((2, 3, 7, 9, 3)), sample((2, 4, 4, 3))]
+    batched = jax.jit(jax.vmap(loss))(images)
+    alone, picked = jax.tree.map(lambda x: x[1], (images, batched))
+    assert_close(picked, loss(alone))
 
 
 def test_one_image_of_a_list_may_vary_alone():

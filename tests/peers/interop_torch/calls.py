@@ -45,6 +45,7 @@ VARIANTS = {
     "column-major": _with(onnx.max_pool, channels_first=True, kernel_shape=(2, 3), storage_order=1),
     "letterbox": _with(cuops.preprocess, (5, 5), fit="pad", pad_value=3, mean=1, std=2, dtype="f8"),
     "boxes": _with(cuops.preprocess, (3, 4), boxes=_BOXES, box_index=[1, 1, 1], flip=[1, 0, 1]),
+    "crops": _with(cuops.preprocess, (3, 4), boxes=[[-1, 2, 5, 8]] * 2, crop_first=True),
 }
 
 every_call = pytest.mark.parametrize(
