@@ -162,17 +162,18 @@ def _run_planned(
     for i, key in enumerate(plan.geometry.placements(records["output"])):
         alike.setdefault(key.tobytes(), []).append(i)
     declined, waiting, jobs = [], [], bytearray()
+    staged = set(records["is_staged"].nonzero()[0].tolist())
     for group in alike.values():
         part = plan.output_plan(records["output"][group[0]])
         resizer, job = _job(plan, part)
         if job is None or (
-            records["is_staged"][group].any()
-            and _least_stage(part) > _staged_pixels(plan, channels)
+            not staged.isdisjoint(group) and _least_stage(part) > _staged_pixels(plan, channels)
         ):
             declined += records["output"][group].tolist()
             continue
         records["resizer"][group], records["job"][group] = resizer, len(jobs)
-        records["origin"][group] += [inputs.start for inputs in part.source]
+        if any(starts := [inputs.start for inputs in part.source]):
+            records["origin"][group] += starts
         records["window"][group] = 0
         waiting += group
         jobs += job
