@@ -30,7 +30,7 @@ WHEELS := linux-x86_64 linux-aarch64 darwin-arm64 windows-amd64
 BUILD := .venv/bin/python simd_src/build.py
 QEMU ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 
-.PHONY: simd wheels demo notebooks notebook-outputs hero agreement api lint bench gpu kernels
+.PHONY: simd wheels demo notebooks notebook-outputs hero agreement api processors lint bench gpu kernels
 .PHONY: test test-cuda test-peers test-large test-baseline test-sanitized test-neon test-install
 .NOTPARALLEL:
 .SECONDARY:
@@ -68,7 +68,7 @@ test-cuda: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST) -m thorough
 
 test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
-	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md
+	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md docs/processors.md
 
 test-large: simd .venv/installed-test
 	.venv/bin/python -m pytest tests/large
@@ -101,6 +101,9 @@ agreement: simd $(addprefix .venv-peers/installed-,peers pillow-12)
 
 api: .venv/installed-test
 	.venv/bin/python -m tools.api_page
+
+processors: simd .venv-peers/installed-peers
+	.venv-peers/bin/python -m tools.processors
 
 lint: .venv/installed-lint
 	.venv/bin/ruff check .

@@ -11,6 +11,7 @@ NOT_OPS = {
     "compute_spans",
     "fit_geometry",
     "identify_resize",
+    "image_processor",
     "to_device",
     "to_numpy",
     "use_backend",

@@ -117,7 +117,7 @@ def test_importing_and_resizing_on_the_host_load_no_library_but_numpy():
     program = """
 import sys, numpy
 before = set(sys.modules)
-import cuops, cuops.compat.mxnet, cuops.compat.tf, cuops.compat.tflite
+import cuops, cuops.compat.mxnet, cuops.compat.tf, cuops.compat.tflite, cuops.compat.transformers
 cuops.resize(numpy.ones((4, 4)), (3, 3))
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
 print(*loaded - sys.stdlib_module_names - {"numpy"})

@@ -5,9 +5,20 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cuops.compat import cv2, jax, mxnet, onnx, scipy, skimage, tf, tflite, torch
+    from cuops.compat import cv2, jax, mxnet, onnx, scipy, skimage, tf, tflite, torch, transformers
 
-__all__ = ["cv2", "jax", "mxnet", "onnx", "scipy", "skimage", "tf", "tflite", "torch"]
+__all__ = [
+    "cv2",
+    "jax",
+    "mxnet",
+    "onnx",
+    "scipy",
+    "skimage",
+    "tf",
+    "tflite",
+    "torch",
+    "transformers",
+]
 
 
 def __getattr__(name: str) -> ModuleType:
