@@ -6,9 +6,12 @@
 // tables, so the block first computes its own weights into shared memory. Then it filters rows first
 // (preprocess_rows.cuh), columns first (preprocess_columns.cuh), or pixel by pixel (preprocess_direct.cuh).
 //
-// CHANNELS is 1 to 4. The host guarantees that elements are aligned, that a record's `Recipe` suits
-// the SAMPLER and the dtype, and that its `Tiling` has room for the windows of any tile, with a
-// thread for each.
+// An EXTENDED kernel also takes crops that pass the image's edge, any choice of channels, and targets
+// that are rows of patches. It pays for that at every pixel, so other calls do not use it.
+//
+// It filters 1 to 4 CHANNELS of each pixel. The host guarantees that elements are aligned, that
+// a record's `Recipe` suits the SAMPLER and the dtype, and that its `Tiling` has room for the windows
+// of any tile, with a thread for each.
 #include "preprocess_columns.cuh"
 #include "preprocess_direct.cuh"
 
@@ -16,7 +19,7 @@ constexpr int SAMPLER_EXACT = 0;
 constexpr int SAMPLER_EDGES = 1;
 constexpr int SAMPLER_TAPS = 2;
 
-// The last record that starts at or before this block. Those left to the host have no tiles.
+// The last record that starts at or before this block. Those left to the host have no blocks.
 INLINE int find_record(const Record* records, int count) {
     int low = 0;
     while (count > 1) {
@@ -32,11 +35,11 @@ template <class T> INLINE T* shared_at(int offset) {
     return reinterpret_cast<T*>(reinterpret_cast<u8*>(memory) + offset);
 }
 
-INLINE Area tile_of(const Record& record, const Batch& batch) {
+INLINE Area tile_of(const Record& record, int height, int width) {
     const Tiling& tiling = record.recipe.tiling;
     const u32 tile = blockIdx.x - record.first_tile;
     const int top = tile / tiling.across * tiling.height, left = tile % tiling.across * tiling.width;
-    return {top, left, min(tiling.height, batch.height - top), min(tiling.width, batch.width - left)};
+    return {top, left, min(tiling.height, height - top), min(tiling.width, width - left)};
 }
 
 INLINE Area without_padding(const Area& tile, const Record& record) {
@@ -46,15 +49,25 @@ INLINE Area without_padding(const Area& tile, const Record& record) {
     return {top, left, max(bottom - top, 0), max(right - left, 0)};
 }
 
-template <class Out, int CHANNELS>
-INLINE void put_padding(const Canvas<Out, CHANNELS>& canvas, const Area& tile, const Area& picture) {
+// Rows of patches have no padding.
+template <int CHANNELS, bool EXTENDED, class Out>
+INLINE void put_padding(Out* target, const Spot<false>& spot, const Area& tile, const Area& picture, const Batch& batch) {
     if (picture.height == tile.height && picture.width == tile.width) return;
-    Pack<float, CHANNELS> padding;
-#pragma unroll
-    for (int c = 0; c < CHANNELS; ++c) padding[c] = canvas.batch.padding[c];
     for (int y = threadIdx.x / WARP; y < tile.height; y += RAGGED_WARPS)
-        for (int x = threadIdx.x % WARP; x < tile.width; x += WARP)
-            if (!picture.holds(tile.top + y, tile.left + x)) canvas.store(y, x, padding);
+        for (int x = threadIdx.x % WARP; x < tile.width; x += WARP) {
+            if (picture.holds(tile.top + y, tile.left + x)) continue;
+#pragma unroll
+            for (int c = 0; c < Canvas<Out, CHANNELS, EXTENDED>::RESULTS; ++c)
+                if (!EXTENDED || c < batch.channels)
+                    spot.at(target, y, x, batch)[c * batch.channel_stride] = narrow_pack<Out, 1>(&batch.padding[c])[0];
+        }
+}
+
+template <class Out> INLINE void put_zeros(Out* target, const Extension& extension, int part) {
+    const i64 first = i64(part) * ZEROS_PER_BLOCK;
+    const int count = int(min(extension.zeros - first, i64(ZEROS_PER_BLOCK)));
+    Word<sizeof(Out)>* at = reinterpret_cast<Word<sizeof(Out)>*>(target) + extension.first_zero + first;
+    for (int i = threadIdx.x; i < count; i += RAGGED_THREADS) at[i] = 0;
 }
 
 template <int SAMPLER> INLINE auto sampler_of(const Record& record, int axis, int output) {
@@ -88,11 +101,27 @@ template <int SAMPLER> INLINE int weight_bits(const Record& record, int axis) {
 }
 
 // Starts the shared memory. Read again after each barrier, it holds no registers in between.
-template <class In, int CHANNELS> struct Header {
-    Image<In, CHANNELS> image;
+template <class In, int CHANNELS, bool EXTENDED> struct Header {
+    Image<In, CHANNELS, EXTENDED> image;
     Area picture;
-    Spot spot;
+    Spot<false> spot;
+    int copies;
 };
+
+// The offsets of `Spot<true>` follow the windows.
+INLINE i64* offsets_of(const Area& picture) { return shared_at<i64>(HEADER_BYTES + (picture.height + picture.width) * int(sizeof(Window))); }
+
+INLINE void fill_offsets(const Area& picture, bool flip, const Extension& extension, const Batch& batch) {
+    const int i = threadIdx.x, axis = i >= picture.height, column = picture.left + i - picture.height;
+    if (i >= picture.height + picture.width) return;
+    const int index = axis == 0 ? picture.top + i : flip ? extension.size[1] - 1 - column : column;
+    offsets_of(picture)[i] = target_offset(axis, index, extension, batch);
+}
+
+template <class In, int CHANNELS, bool EXTENDED> INLINE Spot<EXTENDED> spot_of(const Header<In, CHANNELS, EXTENDED>& header) {
+    if constexpr (EXTENDED) return {offsets_of(header.picture), offsets_of(header.picture) + header.picture.height, &header.copies};
+    else return header.spot;
+}
 
 INLINE Table table_of(const Tiling& tiling, const Area& picture, int axis) {
     return {shared_at<Window>(HEADER_BYTES) + (axis ? picture.height : 0),
@@ -150,16 +179,16 @@ INLINE bool tables_only_copy(const Record& record, const Area& picture, const Ba
     return __syncthreads_and(copies);
 }
 
-template <int SAMPLER, class In, class Sum, int CHANNELS, class Out>
+template <int SAMPLER, class In, class Sum, int CHANNELS, bool EXTENDED, class Out>
 INLINE void resize_picture(const Record& record, const Area& picture, Out* target, const Batch& batch) {
     const Tiling& tiling = record.recipe.tiling;
     fill_tables<SAMPLER, In, Sum>(record, picture);
     const bool copies = tables_only_copy<In, Out, Sum>(record, picture, batch);
 
-    const Header<In, CHANNELS>& header = *shared_at<Header<In, CHANNELS>>(0);
-    const Image<In, CHANNELS>& image = header.image;
+    const Header<In, CHANNELS, EXTENDED>& header = *shared_at<Header<In, CHANNELS, EXTENDED>>(0);
+    const Image<In, CHANNELS, EXTENDED>& image = header.image;
     const Table rows = table_of(tiling, header.picture, 0), columns = table_of(tiling, header.picture, 1);
-    const Canvas<Out, CHANNELS> canvas = {batch, target, header.spot, sizeof(In) == 1 && image.is_reversed};
+    const Canvas<Out, CHANNELS, EXTENDED> canvas = {batch, target, spot_of(header), sizeof(In) == 1 && image.is_reversed};
     const int weights = record.recipe.weights, line = tiling.lines + threadIdx.x / WARP * tiling.line_bytes;
     if constexpr (is_float<In> && same_type<In, Out>) {
         if (copies) return move_pixels<Sum>(image, rows, columns, canvas);
@@ -168,8 +197,8 @@ INLINE void resize_picture(const Record& record, const Area& picture, Out* targe
         if (tiling.columns_first)
             return columns_first(image, record.box, rows, columns, shared_at<u32>(line), shared_at<u32>(tiling.middle), canvas);
     } else if constexpr (same_type<Sum, int>) {
-        if (weights == WEIGHTS_TRUNCATED && image.is_packed) return blend_pairs(image, 1, rows, columns, canvas);
-        if (weights == WEIGHTS_TRUNCATED) return blend_pairs(image, image.channel_stride, rows, columns, canvas);
+        if (weights == WEIGHTS_TRUNCATED && image.is_packed) return blend_pairs<true>(image, rows, columns, canvas);
+        if (weights == WEIGHTS_TRUNCATED) return blend_pairs<false>(image, rows, columns, canvas);
     }
     constexpr bool ALWAYS_DIRECT = same_type<Sum, double> || (same_type<Sum, int> && SAMPLER == SAMPLER_TAPS);
     if constexpr (ALWAYS_DIRECT || SAMPLER == SAMPLER_TAPS) {
@@ -197,24 +226,32 @@ constexpr int MOST_LEAN_CHANNELS = 0;
 constexpr int MOST_LEAN_CHANNELS = 3;
 #endif
 
-template <class In, class Out, int CHANNELS, int SAMPLER>
+template <class In, class Out, int CHANNELS, int SAMPLER, bool EXTENDED = false>
 __global__ void __launch_bounds__(RAGGED_THREADS, SAMPLER == SAMPLER_EXACT || CHANNELS <= MOST_LEAN_CHANNELS ? 3 : 2)
 resize_ragged(const Record* __restrict__ records, Out* __restrict__ target, int outputs, const Batch batch) {
     const int output = find_record(records, outputs);
     const Record& record = records[output];
-    const Area tile = tile_of(record, batch), picture = without_padding(tile, record);
-    put_padding(Canvas<Out, CHANNELS>{batch, target, Spot(output, tile, record.flip, batch), false}, tile, picture);
+    const Extension* extension = EXTENDED ? reinterpret_cast<const Extension*>(records + outputs) + output : nullptr;
+    if constexpr (EXTENDED) {
+        const int part = int(blockIdx.x) - record.first_tile - record.recipe.tiling.count;
+        if (part >= 0) return put_zeros(target, *extension, part);
+    }
+    const Area tile = EXTENDED ? tile_of(record, extension->size[0], extension->size[1]) : tile_of(record, batch.height, batch.width);
+    const Area picture = without_padding(tile, record);
+    put_padding<CHANNELS, EXTENDED>(target, Spot<false>(output, tile, record.flip, batch), tile, picture, batch);
     if (picture.height == 0 || picture.width == 0) return;
 
-    static_assert(sizeof(Header<In, CHANNELS>) <= HEADER_BYTES);
+    static_assert(sizeof(Header<In, CHANNELS, EXTENDED>) <= HEADER_BYTES);
     if (threadIdx.x == RAGGED_THREADS - 1)
-        *shared_at<Header<In, CHANNELS>>(0) = {Image<In, CHANNELS>(record), picture, Spot(output, picture, record.flip, batch)};
+        *shared_at<Header<In, CHANNELS, EXTENDED>>(0) = {
+            {record, extension, batch}, picture, {output, picture, bool(record.flip), batch}, EXTENDED ? extension->copies : 1};
+    if constexpr (EXTENDED) fill_offsets(picture, record.flip, *extension, batch);
     const int weights = record.recipe.weights;
     constexpr bool ONLY_INTEGERS = same_type<In, u8> && SAMPLER == SAMPLER_EDGES;
     if constexpr (same_type<In, u8> && SAMPLER != SAMPLER_EXACT) {
-        if (ONLY_INTEGERS || weights >= WEIGHTS_INTEGER) return resize_picture<SAMPLER, In, int, CHANNELS>(record, picture, target, batch);
+        if (ONLY_INTEGERS || weights >= WEIGHTS_INTEGER) return resize_picture<SAMPLER, In, int, CHANNELS, EXTENDED>(record, picture, target, batch);
     } else if constexpr (same_type<In, float> && SAMPLER == SAMPLER_EDGES) {
-        if (weights == WEIGHTS_DOUBLE) return resize_picture<SAMPLER, In, double, CHANNELS>(record, picture, target, batch);
+        if (weights == WEIGHTS_DOUBLE) return resize_picture<SAMPLER, In, double, CHANNELS, EXTENDED>(record, picture, target, batch);
     }
-    if constexpr (!ONLY_INTEGERS) resize_picture<SAMPLER, In, float, CHANNELS>(record, picture, target, batch);
+    if constexpr (!ONLY_INTEGERS) resize_picture<SAMPLER, In, float, CHANNELS, EXTENDED>(record, picture, target, batch);
 }

@@ -25,8 +25,8 @@ INLINE void fill_quads(const Table& table, int output, const PillowSampler& samp
 
 // A warp stages the quads `span` of four rows as [quad, channel, row]. Past the image's ends, any
 // bytes stand in, under a weight of zero.
-template <int CHANNELS>
-INLINE void stage_rows(u32* staged, const Image<u8, CHANNELS>& image, const Box& box, int top, const Window& span) {
+template <int CHANNELS, bool EXTENDED>
+INLINE void stage_rows(u32* staged, const Image<u8, CHANNELS, EXTENDED>& image, const Box& box, int top, const Window& span) {
     const int lane = threadIdx.x % WARP, quads = span.end - span.first, last_row = min(box.inputs[0] - 1 - top, 3);
     const i64 origin = image.at(top, 4 * span.first), last = origin + last_row * image.pitch;
     const auto by_words = [&](int quad_bytes, auto load) {
@@ -44,18 +44,19 @@ INLINE void stage_rows(u32* staged, const Image<u8, CHANNELS>& image, const Box&
                 store_pack<4>(staged + 4 * (quad * CHANNELS + c), {rows[0][c], rows[1][c], rows[2][c], rows[3][c]});
         }
     };
-    if (image.is_packed && image.holds_words(origin, last, 4 * quads * CHANNELS))
+    const bool is_inside = image.has({top, top + last_row + 1}, {4 * span.first, min(4 * span.end, box.inputs[1])});
+    if (is_inside && image.is_packed && image.holds_words(origin, last, 4 * quads * CHANNELS))
         return by_words(4 * CHANNELS, [](i64 at) { return by_channel(load_unaligned<CHANNELS>(at)); });
-    if (image.is_planar && image.holds_words(origin, last, 4 * quads))
-        return by_words(4, [&](i64 at) { return load_planar<CHANNELS>(at, image.channel_stride); });
+    if (is_inside && image.is_planar && image.holds_words(origin, last, 4 * quads))
+        return by_words(4, [&](i64 at) { return load_planar(image, at); });
     const int row = lane % 4;
 #pragma unroll 1
     for (int quad = lane / 4; quad < quads; quad += WARP / 4) {
         Quads<CHANNELS> pixels = {};
 #pragma unroll 2
         for (int i = 0; i < 4; ++i) {
-            const i64 at = image.at(top + min(row, last_row), min(4 * (span.first + quad) + i, box.inputs[1] - 1));
-            const auto bytes = image.template load<int>(at, image.channel_stride);
+            const int y = top + min(row, last_row), x = min(4 * (span.first + quad) + i, box.inputs[1] - 1);
+            const auto bytes = image.template load<int>(image.at(y, x), image.has(y, x));
 #pragma unroll
             for (int c = 0; c < CHANNELS; ++c) pixels[c] |= u32(bytes[c]) << 8 * i;
         }
@@ -86,9 +87,9 @@ template <int CHANNELS> INLINE u32 filter_staged(const u32* staged, const Table&
 }
 
 // `middle` is [quad of rows, element].
-template <class Out, int CHANNELS>
-INLINE void columns_first(const Image<u8, CHANNELS>& image, const Box& box, const Table& rows, const Table& columns,
-                          u32* staged, u32* middle, const Canvas<Out, CHANNELS>& canvas) {
+template <class Out, int CHANNELS, bool EXTENDED>
+INLINE void columns_first(const Image<u8, CHANNELS, EXTENDED>& image, const Box& box, const Table& rows, const Table& columns,
+                          u32* staged, u32* middle, const Canvas<Out, CHANNELS, EXTENDED>& canvas) {
     const Window down = rows.span(), along = columns.span();
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, elements = columns.outputs * CHANNELS;
     for (int quad = warp; quad < down.end - down.first; quad += RAGGED_WARPS) {

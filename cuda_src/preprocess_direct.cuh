@@ -18,11 +18,10 @@ template <class Sum> struct Pass {
     Sum zero;    // from which its sums start
 };
 
-template <class Sum, class In, class Out, int CHANNELS>
-INLINE void sum_directly(const Image<In, CHANNELS>& image, const Pass<Sum>& down, const Pass<Sum>& along,
-                         bool columns_first, const Rounding& rounding, const Canvas<Out, CHANNELS>& canvas) {
+template <class Sum, class In, class Out, int CHANNELS, bool EXTENDED>
+INLINE void sum_directly(const Image<In, CHANNELS, EXTENDED>& image, const Pass<Sum>& down, const Pass<Sum>& along,
+                         bool columns_first, const Rounding& rounding, const Canvas<Out, CHANNELS, EXTENDED>& canvas) {
     const Pass<Sum> inner = columns_first ? along : down, outer = columns_first ? down : along;
-    const auto load = [&](i64 at) { return image.template load<Sum>(at, image.channel_stride); };
     for_each_pixel(down.table, along.table, [&](int y, int x) {
         const int i = columns_first ? x : y, o = columns_first ? y : x;
         const Window line = inner.table.windows[i], lines = outer.table.windows[o];
@@ -33,6 +32,10 @@ INLINE void sum_directly(const Image<In, CHANNELS>& image, const Pass<Sum>& down
         Pack<Sum, CHANNELS> sums = all_of<CHANNELS>(outer.zero);
 #pragma unroll 1
         for (int tap = lines.first; tap < lines.end; ++tap, address += outer.stride, weight += outer.table.outputs) {
+            const auto load = [&](i64 at, int inner_tap) {
+                const int input = line.first + inner_tap;
+                return image.template load<Sum>(at, image.has(columns_first ? tap : input, columns_first ? input : tap));
+            };
             const auto parts = sum_taps<In>(all_of<CHANNELS>(inner.zero), address, inner.stride, taps, inner_weights,
                                             inner.table.outputs, rounding, load);
 #pragma unroll
@@ -55,9 +58,9 @@ INLINE void fill_pair(const Table& table, int output, const TapSampler& sampler,
 }
 
 // The formula "truncated_rows" of cuops/resample/primitives.py.
-template <class Out, int CHANNELS>
-INLINE void blend_pairs(const Image<u8, CHANNELS>& image, i64 channel_stride, const Table& rows, const Table& columns,
-                        const Canvas<Out, CHANNELS>& canvas) {
+template <bool PACKED, class Out, int CHANNELS, bool EXTENDED>
+INLINE void blend_pairs(const Image<u8, CHANNELS, EXTENDED>& image, const Table& rows, const Table& columns,
+                        const Canvas<Out, CHANNELS, EXTENDED>& canvas) {
     for_each_pixel(rows, columns, [&](int y, int x) {
         const Window down = rows.windows[y], along = columns.windows[x];
         const int *row_weights = rows.weights_of<int>(y), *weights = columns.weights_of<int>(x);
@@ -65,8 +68,8 @@ INLINE void blend_pairs(const Image<u8, CHANNELS>& image, i64 channel_stride, co
 #pragma unroll
         for (int i = 0; i < 2; ++i) {
             const int row = i ? down.end - 1 : down.first;
-            const auto left = image.template load<int>(image.at(row, along.first), channel_stride);
-            const auto right = image.template load<int>(image.at(row, along.end - 1), channel_stride);
+            const auto left = image.template load<int, PACKED>(image.at(row, along.first), image.has(row, along.first));
+            const auto right = image.template load<int, PACKED>(image.at(row, along.end - 1), image.has(row, along.end - 1));
 #pragma unroll
             for (int c = 0; c < CHANNELS; ++c)
                 sums[c] += ((left[c] * weights[0] + right[c] * weights[columns.outputs]) >> 4) * row_weights[i * rows.outputs] >> 16;
@@ -92,16 +95,15 @@ template <class Sum> INLINE int copied_input(const Table& table, int output, Sum
 }
 
 // Arithmetic would flush a subnormal to zero and change the bits of a NaN, even under a weight of 1.
-template <class Sum, class T, int CHANNELS>
-INLINE void move_pixels(const Image<T, CHANNELS>& image, const Table& rows, const Table& columns,
-                        const Canvas<T, CHANNELS>& canvas) {
+template <class Sum, class T, int CHANNELS, bool EXTENDED>
+INLINE void move_pixels(const Image<T, CHANNELS, EXTENDED>& image, const Table& rows, const Table& columns,
+                        const Canvas<T, CHANNELS, EXTENDED>& canvas) {
     for_each_pixel(rows, columns, [&](int y, int x) {
         const int row = copied_input(rows, y, weight_scale<T, Sum>(0)), column = copied_input(columns, x, Sum(1));
         Pack<Word<sizeof(T)>, CHANNELS> pixel = {};
 #pragma unroll
         for (int c = 0; c < CHANNELS; ++c)
-            if (row != NO_INPUT && column != NO_INPUT)
-                pixel[c] = __ldg(reinterpret_cast<const Word<sizeof(T)>*>(image.at(row, column) + c * image.channel_stride));
-        canvas.write(y, x, bit_cast<Pack<T, CHANNELS>>(pixel));
+            if (row != NO_INPUT && column != NO_INPUT) pixel[c] = image.bits(image.at(row, column), image.has(row, column), c);
+        canvas.write(y, x, pixel);
     });
 }

@@ -43,13 +43,13 @@ template <int N, class Sum> INLINE Pack<Sum, N> all_of(Sum value) {
 // Negative zeros, to which a zero adds without losing its sign.
 template <class Sum, int N> INLINE Pack<Sum, N> no_sums() { return all_of<N>(Sum(-0.0f)); }
 
-// A first pass over `taps` addresses, from each of which `load` gives N elements.
+// A first pass over `taps` addresses, from each of which `load(address, tap)` gives N elements.
 template <class In, int N, class Sum, class Load>
 INLINE Pack<Sum, N> sum_taps(Pack<Sum, N> sums, i64 address, i64 stride, int taps, const Sum* weights, int weight_step,
                              const Rounding& rounding, Load load) {
 #pragma unroll 2
     for (int tap = 0; tap < taps; ++tap, address += stride, weights += weight_step) {
-        const Pack<Sum, N> values = load(address);
+        const Pack<Sum, N> values = load(address, tap);
 #pragma unroll
         for (int i = 0; i < N; ++i) sums[i] = add_image_tap<In>(sums[i], *weights, values[i]);
     }
@@ -67,8 +67,9 @@ template <class Sum> INLINE Pack<Sum, LANE_BYTES> load_packed_sums(i64 address) 
 }
 
 // Four pixels, with their channels together.
-template <class Sum, int CHANNELS> INLINE Pack<Sum, 4 * CHANNELS> load_planar_sums(i64 address, i64 channel_stride) {
-    const Quads<CHANNELS> quads = load_planar<CHANNELS>(address, channel_stride);
+template <class Sum, int CHANNELS, bool EXTENDED>
+INLINE Pack<Sum, 4 * CHANNELS> load_planar_sums(const Image<u8, CHANNELS, EXTENDED>& image, i64 address) {
+    const Quads<CHANNELS> quads = load_planar(image, address);
     Pack<Sum, 4 * CHANNELS> sums;
 #pragma unroll
     for (int i = 0; i < 4 * CHANNELS; ++i) sums[i] = widen_word<Sum, u8, 4>(quads[i % CHANNELS])[i / CHANNELS];
@@ -77,32 +78,33 @@ template <class Sum, int CHANNELS> INLINE Pack<Sum, 4 * CHANNELS> load_planar_su
 
 // A warp filters the columns `span` for the output row y, into [column, channel]. A lane takes the bytes
 // of adjacent words, or four packed elements that are a warp apart, or else a pixel.
-template <class In, int CHANNELS, class Sum>
-INLINE void fill_line(Sum* line, const Image<In, CHANNELS>& image, const Table& rows, int y, const Window& span) {
+template <class In, int CHANNELS, bool EXTENDED, class Sum>
+INLINE void fill_line(Sum* line, const Image<In, CHANNELS, EXTENDED>& image, const Table& rows, int y, const Window& span) {
     const Window window = rows.windows[y];
     const int lane = threadIdx.x % WARP, pixels = span.end - span.first, elements = pixels * CHANNELS;
     const i64 origin = image.at(window.first, span.first);
     const auto sum_down = [&](i64 address, auto load) {
-        constexpr int N = sizeof(load(address)) / sizeof(Sum);
+        constexpr int N = sizeof(load(address, 0)) / sizeof(Sum);
         return sum_taps<In>(no_sums<Sum, N>(), address, image.pitch, window.end - window.first, rows.weights_of<Sum>(y),
                             rows.outputs, Rounding{PILLOW_WEIGHT_BITS}, load);
     };
+    const bool is_inside = image.has(window, span);
     if constexpr (sizeof(In) == 1) {
         const i64 last = image.at(window.end - 1, span.first);
-        if (image.is_packed && image.holds_words(origin, last, elements + LANE_BYTES)) {
+        if (is_inside && image.is_packed && image.holds_words(origin, last, elements + LANE_BYTES)) {
             for (int first = lane * LANE_BYTES; first < elements; first += WARP * LANE_BYTES)
-                store_pack(line + first, sum_down(origin + first, [](i64 at) { return load_packed_sums<Sum>(at); }));
+                store_pack(line + first, sum_down(origin + first, [](i64 at, int) { return load_packed_sums<Sum>(at); }));
             return;
         }
-        if (image.is_planar && image.holds_words(origin, last, pixels + 3)) {
-            const auto load = [&](i64 at) { return load_planar_sums<Sum, CHANNELS>(at, image.channel_stride); };
+        if (is_inside && image.is_planar && image.holds_words(origin, last, pixels + 3)) {
+            const auto load = [&](i64 at, int) { return load_planar_sums<Sum>(image, at); };
             for (int first = lane * 4; first < pixels; first += WARP * 4)
                 store_pack(line + first * CHANNELS, sum_down(origin + first, load));
             return;
         }
-    } else if (image.is_packed) {
+    } else if (is_inside && image.is_packed) {
         for (int first = lane; first < elements; first += 4 * WARP) {
-            const auto sums = sum_down(origin + first * int(sizeof(In)), [&](i64 at) {
+            const auto sums = sum_down(origin + first * int(sizeof(In)), [&](i64 at, int) {
                 Pack<Sum, 4> values = {};
 #pragma unroll
                 for (int i = 0; i < 4; ++i)
@@ -117,7 +119,7 @@ INLINE void fill_line(Sum* line, const Image<In, CHANNELS>& image, const Table& 
     }
 #pragma unroll 1
     for (int x = lane; x < pixels; x += WARP) {
-        const auto load = [&](i64 at) { return image.template load<Sum>(at, image.channel_stride); };
+        const auto load = [&](i64 at, int tap) { return image.template load<Sum>(at, image.has(window.first + tap, span.first + x)); };
         const auto sums = sum_down(origin + x * image.pixel_stride, load);
 #pragma unroll
         for (int c = 0; c < CHANNELS; ++c) line[x * CHANNELS + c] = sums[c];
@@ -125,9 +127,9 @@ INLINE void fill_line(Sum* line, const Image<In, CHANNELS>& image, const Table& 
 }
 
 // Whole sums are multiplied by `scale`.
-template <class Sum, class In, class Out, int CHANNELS>
-INLINE void rows_first(const Image<In, CHANNELS>& image, const Table& rows, const Table& columns, Sum* line, float scale,
-                       const Canvas<Out, CHANNELS>& canvas) {
+template <class Sum, class In, class Out, int CHANNELS, bool EXTENDED>
+INLINE void rows_first(const Image<In, CHANNELS, EXTENDED>& image, const Table& rows, const Table& columns, Sum* line, float scale,
+                       const Canvas<Out, CHANNELS, EXTENDED>& canvas) {
     const Window span = columns.span();
     for (int y = threadIdx.x / WARP; y < rows.outputs; y += RAGGED_WARPS) {
         fill_line(line, image, rows, y, span);

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from cuops.kernels.cuda import driver, sources
 from cuops.kernels.cuda.device import readable
 from cuops.kernels.cuda.driver import DeviceArray
 from cuops.kernels.cuda.launch import C_TYPES, SHARED_BYTES, WIDEST_ACCESS, kernel
+from cuops.kernels.cuda.preprocess_extended import Extras, extensions, select
 from cuops.preprocessing.geometry import Geometry
 from cuops.preprocessing.plan import Preprocess, images_and_batch
 from cuops.preprocessing.values import Values
@@ -42,7 +43,7 @@ _TILES = (
 )
 
 _ELEMENTS = frozenset({"uint8", "float16", "bfloat16", "float32"})
-_MOST_CHANNELS = 4
+_NO_EXTRAS = Extras()
 _AREAS = ("area", "mean")
 #: The weights whose first pass is rounded, so that the order of the passes shows.
 _STORED = ("integer", "short", "double")
@@ -61,8 +62,16 @@ def _number(group: str, name: str) -> int:
     return sources.constant(_FILE, f"{group}_{name}".upper().replace("-", "_"))
 
 
+class _Job(NamedTuple):
+    """What decides a `Tiling`, besides the sampler and the shrink."""
+
+    size: Shape  # which the tiles cover
+    channels: int  # that are filtered
+    is_extended: bool
+
+
 @functools.lru_cache(64)
-def recipes(sampler: Sampler, size: Shape, channels: int) -> NDArray[np.void]:
+def recipes(sampler: Sampler, job: _Job) -> NDArray[np.void]:
     """The `Recipe` of each class with rows first, and of each with columns first if that shows.
 
     They are plain bytes, which NumPy copies without a look at each field.
@@ -83,7 +92,7 @@ def recipes(sampler: Sampler, size: Shape, channels: int) -> NDArray[np.void]:
     ]
     for row, columns_first in zip(table["tiling"], orders, strict=True):
         for i, shrink in enumerate(SHRINKS.tolist()):
-            if tiling := _largest(sampler, size, channels, shrink, columns_first):
+            if tiling := _largest(sampler, job, shrink, columns_first):
                 row[i] = sources.record(_FILE, "Tiling", **tiling)
     return table.ravel().view((np.void, table.itemsize))
 
@@ -98,8 +107,10 @@ def _taps(sampler: Sampler, shrink: float) -> int:
 
 
 def _largest(
-    sampler: Sampler, size: Shape, channels: int, shrink: float, columns_first: bool
+    sampler: Sampler, job: _Job, shrink: float, columns_first: bool
 ) -> dict[str, int] | None:
+    size, channels, is_extended = job
+    entry_bytes = 16 if is_extended else 8  # a window, and an offset in the result
     taps, is_double = _taps(sampler, shrink), sampler.weights == "double"
     if taps > (_LONGEST_DOUBLE_SUM if is_double else LONGEST_FLOAT32_SUM):
         return None
@@ -118,7 +129,7 @@ def _largest(
             elements = _rounded_up(columns, 4) * channels
             line_bytes = 4 * _rounded_up(elements, sources.constant(_FILE, "LANE_BYTES"))
         parts = {  # each is where the part of that many bytes ends
-            "row_weights": sources.constant(_FILE, "HEADER_BYTES") + 8 * (height + width),
+            "row_weights": sources.constant(_FILE, "HEADER_BYTES") + entry_bytes * (height + width),
             "column_weights": height * weight_bytes,
             "lines": width * weight_bytes,
             "middle": sources.constant(_FILE, "RAGGED_THREADS") // 32 * line_bytes,
@@ -143,8 +154,13 @@ def _rounded_up(count: int, unit: int = WIDEST_ACCESS) -> int:
 
 
 @functools.lru_cache(64)
-def _batch(size: Shape, channels_first: bool, normalises: bool, levels: bytes) -> NDArray[Any]:
-    """The struct `Batch`. `levels` holds the gains, the biases and the padding."""
+def _batch(
+    size: Shape, strides: Shape, normalises: bool, levels: bytes, extras: Extras
+) -> NDArray[Any]:
+    """The struct `Batch`.
+
+    `strides` are of channels and pixels. `levels` holds the gains, the biases and the padding.
+    """
     gain, bias, padding = np.frombuffer(levels).reshape(3, -1)
     channels, (height, width) = len(gain), size
     with np.errstate(all="ignore"):
@@ -153,8 +169,8 @@ def _batch(size: Shape, channels_first: bool, normalises: bool, levels: bytes) -
     return sources.record(
         _FILE,
         "Batch",
-        channel_stride=height * width if channels_first else 1,
-        pixel_stride=1 if channels_first else channels,
+        channel_stride=strides[0],
+        pixel_stride=strides[1],
         output_stride=height * width * channels,
         height=height,
         width=width,
@@ -162,14 +178,14 @@ def _batch(size: Shape, channels_first: bool, normalises: bool, levels: bytes) -
         gain=gain,
         bias=bias,
         padding=padding,
+        channels=channels,
+        **extras._asdict(),
     )
 
 
 def preprocess(plan: Preprocess, source: Layout, target: Layout) -> Program | None:
-    if plan.geometry.crops is not None or plan.channel_order or plan.patches:
-        return None
     sampler, values = plan.rule.sampler(plan.dtype_name), plan.values
-    if sampler is None or values.channels > _MOST_CHANNELS:
+    if sampler is None or values.channels > sources.constant(_FILE, "MOST_CHANNELS"):
         return None
     if not {plan.dtype_name, values.result} <= _ELEMENTS:
         return None
@@ -186,35 +202,64 @@ def run_ragged(
 ) -> Sequence[int]:
     """Fill the outputs that the kernel can make, and return the numbers of the others."""
     geometry, values, count = plan.geometry, plan.values, len(plan.geometry.image_index)
-    records = _records(geometry, sampler, values.channels)
-    tiling = records["recipe"]["tiling"]
-    tiles = tiling["count"].astype(np.int64)
-    ends = np.add.accumulate(tiles)
-    blocks = int(ends[-1])
-    if not 0 < blocks < AXIS_LIMIT:
-        return range(count)
-    records["first_tile"] = ends - tiles
     images, places = _aligned(images, STORAGE[plan.dtype_name].itemsize)  # keeps any copies alive
-    records["place"] = places.take(geometry.image_index, axis=0)
+    places = places.take(geometry.image_index, axis=0)
+    extras = select(plan, places)
+    channels = len(extras.reads) if extras else values.channels
+    size = _TILES[0] if plan.patches else geometry.size  # `_cover` then lays out full tiles
+    records = _records(geometry, sampler, _Job(size, channels, extras is not None))
+    tiling = records["recipe"]["tiling"]
+    blocks = _cover(plan, tiling) if plan.patches else tiling["count"].astype(np.int64)
+    ends = np.add.accumulate(blocks)
+    if not 0 < ends[-1] < AXIS_LIMIT:
+        return range(count)
+    records["first_tile"], records["place"] = ends - blocks, places
 
+    table = records.view(np.uint8)
+    variant: list[str | int] = [
+        C_TYPES[plan.dtype_name],
+        C_TYPES[values.result],
+        channels,
+        _number("sampler", _family(sampler)),
+    ]
+    if extras:
+        table = np.concatenate([table, extensions(plan).view(np.uint8)])
+        variant.append(1)
     levels = values.gain.tobytes() + values.bias.tobytes() + values.pad_value.tobytes()
-    batch = _batch(geometry.size, values.channels_first, values.normalises, levels)
-    types = C_TYPES[plan.dtype_name], C_TYPES[values.result]
-    table = driver.upload_in_stream(records.view(np.uint8))
-    kernel(_FILE, "resize_ragged", *types, values.channels, _number("sampler", _family(sampler)))(
-        (blocks,),
+    batch = _batch(geometry.size, _strides(plan), values.normalises, levels, extras or _NO_EXTRAS)
+    kernel(_FILE, "resize_ragged", *variant)(
+        (int(ends[-1]),),
         (sources.constant(_FILE, "RAGGED_THREADS"),),
-        (table, out, np.int32(count), batch),
+        (driver.upload_in_stream(table), out, np.int32(count), batch),
         shared_mem=int(tiling["shared_bytes"].max()),
     )
-    remaining: list[int] = (tiles == 0).nonzero()[0].tolist()
+    remaining: list[int] = (blocks == 0).nonzero()[0].tolist()
     return remaining
 
 
-def _records(geometry: Geometry, sampler: Sampler, channels: int) -> NDArray[Any]:
+def _strides(plan: Preprocess) -> Shape:
+    """Of the result's channels and pixels."""
+    if plan.patches:
+        return plan.patches.channel_stride, plan.patches.x_strides[-1]
+    values = plan.values
+    return (math.prod(plan.geometry.size), 1) if values.channels_first else (1, values.channels)
+
+
+def _cover(plan: Preprocess, tiling: NDArray[Any]) -> NDArray[np.int64]:
+    """Count the tiles of outputs that differ in size. Return their blocks, with those for zeros."""
+    assert plan.patches
+    (height, width), has_tiles = plan.geometry.resized.T, tiling["count"] > 0
+    tiling["across"] = across = -(-width // np.maximum(tiling["width"], 1))
+    tiling["count"] = tiles = -(-height // np.maximum(tiling["height"], 1)) * across * has_tiles
+    runs = -(-plan.patches.zeros[1] // sources.constant(_FILE, "ZEROS_PER_BLOCK"))
+    blocks: NDArray[np.int64] = tiles + runs * has_tiles
+    return blocks
+
+
+def _records(geometry: Geometry, sampler: Sampler, job: _Job) -> NDArray[Any]:
     """Every field but those that say where the image and the tiles are."""
     records = np.empty(len(geometry.image_index), sources.struct_dtype(_FILE, "Record"))
-    inputs, outputs = geometry.image_sizes.take(geometry.image_index, axis=0), geometry.resized
+    inputs, outputs = geometry.input_sizes, geometry.resized
     edges = geometry.boxes.astype(np.float32) if sampler.from_edges else geometry.boxes
     starts = edges[:, 1::-1]
     lengths = edges[:, :1:-1] - starts
@@ -229,7 +274,7 @@ def _records(geometry: Geometry, sampler: Sampler, channels: int) -> NDArray[Any
             classes[sides.max(axis=1) > _LONGEST_SIDE] = len(SHRINKS)
 
     def chosen(sampler: Sampler) -> Any:
-        table, rows = recipes(sampler._replace(rows_first=never), geometry.size, channels), classes
+        table, rows = recipes(sampler._replace(rows_first=never), job), classes
         if sampler.weights in _STORED:
             rows = rows + np.where(sampler.rows_first(inputs.T, outputs.T), 0, len(table) // 2)
         return table.take(rows)

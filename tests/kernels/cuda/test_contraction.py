@@ -14,7 +14,7 @@ from tests.samples import noise
 
 pytestmark = pytest.mark.thorough
 #: Our own filters in `preprocess`, which test_preprocess_contraction.py checks where it matters.
-MAY_FUSE = re.compile(r"resize_ragged<.*, 0>")
+MAY_FUSE = re.compile(r"resize_ragged<(\w+, ){3}0(, 1)?>")
 WITHOUT_PRODUCTS = {"copy", "nearest", "picking", "pooling", "scatter"}
 EXACT_CASES = {
     f"{family}-{case.name}": case
