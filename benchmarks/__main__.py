@@ -11,7 +11,7 @@ from unittest import mock
 
 import cuops
 from benchmarks import peers, results
-from benchmarks.cases import CPU_CASES, FIRST_CALL, GPU_CASES, SMALL_IMAGE, Case
+from benchmarks.cases import CPU_CASES, FIRST_CALL, GPU_CASES, MODEL_CASES, SMALL_IMAGE, Case
 from benchmarks.devices import Cpu, Device, Gpu
 from benchmarks.measure import Bench, Timing
 
@@ -72,6 +72,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if options.toy:
             bench = Bench(device, names, copy_bytes=1 << 16, rounds=1)
         every = (FIRST_CALL, SMALL_IMAGE, *(GPU_CASES if on_gpu else CPU_CASES))
+        every += tuple(c for c in MODEL_CASES[device.name] if set(c.needs) <= set(names))
         cases = [case for case in every if options.only in case.name]
         is_full = not (options.only or options.toy) and options.peers is None
         default = results.FOLDER / f"{device.result_name()}.json" if is_full else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.calls import CALLS
 from benchmarks.jobs import Job
+from benchmarks.models import Files, Processed
 from benchmarks.photos import Photos
 
 FULL_HD, HALF_HD, MODEL = (1080, 1920), (540, 960), (224, 224)
@@ -18,6 +19,7 @@ PHOTO, HALF_PHOTO = (1, *FULL_HD, 3), (1, *HALF_HD, 3)
 FEATURES = (4, 256, 256, 64)
 VOLUME = (1, 256, 256, 256, 1)
 GPU_BYTES = 192 << 20
+_MIXED = (960, 1280, 3)  # the largest of mixed photos
 METHODS = ("linear", "cubic", "lanczos3")
 
 
@@ -26,6 +28,7 @@ class Case(NamedTuple):
     job: Job
     also: str | None = None  # a peer whose time the page shows even if another is faster
     grows: bool = True
+    needs: tuple[str, ...] = ()  # the peers without which it is left out
 
     def on(self, device: str) -> Job:
         """On a GPU the batch grows until the image on its larger side outgrows any L2 cache."""
@@ -58,7 +61,7 @@ def _windows(name: str, image: tuple[int, ...], window: int, stride: int) -> lis
 
 
 def _model_input() -> list[Case]:
-    photos = Photos("photos", (64, 960, 1280, 3), "uint8", MODEL, "linear")
+    photos = Photos("photos", (64, *_MIXED), "uint8", MODEL, "linear")
     crops = replace(photos, image=(256, 640, 640, 3), random_crops=True)
     pillow, halves = replace(photos, like="pillow"), (0.5,) * 3
     centred = replace(pillow, method="cubic", shortest_edge=256)
@@ -75,6 +78,21 @@ def _model_input() -> list[Case]:
         Case("preprocess 64 photos, linear", photos),
         Case("preprocess 256 random crops, linear", crops),
         Case("preprocess 256 random crops, like Pillow", replace(crops, like="pillow")),
+    ]
+
+
+def _processors(backend: str) -> list[Case]:
+    four = Processed("processor", (4, *_MIXED), "uint8", backend=backend)
+    jobs = {
+        "CLIP": replace(four, processor="CLIP", image=(16, *_MIXED), size=MODEL, shortest_edge=224),
+        "DETR": replace(four, processor="Detr"),
+        "Qwen2-VL": replace(four, processor="Qwen2VL"),
+    }
+    label, others = ("Pillow", ()) if backend == "pil" else (backend, (backend,))
+    needs = ("transformers", *others)
+    return [
+        Case(f"model: {name}, {job.image[0]} photos, {label} backend", job, needs=needs)
+        for name, job in jobs.items()
     ]
 
 
@@ -168,6 +186,22 @@ CPU_CASES = (
     Case("one worker: 32 new shapes, linear", _LOADED),
     Case("one worker: 32 new shapes, like Pillow", replace(_LOADED, like="pillow")),
 )
+
+_LETTERBOX = Photos(
+    "letterbox", (16, *_MIXED), "uint8", (640, 640), "linear", "opencv", mean=(0,) * 3, std=(1,) * 3
+)
+_FILES = Files("files", (32, *_MIXED), "uint8", MODEL, "cubic", "pillow", shortest_edge=224)
+
+#: For each device, the whole way from photos to what a model takes.
+MODEL_CASES = {
+    "cpu": (
+        *_processors("pil"),
+        *_processors("torchvision"),
+        Case("model: YOLO's letterbox, 16 photos", _LETTERBOX),
+        Case("model: 32 JPEG paths to 224", _FILES),
+    ),
+    "cuda": tuple(_processors("torchvision")),
+}
 
 SMALL_IMAGE = Case(
     "warm call, 32x32 RGB float32 to 16x16",

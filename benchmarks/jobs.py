@@ -21,6 +21,9 @@ Kind: TypeAlias = Literal[
     "tile",
     "blend",
     "photos",
+    "processor",
+    "letterbox",
+    "files",
     "nearest gradient",
     "pool gradient",
     "zoom",
@@ -123,6 +126,10 @@ class Job:
             offsets[...] = offsets.clip(-starts, side - 1 - starts)
         return np.asarray(down * self.window + across)
 
+    def comparisons(self) -> "dict[str, Way]":
+        """Other work that is timed beside this, and is no peer."""
+        return {}
+
     def with_batch(self, batch: int) -> "Job":
         return replace(self, image=(batch, *self.image[1:]))
 
@@ -150,6 +157,8 @@ class Way(NamedTuple):
 
 def outputs_of(result: Any) -> tuple[Any, ...]:
     """The arrays that a call of cuops returned."""
+    if isinstance(result, dict):
+        return tuple(result.values())
     return result if isinstance(result, tuple) else (result,)
 
 

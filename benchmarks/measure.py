@@ -29,6 +29,7 @@ class Timing(NamedTuple):
     share_of_copy: float | None
     notes: list[str]  # on the peers that failed, or that differ
     inexact_ms: dict[str, float] | None = None  # the peers that do not give Pillow's bytes
+    comparisons_ms: dict[str, float] | None = None  # of other work, which is no peer
 
 
 @dataclass
@@ -71,11 +72,13 @@ class Bench:
         inexact = self._inexact_peers(job, inputs, expected, notes)
         del result, outputs, expected
         copy = _Entry("copy", self.device.copy(self.copy_bytes))
-        times = self._race([_Entry("cuops", own), copy], rivals, inexact)
+        comparisons = [_Entry(*pair) for pair in job.comparisons().items()]
+        times = self._race([_Entry("cuops", own), copy, *comparisons], rivals, inexact)
         own_ms, copy_ms = times.pop("cuops"), times.pop("copy")
         inexact_ms = {peer: times.pop(peer) for peer in sorted({e.library for e in inexact})}
+        comparisons_ms = {e.library: times.pop(e.library) for e in comparisons}
         share = moved / own_ms / (2 * self.copy_bytes / copy_ms)
-        return Timing(name, own_ms, times, share, notes, inexact_ms or None)
+        return Timing(name, own_ms, times, share, notes, inexact_ms or None, comparisons_ms or None)
 
     def _inexact_peers(
         self, job: Job, inputs: Sequence[Array], expected: Array, notes: list[str]

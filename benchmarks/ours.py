@@ -9,8 +9,10 @@ import numpy as np
 import cuops
 from benchmarks import loading
 from benchmarks.jobs import Array, Job, Shape, Way
+from benchmarks.models import GREY, Files, Processed
 from benchmarks.photos import RESCALE, Photos
 from cuops import compat
+from cuops.compat.transformers import image_processor
 
 ORDERS = {"linear": 1, "cubic": 3}
 
@@ -20,10 +22,13 @@ def way(job: Job, inputs: Sequence[Array]) -> Way:
         return loading.with_new_shapes(lambda *one: [way(*one)], job, inputs[0])[0]
 
     def read(result: Any) -> Array:
+        if isinstance(job, Processed):
+            return job.read(result)
         array = cuops.to_numpy(result[0] if job.kind == "pool" else result)
         if job.kind in ("zoom", "skimage"):
             return array.reshape(1, *job.size, -1)
-        return np.moveaxis(array, 1, -1) if job.channels_first or job.kind == "photos" else array
+        has_planes = job.channels_first or isinstance(job, Photos)
+        return np.moveaxis(array, 1, -1) if has_planes else array
 
     return Way(call(job, [cuops.to_device(_stored(job, x)) for x in inputs]), read)
 
@@ -68,8 +73,10 @@ def _moved(x: Any, source: int, destination: int) -> Any:
 def call(job: Job, stored: Sequence[Any]) -> Callable[[], Any]:
     """`stored` holds the inputs, each in its `stored_shape`."""
     arrays = [_moved(_input_in(job, x), -1, 1 if job.channels_first else -1) for x in stored]
+    if isinstance(job, Processed):
+        return partial(image_processor(job.build()), arrays)
     if isinstance(job, Photos):
-        return _preprocessing(job, arrays)
+        return _preprocessing(job, job.paths if isinstance(job, Files) else arrays)
     if job.kind == "zoom":
         factors = np.divide(job.size, job.spatial).tolist()
         return partial(compat.scipy.zoom, arrays[0][0, ..., 0], factors, order=ORDERS[job.method])
@@ -99,10 +106,13 @@ def call(job: Job, stored: Sequence[Any]) -> Callable[[], Any]:
 
 def _preprocessing(job: Photos, images: Sequence[Any]) -> Callable[[], Any]:
     boxes = job.boxes()
+    fit: dict[str, Any] = {"fit": "crop" if job.shortest_edge else "stretch"}
+    if job.kind == "letterbox":
+        fit = {"fit": "pad", "pad_value": GREY, "channel_order": (2, 1, 0)}
     return lambda: cuops.preprocess(
         images,
         job.size,
-        fit="crop" if job.shortest_edge else "stretch",
+        **fit,
         shortest_edge=job.shortest_edge,
         boxes=next(boxes),
         method=job.method,

@@ -26,8 +26,7 @@ def row(timing: Timing) -> str:
     others = []
     if (peer := ALSO.get(timing.name, "")) in timing.peers_ms:
         others.append(f"{peer} {results.figure(timing.peers_ms[peer])}")
-    if timing.inexact_ms:
-        others.append(f"inexact: {results.fastest(timing.inexact_ms)}")
+    others += results.asides(timing)
     share = f"{timing.share_of_copy:.0%}" if timing.share_of_copy else ""
     return f"| {' | '.join([*cells, share, '; '.join(others)])} |"
 

@@ -33,6 +33,12 @@ def fastest(times: dict[str, float]) -> str:
     return f"{peer} {figure(times[peer])}"
 
 
+def asides(timing: Timing) -> list[str]:
+    """The times that do not count toward the speed-up."""
+    inexact = [f"inexact: {fastest(timing.inexact_ms)}"] if timing.inexact_ms else []
+    return inexact + [f"{name} {figure(ms)}" for name, ms in (timing.comparisons_ms or {}).items()]
+
+
 def figure(milliseconds: float) -> str:
     return f"{milliseconds:.3g}" if milliseconds < 100 else f"{milliseconds:.0f}"
 
@@ -47,12 +53,12 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def table(timings: Sequence[Timing]) -> str:
     peers = sorted({peer for timing in timings for peer in timing.peers_ms})
-    rows = [["milliseconds", "cuops", *peers, "speed-up", "of copy", "inexact"]]
+    rows = [["milliseconds", "cuops", *peers, "speed-up", "of copy", "also"]]
     for timing in timings:
         theirs = [figure(timing.peers_ms[p]) if p in timing.peers_ms else "-" for p in peers]
         ratio, share = speed_up(timing), timing.share_of_copy
         ends = [f"{ratio:.2f}x" if ratio else "-", f"{share:.0%}" if share else "-"]
-        ends.append(fastest(timing.inexact_ms) if timing.inexact_ms else "-")
+        ends.append("; ".join(asides(timing)) or "-")
         rows.append([timing.name, figure(timing.cuops_ms), *theirs, *ends])
     notes = [f"{t.name}: {note}" for t in timings for note in dict.fromkeys(t.notes)]
     return "\n".join([aligned(rows), *notes])

@@ -13,6 +13,7 @@ PEERS = {
     "cpu": {
         "tensorflow": "tensorflow",
         "torch": "torch",
+        "torchvision": "torchvision",
         "jax": "jax",
         "opencv": "cv2",
         "pillow": "PIL",
@@ -29,6 +30,7 @@ PEERS = {
         "cvcuda": "cvcuda",
         "cucim": "cucim",
         "kornia": "kornia_rs",
+        "transformers": "transformers",
     },
 }
 #: For each value of `like`, the only peers that give its bytes.
@@ -38,6 +40,8 @@ EXACT = {
     "torch": ("torch",),
     "scikit-image": ("cucim",),
 }
+#: The kinds of job that only these peers are asked to do.
+RESERVED = {"processor": ("transformers",), "letterbox": ("opencv",), "files": ()}
 
 
 def installed(device: str) -> list[str]:
@@ -45,6 +49,8 @@ def installed(device: str) -> list[str]:
 
 
 def ways(peer: str, job: Job, inputs: Sequence[Array], device: str) -> list[Way]:
+    if peer not in RESERVED.get(job.kind, (peer,)):
+        return []
     # Whoever prepares photos on a GPU does without Pillow's bytes.
     makes_do = job.kind == "photos" and device == "cuda"
     if job.like and peer not in EXACT[job.like] and not makes_do:

@@ -5,13 +5,14 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from benchmarks import page
-from benchmarks.cases import CASES
+from benchmarks import page, results
+from benchmarks.cases import CASES, MODEL_CASES
 from benchmarks.devices import Cpu
 from benchmarks.measure import Bench, Timing
 
 PHOTOS = [case for case in CASES if case.job.kind == "photos"]
 TILING = [case for case in CASES if case.job.is_tiling]
+FILES = next(case for case in MODEL_CASES["cpu"] if case.job.kind == "files")
 CROPS = next(case.job for case in PHOTOS if case.job.random_crops)
 
 
@@ -37,3 +38,21 @@ def test_the_loops_compute_what_cuops_does(case):
 def test_a_case_can_show_a_slower_peer_too(peers, cell):
     timing = Timing(PHOTOS[0].name, 10, {"pillow": 11, **peers}, None, [])
     assert page.row(timing).endswith(f"| pillow 11 | 1.10 |  | {cell} |")
+
+
+def test_decoding_alone_is_shown_and_is_no_peer():
+    job = FILES.job.shrunk(16)
+    timing = Bench(Cpu(), ["pillow"], 1000, 1).warm_calls(FILES.name, job)
+    assert (timing.peers_ms, timing.notes) == ({}, [])
+    assert results.summary([timing]) == "No peer was measured."
+    shown = f"decoding alone {results.figure(timing.comparisons_ms['decoding alone'])}"
+    assert shown in results.table([timing])
+    assert page.row(timing).endswith(f"| {shown} |")
+
+
+def test_the_files_go_with_their_job():
+    job = FILES.job.shrunk(16)
+    folder = job.paths[0].parent
+    assert sorted(folder.iterdir()) == job.paths
+    del job
+    assert not folder.exists()

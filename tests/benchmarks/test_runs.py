@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import peers, results
 from benchmarks.__main__ import main
-from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, GPU_CASES, SMALL_IMAGE
+from benchmarks.cases import CASES, CPU_CASES, FIRST_CALL, GPU_CASES, MODEL_CASES, SMALL_IMAGE
 from benchmarks.jobs import Job
 from benchmarks.measure import Bench, Timing
 
@@ -34,6 +34,7 @@ def test_a_run_saves_every_case(request, tmp_path, capsys, device):
     saved, table = json.loads(path.read_text()), capsys.readouterr().out
     assert list(saved) == ["machine", "cases", "latency"]
     cases = GPU_CASES if emulator else CPU_CASES
+    cases += tuple(case for case in MODEL_CASES[device] if not case.needs)
     assert [case["name"] for case in saved["cases"]] == [case.name for case in cases]
     assert [case["name"] for case in saved["latency"]] == [FIRST_CALL.name, SMALL_IMAGE.name]
     for case in saved["cases"]:
