@@ -91,6 +91,7 @@ OPS = [
     Op(cuops.resize, ((4, 11),)),
     Op(cuops.resize_grad, ((4, 11),)),
     Op(cuops.preprocess, ((4, 11),)),
+    Op(cuops.preprocess_patches, ((4, 10), 2), attributes=(("pad_to", 11),)),
     Op(cuops.gather_spans, (_SPANS,)),
     Op(cuops.scale_and_translate, ((4, 11), *_VIEW)),
     Op(cuops.scale_and_translate_grad, ((9, 7), *_VIEW)),

@@ -21,7 +21,7 @@ IMAGE_OPS = [op for op in OPS if op.takes("axes") and len(op.inner) == 2]
 
 
 def test_the_rules_are_tested_on_every_public_op():
-    assert {op.function for op in OPS} == public_ops() - {cuops.preprocess_patches}
+    assert {op.function for op in OPS} == public_ops()
 
 
 @every_op
