@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from cuops.core import host
 
 _PATHS = (str, os.PathLike)
@@ -23,7 +21,7 @@ def holds_paths(images: object) -> bool:
 
 def opened(images: Sequence[Any]) -> list[Any]:
     """`images`, with each path replaced by its picture, turned upright."""
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     pictures = list(images)
     errors: dict[int, Exception] = {}
@@ -31,7 +29,8 @@ def opened(images: Sequence[Any]) -> list[Any]:
     def decode(index: int) -> None:
         try:
             with Image.open(images[index]) as picture:
-                _load_upright(picture)
+                picture.load()
+                ImageOps.exif_transpose(picture, in_place=True)
             pictures[index] = picture
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             errors[index] = error
@@ -43,22 +42,3 @@ def opened(images: Sequence[Any]) -> list[Any]:
         path = os.fspath(images[index])
         raise kind(f"images[{index}] must be an image file, got {path!r}: {error}") from error
     return pictures
-
-
-def _load_upright(picture: Any) -> None:
-    """A colour JPEG is decoded into an array, of which `np.asarray(picture)` then gives a view.
-
-    Copying the pixels out of Pillow would take as long as resizing them, and on one thread.
-    """
-    from PIL import Image, ImageOps
-
-    shared = None
-    if picture.format in ("JPEG", "MPO") and picture.mode == "RGB":
-        pixels = np.zeros((picture.height, picture.width, 4), np.uint8)  # as Pillow stores RGB
-        layout = "RGB", pixels.strides[0], 1
-        core = Image.core  # type: ignore[attr-defined]  # `frombuffer` would copy in this mode
-        picture.im = shared = core.map_buffer(pixels, picture.size, "raw", 0, layout)
-    picture.load()
-    ImageOps.exif_transpose(picture, in_place=True)
-    if picture.im is shared:  # turning it gives it other memory
-        picture.__array_struct__ = pixels[..., :3].__array_struct__
