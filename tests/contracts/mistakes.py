@@ -46,7 +46,7 @@ MISTAKES = {
         "height before width",
     ),
     "path": (lambda z: resize("a.jpg", SIZE), "str", "Image.open(x)"),
-    "paths": (lambda z: preprocess([pathlib.Path("a.jpg")], SIZE), "Image.open(images[0])"),
+    "one path": (lambda z: preprocess(pathlib.Path("a.jpg"), SIZE), "pass [path]"),
     "bytes": (lambda z: resize(b"JFIF", SIZE), "bytes", "io.BytesIO(x)"),
     "failed read": (lambda z: cv2.resize(None, SIZE), "src", "cv2.imread gives None"),
     "sample": (lambda z: resize({"image": z(*HWC)}, SIZE), "dict", "the entry"),
