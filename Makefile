@@ -31,6 +31,7 @@ BUILD := .venv/bin/python simd_src/build.py
 QEMU ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 
 .PHONY: simd wheels demo notebooks notebook-outputs hero agreement api processors lint bench gpu kernels
+.PHONY: detector-outputs test-torchvision
 .PHONY: test test-cuda test-peers test-large test-baseline test-sanitized test-neon test-install
 .NOTPARALLEL:
 .SECONDARY:
@@ -58,6 +59,9 @@ notebooks: simd $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
 notebook-outputs: simd $(addprefix .venv-peers/installed-,notebooks $(GPU_PINS))
 	.venv-peers/bin/python -m tools.notebook_outputs
 
+detector-outputs: simd .venv-torchvision/installed-torchvision
+	.venv-torchvision/bin/python -m tools.notebook_outputs notebooks/6-a-real-detector.ipynb
+
 hero: simd .venv-peers/installed-peers
 	.venv-peers/bin/python -m examples.hero
 
@@ -69,6 +73,11 @@ test-cuda: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 
 test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md docs/processors.md
+
+# That environment has no CuPy.
+test-torchvision: simd .venv-torchvision/installed-torchvision
+	.venv-torchvision/bin/python -m pytest tests/torchvision
+	.venv-torchvision/bin/python -m pytest tests/peers/test_migrating.py -k "torchvision and (numpy or simd)"
 
 test-large: simd .venv/installed-test
 	.venv/bin/python -m pytest tests/large
@@ -144,4 +153,7 @@ INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check -r requ
 	$(INSTALL)
 
 .venv-peers/installed-%: $(PINS) | .venv-peers/bin/pip
+	$(INSTALL)
+
+.venv-torchvision/installed-%: $(PINS) | .venv-torchvision/bin/pip
 	$(INSTALL)

@@ -6,7 +6,7 @@ from pathlib import Path
 APART = [
     Path(__file__).parent / name
     for name in (
-        *("tests/peers", "tests/large"),
+        *("tests/peers", "tests/torchvision", "tests/large"),
         *("docs/libraries.md", "docs/migrating.md", "docs/processors.md"),
         *("tests/test_install.py", "tests/kernels/simd/test_planted_faults.py"),
     )

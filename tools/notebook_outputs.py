@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from tests.manual.notebooks import FOLDER, NAMES, checked_backend, path_of
+from tests.manual.notebooks import FOLDER, WITH_PEERS, checked_backend, path_of
 from tests.processes import ROOT
 
 
@@ -23,8 +23,8 @@ def executed(path, first=None):
 
 def main():
     parser = argparse.ArgumentParser("python -m tools.notebook_outputs", description=__doc__)
-    parser.add_argument("notebooks", nargs="*", type=Path, help="default: all of them")
-    for path in parser.parse_args().notebooks or map(path_of, NAMES):
+    parser.add_argument("notebooks", nargs="*", type=Path, help="default: all but the detector's")
+    for path in parser.parse_args().notebooks or map(path_of, WITH_PEERS):
         notebook = executed(path)
         backend = checked_backend(notebook)
         nbformat.write(notebook, path)

@@ -8,7 +8,7 @@ from pathlib import Path
 import transformers
 
 from cuops.compat.transformers import image_processor
-from cuops.compat.transformers.table import REFUSED, ROWS
+from cuops.compat.transformers.table import REFUSED, REFUSED_TWINS, ROWS
 from tests.manual.pages import ROOT
 
 PAGE = ROOT / "docs" / "processors.md"
@@ -19,9 +19,11 @@ HEAD = """
 
 Of the {total} Pillow-based processors of transformers {version}, {matched} are matched,
 {by_default} of them with their default settings. Each class's name ends in `ImageProcessorPil`.
+Of their torchvision-based twins, whose names end in `ImageProcessor`, {twins} are matched.
+They need the same settings.
 
-| Processor | Result |
-|---|---|
+| Processor | Pillow | torchvision |
+|---|---|---|
 """
 
 _MODELS = Path(transformers.__file__).parent / "models"
@@ -48,6 +50,12 @@ def _result(stem):
     return f"Matched with {needs}" if needs else "Matched"
 
 
+def _twins_result(stem):
+    if stem in REFUSED_TWINS:
+        return f"Refused: it {REFUSED_TWINS[stem]}"
+    return "Matched" if stem in ROWS else "Refused"
+
+
 def _has_what_it_needs(stem):
     needs = ROWS[stem].needs.items()
     return all(getattr(class_of(stem), key) == value for key, value in needs)
@@ -57,12 +65,14 @@ def page():
     matched = [stem for stem in classes() if stem in ROWS]
     head = HEAD.format(
         matched=len(matched),
+        twins=len(set(matched) - REFUSED_TWINS.keys()),
         total=len(classes()),
         version=transformers.__version__,
         by_default=sum(map(_has_what_it_needs, matched)),
     )
     manual = PAGE.read_text("utf-8").partition(MARK)[0]
-    return manual + MARK + head + "".join(f"| {stem} | {_result(stem)} |\n" for stem in classes())
+    rows = (f"| {stem} | {_result(stem)} | {_twins_result(stem)} |\n" for stem in classes())
+    return manual + MARK + head + "".join(rows)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Both calls of every row of docs/migrating.md give one result."""
 
+import contextlib
 import doctest
 import functools
 import re
@@ -31,7 +32,9 @@ def names():
         "Resize": runtime_resize,
     }
     for example in doctest.DocTestParser().get_examples(TEXT):
-        exec(example.source, names)
+        # No environment has every library. A row that needs a missing one still fails.
+        with contextlib.suppress(ModuleNotFoundError):
+            exec(example.source, names)
     return names
 
 
@@ -42,7 +45,8 @@ def names():
 )
 def test_the_cuops_call_gives_todays_result(backend, names, library, today, ours, match):
     if library.startswith("torchvision"):
-        names = {**names, "v2": pytest.importorskip("torchvision.transforms.v2")}
+        v2 = pytest.importorskip("torchvision.transforms.v2", reason="see `make test-torchvision`")
+        names["v2"] = v2  # the page's own functions look it up too
     assert ours.startswith(("cuops.", "compat."))
     assert not re.search(r"cuops|^compat", today)
     expected, actual = parts(eval(today, names)), parts(eval(ours, names))

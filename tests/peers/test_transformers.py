@@ -187,6 +187,12 @@ RULES = {
 }
 
 
+def many_sizes():
+    rng = np.random.default_rng(0)
+    spread = np.exp(rng.uniform(np.log(12), np.log(2400), (150, 2))).astype(int).tolist()
+    return [*spread, (800, 1333), (1333, 800), (1200, 800), (3024, 4032), (4000, 4000)]
+
+
 @pytest.mark.parametrize("stem", RULES)
 def test_the_size_rules_agree_on_many_sizes(stem, monkeypatch):
     def resize(image, size, *_, **__):
@@ -199,9 +205,7 @@ def test_the_size_rules_agree_on_many_sizes(stem, monkeypatch):
     for module in ("transformers.image_processing_backends", kind.__module__):
         for name in ("np_resize", "resize"):
             monkeypatch.setattr(importlib.import_module(module), name, resize, raising=False)
-    rng = np.random.default_rng(0)
-    spread = np.exp(rng.uniform(np.log(12), np.log(2400), (150, 2))).astype(int).tolist()
-    for size in [*spread, (800, 1333), (1333, 800), (1200, 800), (3024, 4032), (4000, 4000)]:
+    for size in many_sizes():
         ours, image = RULES[stem](settings, *size), np.broadcast_to(np.uint8(0), (3, *size))
         if 0 in ours:
             with pytest.raises(ValueError, match=r"(height|width)=0"):
@@ -245,6 +249,13 @@ def test_torch_tensors_come_for_tensors_or_when_asked(stem):
     for ours in (process(tensors), process([x.numpy() for x in tensors], return_tensors="pt")):
         torch.testing.assert_close(ours, theirs, rtol=0, atol=2e-6)
     assert_same(process(tensors, return_tensors="np"), original(processor, tensors))
+
+
+def test_a_table_of_floats_is_float32_for_torch():
+    processor = first("Fuyu")
+    ours = image_processor(processor)(photos(False), return_tensors="pt")
+    theirs = dict(processor(photos(False), return_tensors="pt"))
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=2e-6)
 
 
 def test_padding_is_exactly_zero():

@@ -12,7 +12,7 @@ from cuops.compat.transformers.images import read
 from cuops.compat.transformers.kinds import beside
 from cuops.compat.transformers.layouts import Layout, Outputs
 from cuops.compat.transformers.settings import Settings
-from cuops.compat.transformers.table import REFUSED, ROWS, Row
+from cuops.compat.transformers.table import REFUSED, REFUSED_TWINS, ROWS, Row
 from cuops.core.arrays import is_backend_array, is_cupy, library_of, type_name
 from cuops.core.transfer import to_numpy
 
@@ -20,18 +20,20 @@ TOLERANCE = 2e-6
 
 _PROBE_SIZES = ((75, 113), (147, 73))  # near 2:3 and 2:1, which take few tiles
 _COLOURS = ("background_color", "high_res_background_color")  # derived when it is built
+_FAILURES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
 
 
 def image_processor(processor: Any) -> Callable[..., dict[str, Any]]:
     """A function that gives what a transformers image processor gives, pixels within 2e-6.
 
-    ``process = image_processor(AutoImageProcessor.from_pretrained(model, backend="pil"))`` makes
-    one, and ``model(**process(images, return_tensors="pt"))`` uses it. On creation it copies the
+    ``process = image_processor(AutoImageProcessor.from_pretrained(model))`` makes one, and
+    ``model(**process(images, return_tensors="pt"))`` uses it. On creation it copies the
     processor's settings, and compares itself with the processor on two small images.
 
     Args:
-        processor: An image processor with the Pillow backend. A class, a subclass or a setting
-            that cannot be matched is refused by name.
+        processor: An image processor with the Pillow or the torchvision backend, whose pixels are
+            those of a CPU. A class, a subclass or a setting that cannot be matched is refused
+            by name.
 
     Returns:
         A function from `images` to a dict with the processor's keys and values. It takes paths,
@@ -50,7 +52,7 @@ def image_processor(processor: Any) -> Callable[..., dict[str, Any]]:
     for key, wanted in row.needs.items():
         if (values[key] or 0) != wanted:
             raise ValueError(f"{name} is matched only with {key}={wanted!r}, got {values[key]!r}")
-    settings = Settings(values | row.fixed | {"rule": row.rule, "like": _pillow()})
+    settings = Settings(values | row.fixed | {"rule": row.rule, "like": _like(processor)})
     process = functools.partial(_process, row.layout, settings)
     _probe(processor, process, settings)
     return process
@@ -62,8 +64,7 @@ def _row_of(processor: Any) -> Row:
     if "ImageProcessingMixin" not in bases:
         raise TypeError(
             f"processor must be one of transformers' image processors, got {type_name(processor)}; "
-            "pass AutoImageProcessor.from_pretrained(model, backend='pil'), or a processor's "
-            "image_processor"
+            "pass AutoImageProcessor.from_pretrained(model), or a processor's image_processor"
         )
     stem = re.sub("ImageProcessor(Pil)?$", "", name)
     if not kind.__module__.startswith("transformers.models."):
@@ -72,8 +73,12 @@ def _row_of(processor: Any) -> Row:
         reason = f"has a function as its {replaced[0]}"
     elif stem not in ROWS:
         reason = REFUSED.get(stem, "has no row in cuops's table")
-    elif "PilBackend" not in bases:
-        reason = "does not use Pillow; load it with from_pretrained(model, backend='pil')"
+    elif not bases & {"PilBackend", "TorchvisionBackend"}:
+        reason = "uses neither Pillow nor torchvision; load it with backend='pil'"
+    elif "TorchvisionBackend" in bases and stem in REFUSED_TWINS:
+        reason = f"{REFUSED_TWINS[stem]}; load it with backend='pil'"
+    elif "TorchvisionBackend" in bases and getattr(processor, "device", None) is not None:
+        reason = f"has device={processor.device!r}; put the images on that device instead"
     elif not hasattr(processor, "_merge_and_standardize_kwargs"):
         reason = "keeps its settings in another way than in transformers 5.27"
     else:
@@ -81,10 +86,12 @@ def _row_of(processor: Any) -> Row:
     raise ValueError(f"{name} cannot be matched: it {reason}")
 
 
-def _pillow() -> str:
-    """The `like` of the Pillow that the processor calls."""
+def _like(processor: Any) -> str:
+    """The library that the processor resizes with."""
     import PIL
 
+    if processor.backend == "torchvision":
+        return "torch"
     return "pillow-12" if int(PIL.__version__.partition(".")[0]) < 13 else "pillow"
 
 
@@ -109,7 +116,8 @@ def _process(
         if kind == "np":
             return to_numpy(x)
         if isinstance(x, np.ndarray):
-            x = beside(np.asarray(x, order="C"), views[0].image)
+            narrow = kind == "pt" and x.dtype == np.float64  # as torch reads Python's floats
+            x = beside(np.asarray(x, np.float32 if narrow else None, order="C"), views[0].image)
         if kind == "pt" and is_backend_array(x):
             import torch
 
@@ -132,7 +140,7 @@ def _probe(processor: Any, process: Callable[..., Outputs], s: Settings) -> None
     try:
         theirs = dict(processor(probes, return_tensors=None))
         fault = _difference("the result", process(probes, return_tensors="np"), theirs)
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
+    except _FAILURES as error:
         raise ValueError(
             f"{name} cannot be matched with {_changes(processor)}: probe images raise {error!r}"
         ) from error

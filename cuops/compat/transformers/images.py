@@ -24,6 +24,10 @@ Counts = list[int] | None
 
 _CHANNELS = (1, 3, 4)  # the lengths of an axis that transformers takes for channels
 
+# What Pillow and torchvision decode alike. MPO is a camera's JPEG with a preview.
+_SHARED_FORMATS = ("JPEG", "MPO", "PNG")
+_SHARED_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
+
 
 def read(s: Settings, given: Any) -> tuple[list[View], Counts]:
     """All the images in order. Errors count through the samples."""
@@ -37,8 +41,8 @@ def read(s: Settings, given: Any) -> tuple[list[View], Counts]:
     views: list[View] = []
     for index, item in enumerate(opened(given) if holds_paths(given) else given):
         name = f"images[{index}]"
-        if item is not given[index] and item.mode != "RGB":  # transformers drops a file's alpha
-            item = item.convert("RGB")
+        if item is not given[index]:
+            item = _of_file(s, name, item)
         pixels = _of_picture(s, name, item) if is_image(item) else _of_array(s, name, item)
         if views:
             check_together(name, pixels, "images[0]", views[0].source)
@@ -47,6 +51,18 @@ def read(s: Settings, given: Any) -> tuple[list[View], Counts]:
             raise ValueError(f"{name} must not be empty, got {height} by {width} pixels")
         views.append(View(name, pixels, (height, width), (height, width)))
     return views, counts
+
+
+def _of_file(s: Settings, name: str, picture: Any) -> Any:
+    """In RGB, since transformers drops a file's alpha."""
+    if s.like == "torch":
+        if picture.format not in _SHARED_FORMATS or picture.mode not in _SHARED_MODES:
+            raise ValueError(
+                f"{name} is a {picture.format} file of mode {picture.mode}, which torchvision may "
+                "decode otherwise than Pillow; pass it as a Pillow image"
+            )
+        picture.info.pop("transparency", None)
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 
 def _of_picture(s: Settings, name: str, picture: Any) -> Array:

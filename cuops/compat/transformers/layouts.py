@@ -32,7 +32,7 @@ def _resized(s: Settings, view: View) -> View:
 
 
 def _cropped(s: Settings, view: View) -> View:
-    return view.cropped(_pair(s.crop_size)) if s.do_center_crop else view
+    return view.cropped(s, _pair(s.crop_size)) if s.do_center_crop else view
 
 
 def _fitted(s: Settings, views: Sequence[View]) -> list[View]:
@@ -123,7 +123,7 @@ def frames(s: Settings, images: list[View], counts: Counts) -> Outputs:
 def convnext(s: Settings, images: list[View], counts: Counts) -> Outputs:
     square = _pair(s.size)
     if s.do_resize and square[0] < _LEAST_STRETCHED:
-        images = [_resized(s, image).cropped(square) for image in images]
+        images = [_resized(s, image).cropped(s, square) for image in images]
     elif s.do_resize:
         images = [image.resize(square, s.resample) for image in images]
     return {"pixel_values": drawn(s, [_cropped(s, image) for image in images])}
@@ -132,7 +132,9 @@ def convnext(s: Settings, images: list[View], counts: Counts) -> Outputs:
 def perceiver(s: Settings, images: list[View], counts: Counts) -> Outputs:
     if s.do_center_crop:
         down, across = s.size.height / s.crop_size.height, s.size.width / s.crop_size.width
-        images = [x.cropped((int(down * min(x.size)), int(across * min(x.size)))) for x in images]
+        images = [
+            x.cropped(s, (int(down * min(x.size)), int(across * min(x.size)))) for x in images
+        ]
     return {"pixel_values": drawn(s, [_resized(s, image) for image in images])}
 
 

@@ -30,7 +30,11 @@ class Settings:
         from PIL import Image
 
         method = "bilinear" if resample is None else Image.Resampling(resample).name.lower()
-        return {"like": self.like, "method": method}
+        if self.like != "torch":
+            return {"like": self.like, "method": method}
+        if method == "nearest":
+            return {"like": "torch", "method": "nearest-exact"}
+        return {"like": "torch", "method": method, "antialias": True}
 
     def values(self) -> tuple[dict[str, Any], tuple[float, ...]]:
         """The arguments that normalise, and the pixel that they turn to zero."""

@@ -86,7 +86,8 @@ ROWS = {
     **_rows("Mllama", layouts.mllama, floats=True),
     **_rows("CohereCompass Ernie4_5_VLMoe Qwen2VL", rule=sizes.by_area, **_PACKED),
     **_rows("HunYuanVL HYV4VL", rule=sizes.by_area, row_by_row=True, resample=3, **_PACKED),
-    **_rows("Glm4v Glm46V Glmga", rule=sizes.glm, **_PACKED),
+    **_rows("Glm4v Glm46V", rule=sizes.glm, **_PACKED),
+    **_rows("Glmga", rule=sizes.glm, needs={"patch_expand_factor": 1}, **_PACKED),
     **_rows(
         "Cosmos3Edge", rule=sizes.glm, needs={"temporal_patch_size": 1}, order="HWC", **_PACKED
     ),
@@ -109,4 +110,10 @@ REFUSED = {
     "Owlv2": "blurs and resizes floats with SciPy",
     "VitMatte": "needs trimaps",
     "VitPose": "warps boxes",
+}
+
+#: Where the class with the torchvision backend does not follow its row.
+REFUSED_TWINS = {
+    "Fuyu": "drops the samples that have no image",
+    "Vilt": "pads only for torch tensors",
 }

@@ -1,5 +1,6 @@
 """An image after its resizes, crops and padding, of which no pixel is made until it is drawn."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -66,9 +67,11 @@ class View:
         corner = (view.corner[0] - start[0], view.corner[1] - start[1])
         return replace(view, size=size, corner=corner, fill=fill)
 
-    def cropped(self, size: Size) -> "View":
-        """The centre, on black if the image is too small."""
-        return self.window(((self.size[0] - size[0]) // 2, (self.size[1] - size[1]) // 2), size)
+    def cropped(self, s: Settings, size: Size) -> "View":
+        """The centre, on black if the image is too small. Each backend rounds its own way."""
+        whole = math.trunc if s.like == "torch" else math.floor
+        top, left = (whole((have - want) / 2) for have, want in zip(self.size, size, strict=True))
+        return self.window((top, left), size)
 
     def padded(self, size: Size, fill: Fill, *, centred: bool = False) -> "View":
         rows, columns = size[0] - self.size[0], size[1] - self.size[1]
