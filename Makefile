@@ -136,7 +136,7 @@ kernels: $(addprefix $(EMULATOR_VENV)/installed-,test emulator)
 %/bin/pip:
 	$(PYTHON) -m venv $*
 
-INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check -r requirements/$*.txt && touch $@
+INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check --no-compile -r requirements/$*.txt && touch $@
 
 # A second release of Pillow needs a folder of its own.
 .venv-peers/installed-pillow-12: export PIP_TARGET := .venv-peers/pillow-12
