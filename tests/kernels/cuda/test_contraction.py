@@ -24,16 +24,21 @@ EXACT_CASES = {
 }
 
 
-def fused_count(launch, *options):
-    from tests.emulator.nvrtc import compile_kernel
-
-    opcodes = compile_kernel(launch.code, launch.name, 90, launch.options + options).opcodes()
-    return sum(n for opcode, n in opcodes.items() if opcode.startswith(("FFMA", "DFMA")))
+def fused_count(kernel):
+    return sum(n for opcode, n in kernel.opcodes().items() if opcode.startswith(("FFMA", "DFMA")))
 
 
 def is_left_to_the_compiler(launch):
-    count = fused_count(launch)
-    return count > 0 and count != fused_count(launch, "--fmad=false")
+    from tests.emulator.nvrtc import compile_kernel
+    from tests.emulator.sass.cubin import load
+
+    free, bound = (
+        compile_kernel(launch.code, launch.name, 90, launch.options + options)
+        for options in ((), ("--fmad=false",))
+    )
+    if len({load(k.cubin.read_bytes(), k.symbol).code for k in (free, bound)}) == 1:
+        return False  # without the cost of disassembling
+    return 0 < fused_count(free) != fused_count(bound)
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - WITHOUT_PRODUCTS))
