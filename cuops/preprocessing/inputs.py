@@ -16,7 +16,13 @@ from cuops.preprocessing.images import (
     frame_counts,
     holds_images,
 )
-from cuops.preprocessing.modes import CHANNELS, checked_mode, in_one_mode, show_batch
+from cuops.preprocessing.modes import (
+    CHANNELS,
+    checked_mode,
+    checked_pictures,
+    in_one_mode,
+    show_batch,
+)
 from cuops.preprocessing.plan import Preprocess
 from cuops.preprocessing.values import Values, checked_values
 from cuops.resample.arguments import resize_rule
@@ -37,10 +43,14 @@ class Inputs(NamedTuple):
     values: Values
 
     def run(self, request: Preprocess, out: Array | None) -> Array:
-        result = run(request, *self.arrays, out=out)
-        if self.pictures:
+        pictures = []
+        if self.pictures:  # they may be refused, which must leave `out` as it was
             firsts = edges(frame_counts(self.arrays, True).tolist())
-            show_batch(request, self.like, zip(firsts, self.pictures, strict=False), result)
+            numbered = zip(firsts, self.pictures, strict=False)
+            pictures = checked_pictures(request, self.like, numbered)
+        result = run(request, *self.arrays, out=out)
+        if pictures:
+            show_batch(request, self.like, pictures, result)
         return result
 
 

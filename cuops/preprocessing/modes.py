@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -174,57 +174,75 @@ def _converted(image: Any, mode: str, colour: Colour) -> Any:
     return image if image.mode == mode else image.convert(mode)
 
 
-def show_batch(
-    request: Preprocess, like: str | None, images: Iterable[tuple[int, Any]], batch: Array
-) -> None:
-    """Make again the outputs in `batch` whose Pillow image is more than its channels.
+class Picture(NamedTuple):
+    """A Pillow image that is more than its channels, and the outputs that must be made again."""
 
-    Each of `images` comes with its number in the geometry.
-    """
-    geometry, values, in_bytes = request.geometry, request.values, is_pillows(like)
+    image: Any
+    number: int  # in the geometry
+    outputs: Integers
+    outside: Pixels | None  # what their crops read past its edge
+
+
+def checked_pictures(
+    request: Preprocess, like: str | None, images: Iterable[tuple[int, Any]]
+) -> list[Picture]:
+    """Those of `images` that `show_batch` needs. Each comes with its number in the geometry."""
+    geometry, in_bytes = request.geometry, is_pillows(like)
     if not (like is None or in_bytes):
-        return
-    targets = stored(batch, values.result)
-    # The patches are written through a reshape, which must be a view.
-    result = targets.copy() if request.patches and not targets.flags.c_contiguous else targets
-    place = request.placer(named("numpy"), replace(values, resized="float32"), result)
-    for index, image in images:
+        return []
+    pictures = []
+    for number, image in images:
         mode = image.mode if is_image(image) else None
         if mode != "LAB" and (mode not in ("LA", "RGBA") or request.rule.picks):
             continue
-        chosen = geometry.image_index == index
+        chosen = geometry.image_index == number
         if in_bytes and mode != "LAB":  # Pillow copies an image that keeps its size
             sizes = geometry.input_sizes
             is_whole = (geometry.boxes == whole_boxes(sizes)).all(axis=1)
             chosen &= ~is_whole | (geometry.resized != sizes).any(axis=1)
-        for outputs, some, pixels in _seen(request, image, index, np.flatnonzero(chosen)):
+        if chosen.any():
+            outside = _outside(request, image.mode) if geometry.passes_edge[chosen].any() else None
+            pictures.append(Picture(image, number, np.flatnonzero(chosen), outside))
+    return pictures
+
+
+def show_batch(
+    request: Preprocess, like: str | None, pictures: Iterable[Picture], batch: Array
+) -> None:
+    """Make the pictures' outputs in `batch` again, as what they show."""
+    geometry, values, in_bytes = request.geometry, request.values, is_pillows(like)
+    targets = stored(batch, values.result)
+    # The patches are written through a reshape, which must be a view.
+    result = targets.copy() if request.patches and not targets.flags.c_contiguous else targets
+    place = request.placer(named("numpy"), replace(values, resized="float32"), result)
+    for picture in pictures:
+        mode = picture.image.mode
+        for outputs, some, pixels in _seen(request, picture):
             if are_opaque(pixels, mode, 255):
                 continue
-            pictures = to_bytes(
+            frames = to_bytes(
                 shown(_resampler(some, request.rule), pixels, mode, in_bytes, "float32"), mode
             )
             if values.result.startswith("u") and not values.normalises:
-                pictures %= 256
-            for m, picture in zip(outputs, pictures, strict=True):
+                frames %= 256
+            for m, frame in zip(outputs, frames, strict=True):
                 corner = geometry.corner[m].clip(0)
                 inside = tuple(map(slice, corner, geometry.corner[m] + geometry.resized[m]))
-                place(m, picture[inside][..., request.channel_order or slice(None)])
+                place(m, frame[inside][..., request.channel_order or slice(None)])
     if result is not targets:
         targets[...] = result
 
 
 def _seen(
-    request: Preprocess, image: Any, index: int, outputs: Integers
+    request: Preprocess, picture: Picture
 ) -> Iterator[tuple[Sequence[int], Geometry, Pixels]]:
-    """Those of one image's outputs that resize the same pixels, their geometry, and the pixels."""
-    if not len(outputs):
-        return
-    geometry, pixels, own = request.geometry, np.asarray(image), slice(index, index + 1)
+    """Those of its outputs that resize the same pixels, their geometry, and the pixels."""
+    image, number, outputs, outside = picture
+    geometry, pixels, own = request.geometry, np.asarray(image), slice(number, number + 1)
     if geometry.crops is None:
         some = geometry.alone(outputs[0]) if request.patches else geometry.select(outputs, own)
         yield outputs.tolist(), some, pixels
         return
-    outside = _outside(request, image.mode) if geometry.passes_edge[outputs].any() else None
     for m in outputs.tolist():
         one = geometry.select([m], own)
         crop = cut(HOST, pixels, geometry.crops[m].tolist(), None, outside)

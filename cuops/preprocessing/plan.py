@@ -123,7 +123,7 @@ class Preprocess(Request, Plan):
         if not (self.geometry.has_boxes or request.rule.kept):
             plan = request.plan(shape, self.dtype_name)
         elif isinstance(plan := request.whole_plan(shape, self.dtype_name), Gather):
-            for axis in (0, 1):  # a gather's passes cover all the input that it is given
+            for axis in plan.axes:  # a gather's passes cover all the input that it is given
                 plan, region[axis] = narrowed(plan, axis)
         return OutputPlan(plan, tuple(region), (*size, channels), corner)
 

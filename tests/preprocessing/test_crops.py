@@ -53,6 +53,21 @@ def test_a_crop_is_an_image_of_its_own_under_any_rule(options, order, backend):
         assert_same_bits(result, preprocess(crops, SIZE, **options))
 
 
+@pytest.mark.parametrize("like", ["tensorflow", "jax"])
+@pytest.mark.parametrize("resized", [(16, 40), (25, 20)])
+def test_a_crop_past_the_edge_may_keep_one_side_and_be_cut_along_the_other(
+    resized, like, host_backend
+):
+    image, box = noise((37, 50, 3), "u1"), BOXES[2]  # 25 high and 40 wide
+    size = tuple(n if n in (25, 40) else n - 4 for n in resized)
+    options = {"like": like, "method": "linear", "dtype": "f4"}
+    result = preprocess(
+        [image], size, resized=resized, corner=(0, 0), boxes=[box], crop_first=True, **options
+    )
+    expected = cuops.resize(cropped(image, box, 0), resized, **options)[: size[0], : size[1]]
+    np.testing.assert_allclose(result[0], expected, rtol=0, atol=1e-4, strict=True)
+
+
 @pytest.mark.parametrize(
     ("dtype", "pad_value"),
     [("i8", 2**62 + 1), ("?", 1), (BFLOAT16, -0.5), (">f4", 7.25), ("c8", 3)],
@@ -102,8 +117,14 @@ def test_an_alpha_that_the_result_lacks_is_opaque_past_the_edge():
     result = preprocess([Image.fromarray(pixels)], SIZE, channel_order=(2, 1, 0), **options)
     expected = Image.fromarray(cropped(pixels, box, (3, 2, 1, 255))).resize(SIZE[::-1])
     assert_same_bits(result[0], np.asarray(expected)[..., 2::-1])
+
+
+def test_two_pad_values_for_one_channel_of_a_picture_are_refused_before_out_is_written():
+    picture, out = Image.fromarray(noise((37, 50, 4), "u1")), np.full((1, *SIZE, 3), 7, "u1")
+    options = {"boxes": [BOXES[2]], "crop_first": True, "like": "pillow", "pad_value": (1, 2, 3)}
     with pytest.raises(ValueError, match="pad_value must have one value for each channel of a"):
-        preprocess([Image.fromarray(pixels)], SIZE, channel_order=(0, 0, 1), **options)
+        preprocess([picture], SIZE, channel_order=(0, 0, 1), out=out, **options)
+    assert (out == 7).all()
 
 
 def test_three_means_make_a_grey_picture_rgb_unless_its_channel_is_repeated():
