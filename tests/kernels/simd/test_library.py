@@ -101,11 +101,11 @@ print(library.load.cache_info().misses)
 
 def test_the_digest_follows_includes_and_ignores_line_endings(tmp_path, monkeypatch):
     (tmp_path / "own").mkdir()
-    (tmp_path / "own/a.cpp").write_text('#include "../shared.h"\n')
+    (tmp_path / "own/a.cpp").write_text('#include "../common.h"\n')
     monkeypatch.setattr(sources, "FOLDER", tmp_path / "own")
     digests = []
     for text in (b"int a;\n", b"int a;\r\n", b"int b;\n"):
-        (tmp_path / "shared.h").write_bytes(text)
+        (tmp_path / "common.h").write_bytes(text)
         digests.append(sources.digest())
     assert digests[0] == digests[1] != digests[2]
 
