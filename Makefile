@@ -71,7 +71,7 @@ test: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 test-cuda: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST) -m thorough
 
-test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 $(TEST_PINS))
+test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 nnunet $(TEST_PINS))
 	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md docs/processors.md
 
 # That environment has no CuPy.
@@ -122,7 +122,7 @@ lint: .venv/installed-lint
 	.venv/bin/clang-format --dry-run --Werror simd_src/*.cpp simd_src/*.h tests/kernels/simd/*.cpp
 	$(BUILD) --check
 
-bench: simd $(addprefix .venv-peers/installed-,peers $(GPU_PINS))
+bench: simd $(addprefix .venv-peers/installed-,peers nnunet $(GPU_PINS))
 	.venv-peers/bin/python -m benchmarks
 
 # FOLDER takes the results, and STAGES may name some of them.
@@ -141,6 +141,9 @@ INSTALL = $(@D)/bin/python -m pip install -q --disable-pip-version-check --no-co
 # A second release of Pillow needs a folder of its own.
 .venv-peers/installed-pillow-12: export PIP_TARGET := .venv-peers/pillow-12
 .venv-peers/installed-pillow-12: export PIP_UPGRADE := 1
+
+# Only nnU-Net's resampling and tiling are called. The rest of it would bring torch for CUDA.
+.venv-peers/installed-nnunet: export PIP_NO_DEPS := 1
 
 .venv-peers/installed-torch-cuda12: INSTALL += $(if $(TORCH_INDEX),,$(error This card needs torch \
 	for CUDA 12.6: set TORCH_INDEX to the index URL that PyTorch's install page gives for it))
