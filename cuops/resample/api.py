@@ -37,6 +37,7 @@ from cuops.resample.arguments import (
     resize_rule,
 )
 from cuops.resample.conventions.own import ScaleAndTranslate
+from cuops.resample.padding import check_plain_pictures, checked_fill, checked_pad_mode
 from cuops.resample.pictures import image_gap, image_sampling, run_shown
 from cuops.resample.plan import GivenSpans, IntegerFactors, Resample
 from cuops.resample.spans import Spans
@@ -222,6 +223,7 @@ def compute_spans(
     *,
     method: str = "linear",
     antialias: bool = True,
+    pad_mode: str | None = None,
 ) -> Spans:
     """The spans with which `scale_and_translate` resamples one axis.
 
@@ -230,6 +232,8 @@ def compute_spans(
         output_size: Its new length.
         scale: By default ``output_size / input_size``, which gives the spans of `resize`.
         translation, method, antialias: As in `scale_and_translate`.
+        pad_mode: As there. Under ``"constant"``, the weight by which a span falls short of 1 is
+            that of the constant.
 
     Example:
         >>> compute_spans(2, 4).to_dense()
@@ -245,7 +249,7 @@ def compute_spans(
         (m / n if scale is None else real("scale", scale, positive=True),),
         (real("translation", translation),),
     )
-    return rule.spans((n,), (m,))[0]
+    return rule.padded(checked_pad_mode(pad_mode), None, (n,), (m,)).spans((n,), (m,))[0]
 
 
 @traceable("spans")
@@ -306,7 +310,7 @@ def _gathered(
     return in_array_order(axes, range(len(axes))), (tuple(sorted(axes)), source, target, result)
 
 
-@traceable("scale", "translation")
+@traceable("scale", "translation", "pad_value")
 def scale_and_translate(
     x: Array,
     size: Ints,
@@ -315,6 +319,8 @@ def scale_and_translate(
     *,
     method: Methods = "linear",
     antialias: bool = True,
+    pad_mode: str | None = None,
+    pad_value: complex = 0,
     axes: Axes = None,
     dtype: Any = None,
     out: Array | None = None,
@@ -322,7 +328,7 @@ def scale_and_translate(
     """Scale the spatial axes about their origin, then shift them.
 
     Pixel i covers [i, i + 1), and output o samples the input at
-    ``(o + 0.5 - translation) / scale``. A sample outside the input gives 0.
+    ``(o + 0.5 - translation) / scale``.
 
     Args:
         x: The array. A Pillow image is read as in `resize`.
@@ -330,6 +336,10 @@ def scale_and_translate(
         scale: The factor along each axis, above 0.
         translation: The shift along each axis, in output pixels.
         method, antialias, axes: As in `resize`.
+        pad_mode: How the input goes on past its ends, as in `numpy.pad`: ``"constant"``,
+            ``"edge"``, ``"reflect"`` or ``"symmetric"``. By default it does not: a sample outside
+            gives 0, and the weights of one inside are renormalised.
+        pad_value: The constant. It must fit the result's dtype; floats are rounded.
         dtype: The result's dtype. By default floats keep theirs, and integers give float32, or
             float64 from 32 bits up. ``"nearest"`` keeps every dtype.
         out: An array to fill and return.
@@ -340,11 +350,17 @@ def scale_and_translate(
     Example:
         >>> scale_and_translate([2.0, 4.0, 8.0], 4, scale=1, translation=1.5)
         array([0., 2., 3., 6.])
+        >>> scale_and_translate([2.0, 4.0, 8.0], 4, scale=1, translation=1.5, pad_mode="reflect")
+        array([6., 3., 3., 6.])
     """
     given, x = x, as_array("x", x)
     if x is not given:
         axes = image_axes(given, x, axes, size=size, scale=scale, translation=translation)
-    request = _translate_request(x, size, scale, translation, method, antialias, axes, dtype)
+    request = _translate_request(
+        x, size, scale, translation, method, antialias, pad_mode, pad_value, axes, dtype
+    )
+    if x is not given and not request.rule.picks:
+        check_plain_pictures(given, pad_mode)
     return run(request, x, out=out) if x is given else run_shown(request, given, x, out)
 
 
@@ -356,6 +372,8 @@ def _translate_request(
     translation: Reals,
     method: Methods,
     antialias: bool,
+    pad_mode: str | None,
+    pad_value: complex,
     axes: Axes,
     dtype: Any,
 ) -> Resample:
@@ -363,7 +381,10 @@ def _translate_request(
     axes, source = resampled_axes("x", x.shape, axes, count)
     target = integers("size", size, len(axes))
     rule = _translate_rule(axes, scale, translation, method, antialias)
-    result = resampled_dtype("x", dtype_name_of("x", x), dtype, picks=rule.picks, rounds=False)
+    dtype_name, edge = dtype_name_of("x", x), checked_pad_mode(pad_mode)
+    result = resampled_dtype("x", dtype_name, dtype, picks=rule.picks, rounds=False)
+    fill = checked_fill(pad_value, edge, dtype_name, result)
+    rule = rule.padded(edge, fill, in_array_order(axes, source), in_array_order(axes, target))
     return resample_request(rule, axes, source, target, result)
 
 
@@ -376,6 +397,7 @@ def scale_and_translate_grad(
     *,
     method: Methods = "linear",
     antialias: bool = True,
+    pad_mode: str | None = None,
     axes: Axes = None,
     out: Array | None = None,
 ) -> Array:
@@ -384,7 +406,7 @@ def scale_and_translate_grad(
     Args:
         grad: The gradient with respect to the result.
         input_size: The length of each spatial axis of the input.
-        scale, translation, method, antialias, axes: As given to `scale_and_translate`.
+        scale, translation, method, antialias, pad_mode, axes: As given to `scale_and_translate`.
         out: An array to fill and return.
 
     Returns:
@@ -395,7 +417,9 @@ def scale_and_translate_grad(
         array([1.5, 1. , 0.5])
     """
     grad = as_array("grad", grad)
-    request = _translate_grad_request(grad, input_size, scale, translation, method, antialias, axes)
+    request = _translate_grad_request(
+        grad, input_size, scale, translation, method, antialias, pad_mode, axes
+    )
     return run(request, grad, out=out)
 
 
@@ -407,12 +431,15 @@ def _translate_grad_request(
     translation: Reals,
     method: Methods,
     antialias: bool,
+    pad_mode: str | None,
     axes: Axes,
 ) -> Resample:
     count = given_count(input_size=input_size, scale=scale, translation=translation, method=method)
     axes, target = resampled_axes("grad", grad.shape, axes, count)
     source = integers("input_size", input_size, len(axes))
     rule = _translate_rule(axes, scale, translation, method, antialias)
+    sizes = in_array_order(axes, source), in_array_order(axes, target)
+    rule = rule.padded(checked_pad_mode(pad_mode), None, *sizes)
     dtype_name = dtype_name_of("grad", grad)
     result = resampled_dtype("grad", dtype_name, None, picks=False, rounds=rule.picks)
     return resample_request(rule, axes, source, target, result, transposed=True)
