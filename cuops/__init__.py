@@ -16,6 +16,7 @@ from cuops.pooling.api import max_pool_with_argmax, max_unpool
 from cuops.preprocessing.api import fit_geometry, preprocess, preprocess_patches
 from cuops.resample.api import (
     compute_spans,
+    downsample,
     gather_spans,
     resize,
     resize_grad,
@@ -36,6 +37,7 @@ __all__ = [
     "available_backends",
     "compat",
     "compute_spans",
+    "downsample",
     "extract_patches",
     "fit_geometry",
     "fold_patches",

@@ -15,7 +15,7 @@ _DLPACK_CPU = 1
 _CONVERSIONS = {
     "numpy.MaskedArray": (
         "pass {name}.astype(float).filled(numpy.nan), since any number in place of the masked "
-        "values would mix with their neighbours"
+        "values would mix with their neighbours; only resize and downsample take a mask"
     ),
     "zarr.Array": "pass dask.array.from_zarr({name}), which stays lazy, or read a part of it",
 }

@@ -39,6 +39,10 @@ class Plan:
         """Put a program together from those of other plans, where no kernel takes this one."""
         raise NotImplementedError(f"the {backend.name} backend has no {self.primitive} kernel")
 
+    def compose_for(self, backend: Backend, layouts: Sequence[Layout]) -> Program:
+        """`compose`, for a plan that may also pass masks on."""
+        return self.compose(backend, layouts[0], layouts[-1])
+
 
 def shifted(axes: Iterable[int], leading: Shape) -> tuple[int, ...]:
     return tuple([axis + len(leading) for axis in axes])
@@ -54,7 +58,7 @@ def prepare(backend: Backend, plan: Plan, layouts: Sequence[Layout]) -> Program:
         return into_complex(backend, plan, source, target)
     if plan.is_real and source.dtype_name in REAL_PART:
         return _from_real_part(backend, plan, source, target)
-    return offer(backend, plan, layouts) or plan.compose(backend, source, target)
+    return offer(backend, plan, layouts) or plan.compose_for(backend, layouts)
 
 
 def offer(backend: Backend, plan: Plan, layouts: Sequence[Layout]) -> Program | None:
@@ -184,9 +188,9 @@ class Piecewise(Plan):
         shared = {id(piece.plan): piece.plan.batched(leading) for piece in self.pieces}
         return Piecewise(tuple([p.batched(leading, shared[id(p.plan)]) for p in self.pieces]))
 
-    def compose(self, backend: Backend, source: Layout, target: Layout) -> Program:
+    def compose_for(self, backend: Backend, layouts: Sequence[Layout]) -> Program:
         shared: dict[Hashable, Program] = {}
-        return together([_piece(backend, piece, source, target, shared) for piece in self.pieces])
+        return together([_piece(backend, piece, layouts, shared) for piece in self.pieces])
 
 
 @dataclass(frozen=True)
@@ -200,22 +204,23 @@ class Deferred(Plan):
     def batched(self, leading: Shape) -> Plan:
         return replace(self, piece=lambda i: self.piece(i).batched(leading))
 
-    def compose(self, backend: Backend, source: Layout, target: Layout) -> Program:
+    def compose_for(self, backend: Backend, layouts: Sequence[Layout]) -> Program:
         """Each call keeps as many more pieces' programs as its bound on memory has room for.
 
         Only the current stream reads the others' tables, and a GPU's pool is ordered by stream.
         """
+        source = layouts[0]
         limit = min(self.table_bytes + self.count * _PIECE_BYTES, _MOST_KEPT_BYTES)
         growth = spare_bytes(math.prod(source.shape) * STORAGE[source.dtype_name].itemsize) // 4
         kept: dict[int, Program] = {}
         lock, held = threading.Lock(), 0
 
-        def run(x: Buffer, out: Buffer) -> None:
+        def run(*arrays: Buffer) -> None:
             nonlocal held
             most = min(held + growth, limit)
             for i in range(self.count):
-                program = kept.get(i) or _piece(backend, self.piece(i), source, target, {})
-                program.run(x, out)
+                program = kept.get(i) or _piece(backend, self.piece(i), layouts, {})
+                program.run(*arrays)
                 if i not in kept and held + program.table_bytes <= most and lock.acquire(False):
                     kept.setdefault(i, program)
                     held += program.table_bytes
@@ -250,41 +255,48 @@ def in_turn(
 
 
 def together(programs: Sequence[Program]) -> Program:
-    """One after another, on the same two arrays."""
+    """One after another, on the same arrays."""
 
-    def run(x: Buffer, out: Buffer) -> None:
+    def run(*arrays: Buffer) -> None:
         for program in programs:
-            program.run(x, out)
+            program.run(*arrays)
 
     return Program(run, sum(program.table_bytes for program in programs))
 
 
 def _piece(
-    backend: Backend, piece: Piece, source: Layout, target: Layout, shared: dict[Hashable, Program]
+    backend: Backend, piece: Piece, layouts: Sequence[Layout], shared: dict[Hashable, Program]
 ) -> Program:
-    """Pieces with one plan and equal shapes have one program in `shared`, which is counted once."""
-    axis = piece.axis % len(source.shape)
+    """Pieces with one plan and equal shapes have one program in `shared`, which is counted once.
+
+    There are as many inputs as outputs.
+    """
+    axis, count = piece.axis % len(layouts[0].shape), len(layouts) // 2
 
     def layout_of(whole: Layout, cut: slice) -> Layout:
         shape = with_sizes(whole.shape, [axis], [len(range(whole.shape[axis])[cut])])
         return Layout(shape, whole.dtype_name, STORAGE[whole.dtype_name].itemsize)
 
-    inputs, outputs = layout_of(source, piece.source), layout_of(target, piece.target)
-    is_packed = math.prod(target.shape[:axis]) == 1
+    inputs = [layout_of(source, piece.source) for source in layouts[:count]]
+    outputs = [layout_of(target, piece.target) for target in layouts[count:]]
+    shape = outputs[0].shape
+    is_packed = math.prod(layouts[-1].shape[:axis]) == 1
     if not is_packed:
-        outputs = temporary_layout(outputs.shape, outputs.dtype_name)
-    key, table_bytes = (id(piece.plan), inputs, outputs), _PIECE_BYTES
+        outputs = [temporary_layout(shape, output.dtype_name) for output in outputs]
+    key, table_bytes = (id(piece.plan), *inputs, *outputs), _PIECE_BYTES
     if key not in shared:
-        shared[key] = prepare(backend, piece.plan, (inputs, outputs))
+        shared[key] = prepare(backend, piece.plan, (*inputs, *outputs))
         table_bytes += shared[key].table_bytes
     program, device = shared[key], backend.device
     read, written = ((*[slice(None)] * axis, cut) for cut in (piece.source, piece.target))
 
-    def run(x: Buffer, out: Buffer) -> None:
-        result = out[written] if is_packed else device.empty(outputs.shape, out.dtype)
-        program.run(device.readable(x[read]), result)
+    def run(*arrays: Buffer) -> None:
+        places = [out[written] for out in arrays[count:]]
+        results = places if is_packed else [device.empty(shape, out.dtype) for out in places]
+        program.run(*[device.readable(x[read]) for x in arrays[:count]], *results)
         if not is_packed:
-            device.copy(result, out[written])
+            for result, place in zip(results, places, strict=True):
+                device.copy(result, place)
 
     return Program(run, table_bytes)
 

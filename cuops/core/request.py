@@ -48,7 +48,7 @@ class Request:
         """Whether it takes any number of arrays of values, whose sizes its plan holds.
 
         Such a request hardly ever repeats, so it stays out of the cache, and its kernels read any
-        strides. Any other has one array of values, and then perhaps one of indices.
+        strides. Any other has one array of values, and then perhaps indices or a mask.
         """
         return False
 
@@ -70,6 +70,9 @@ class Request:
     def derivative(self, shapes: Sequence[Shape], dtype_name: str) -> "Derivative":
         """The linear request on tangents, at arrays of values with these shapes."""
         return Derivative(self, tuple(shapes[0]), dtype_name, False, tuple(map(tuple, shapes[1:])))
+
+    def check_differentiable(self) -> None:
+        """Refuse a derivative that is really wanted, if the request has none."""
 
     def derivative_plan(self, shape: Shape, dtype_name: str, transposed: bool) -> Plan:
         """The plan of `derivative`. `shape` and `dtype_name` are always the original input's."""
@@ -93,6 +96,10 @@ class Request:
     @property
     def halo_axes(self) -> tuple[int, ...]:
         """The spatial axes that may be chunked, since `whole_plan` can be cut along them."""
+        return ()
+
+    def joined_axes(self, rank: int) -> tuple[int, ...]:
+        """The axes beside `halo_axes` along which one task needs every element."""
         return ()
 
     def whole_plan(self, shape: Shape, dtype_name: str) -> Plan:
@@ -171,6 +178,7 @@ class Derivative(Request):
         return self.linear_plan()
 
     def linear_plan(self) -> Plan:
+        self.request.check_differentiable()
         names = self.dtype_name, self.request.results(self.shape)[0][1]
         if not all(name in FLOATS or name in REAL_PART for name in names):
             raise TypeError(
@@ -213,6 +221,9 @@ class Batched(Request):
 
     def plan(self, shape: Shape, dtype_name: str) -> Plan:
         return self.request.plan(shape[self.count :], dtype_name).batched(shape[: self.count])
+
+    def check_differentiable(self) -> None:
+        self.request.check_differentiable()
 
     def derivative_plan(self, shape: Shape, dtype_name: str, transposed: bool) -> Plan:
         item = Derivative(self.request, shape[self.count :], dtype_name, transposed)

@@ -1,7 +1,10 @@
-"""`resize`, `scale_and_translate`, `gather_spans` and `upsample_nearest`, and their gradients."""
+"""The public functions that resample, and their gradients."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from cuops.core.arguments import (
     Axes,
@@ -14,6 +17,7 @@ from cuops.core.arguments import (
     integer,
     integers,
     is_sequence,
+    one_of,
     per_axis,
     real,
     reals,
@@ -23,8 +27,9 @@ from cuops.core.arguments import (
 from cuops.core.arrays import Array, as_array, dtype_name_of, type_name
 from cuops.core.cache import cached_validation
 from cuops.core.dispatch import run
-from cuops.core.shapes import AXIS_LIMIT, Shape
+from cuops.core.shapes import AXIS_LIMIT, Shape, ceil_div
 from cuops.core.traceable import traceable
+from cuops.resample.aggregate import SELECTIONS, Blocks, Downsample, aggregated, selected_dtype
 from cuops.resample.arguments import (
     Methods,
     check_stack,
@@ -37,8 +42,9 @@ from cuops.resample.arguments import (
     resize_rule,
 )
 from cuops.resample.conventions.own import ScaleAndTranslate
+from cuops.resample.nodata import checked_missing, is_masked, run_masked, values_of
 from cuops.resample.padding import check_plain_pictures, checked_fill, checked_pad_mode
-from cuops.resample.pictures import image_gap, image_sampling, run_shown
+from cuops.resample.pictures import image_alpha, image_gap, image_sampling, run_shown
 from cuops.resample.plan import GivenSpans, IntegerFactors, Resample
 from cuops.resample.spans import Spans
 
@@ -54,6 +60,11 @@ def resize(
     align_corners: bool = False,
     like: str | None = None,
     reducing_gap: float | None = None,
+    reduce: str = "sum",
+    ties: str = "nearest",
+    nodata: float | None = None,
+    min_valid: float | None = None,
+    alpha: bool | None = None,
     axes: Axes = None,
     dtype: Any = None,
     out: Array | None = None,
@@ -65,7 +76,8 @@ def resize(
 
     Args:
         x: The array, of any dtype, layout and number of channels. Without `like` or under Pillow's,
-            a Pillow image's colours are weighted by its alpha, and LAB's chroma is signed.
+            a Pillow image's colours are weighted by its alpha, and LAB's chroma is signed. A masked
+            array gives a masked array, whose masked inputs count as `nodata` does.
         size: The new length of each spatial axis, such as ``(height, width)``.
         scale: Instead of `size`, a factor that picks it: ``max(1, round(length * scale))``.
         method: ``"nearest"``, ``"linear"`` (the default), ``"cubic"``, ``"mitchell"``,
@@ -81,6 +93,24 @@ def resize(
         reducing_gap: Under Pillow's `like` only, its argument of that name, from 1.0: first take
             the means of the largest blocks that leave a shrink by this factor. ``Image.thumbnail``
             uses 2.0. uint16 and float32 are refused where a block has more than one pixel.
+        reduce: What becomes of an output's taps, the inputs whose weight is not zero. ``"sum"``
+            adds them by their weights. ``"vote"`` is for labels: each tap gives its weight to its
+            label, and the heaviest wins; with ``antialias=False`` that is nnU-Net's rule. ``"max"``
+            and ``"min"`` take the extreme, or NaN if a tap is. Their default method is ``"area"``,
+            whose taps are the pixels that the output touches, unless `antialias` is False or
+            `align_corners` is set. These three keep the dtype and every bit, and refuse `like`
+            and filters with negative weights.
+        ties: Who wins a tied vote: ``"nearest"`` is the nearest pixel's label if it is tied, and
+            else the lowest, and ``"lowest"`` is always that.
+        nodata: A number or NaN that marks the inputs, channel by channel, that get no weight. The
+            other weights are renormalised. A valid result that would equal it takes the next
+            value of the dtype instead. Under `like`, the library gives only the weights.
+        min_valid: An output is `nodata`, or masked, unless the share of its weight that is valid
+            is above this; 1 asks for all of it. By default 0. For a filter with negative weights,
+            0.5 is the default and the least.
+        alpha: Whether the last axis ends in straight alpha, by which to weight the colours before
+            it. Under Pillow's `like`, uint8 gets Pillow's bytes, and anything else is rounded
+            once. By default only a sum over a Pillow image with alpha, without `nodata`, does so.
         axes: The spatial axes. Needed unless they are all of the axes, or plainly come just before
             a last axis of at most 4 channels. Always pass it for channels-first data.
         dtype: The result's dtype, by default that of `x`. Values are never rescaled.
@@ -95,16 +125,32 @@ def resize(
         >>> import numpy as np
         >>> resize(np.zeros((8, 3, 480, 640), np.uint8), (224, 224), axes=(-2, -1)).shape
         (8, 3, 224, 224)
+        >>> resize([1, 1, 9, 9, 9, 1], 2, reduce="vote")
+        array([1, 9])
+        >>> resize([2.0, -9999, -9999, -9999], 2, method="area", nodata=-9999).tolist()
+        [2.0, -9999.0]
     """
-    given, x = x, as_array("x", x)
-    if x is not given:
+    given, x, masked = x, x if type(x) is np.ndarray else values_of(x), False
+    if alpha is not None:
+        alpha = flag("alpha", alpha)
+        reducing_gap = image_gap(given, like, reducing_gap, alpha)
+    if x is not given and not (masked := is_masked(given)):
         axes = image_axes(given, x, axes, size=size, scale=scale, method=method)
         method, antialias = image_sampling(given, like, method, antialias)
-        reducing_gap = image_gap(given, like, reducing_gap)
+        reducing_gap = image_gap(given, like, reducing_gap, alpha)
+        if reduce == "sum" and nodata is None:
+            alpha = image_alpha(given, like, alpha)
+    # Most calls leave all of these alone, and their key in the cache stays short.
+    is_plain = (reduce, ties) == ("sum", "nearest") and nodata is min_valid is alpha is None
+    taps = None if is_plain and not masked else (reduce, ties, nodata, masked, min_valid, alpha)
     request = _resize_request(
-        x, size, scale, method, antialias, align_corners, like, reducing_gap, axes, dtype
+        x, size, scale, method, antialias, align_corners, like, reducing_gap, axes, dtype, taps
     )
-    return run(request, x, out=out) if x is given else run_shown(request, given, x, out, like)
+    if x is given:
+        return run(request, x, out=out)
+    if masked:
+        return run_masked(request, given, out)
+    return run_shown(request, given, x, out, like, alpha)
 
 
 @cached_validation
@@ -119,8 +165,18 @@ def _resize_request(
     reducing_gap: float | None,
     axes: Axes,
     dtype: Any,
+    taps: tuple[Any, Any, Any, bool, Any, bool | None] | None,
 ) -> Resample:
+    reduce = one_of("reduce", taps[0], ("sum", *SELECTIONS)) if taps else "sum"
+    if reduce != "sum" and like is not None:
+        raise ValueError(
+            f"like must be None under reduce={reduce!r}, since those libraries only add their "
+            f"taps, got {like!r}"
+        )
     count = given_count(size=size, scale=scale, method=method)
+    if method is None and reduce in ("max", "min"):
+        interpolates = antialias is not None and not flag("antialias", antialias)
+        method = "linear" if interpolates or flag("align_corners", align_corners) else "area"
     axes, source = resampled_axes("x", x.shape, axes, count)
     if like is not None and scale is not None:
         raise ValueError(
@@ -129,11 +185,97 @@ def _resize_request(
         )
     target, dtype_name = _target_size(source, size, scale), dtype_name_of("x", x)
     rule = resize_rule("x", like, method, antialias, align_corners, x.shape, axes, dtype_name)
-    result = resampled_dtype("x", dtype_name, dtype, picks=rule.picks, rounds=True)
+    if reduce == "sum":
+        result = resampled_dtype("x", dtype_name, dtype, picks=rule.picks, rounds=True)
+    else:
+        result = selected_dtype(reduce, dtype_name, dtype)
     request = resample_request(rule, axes, source, target, result)
     request = reducing(request, like, reducing_gap, dtype_name)
+    if taps:
+        request = aggregated(request, x.shape, dtype_name, like, reduce, *taps[1:5], bool(taps[5]))
     check_stack(request, like, x.shape, dtype_name)
     return request
+
+
+@traceable()
+def downsample(
+    x: Array,
+    factor: Ints,
+    *,
+    reduce: str = "mean",
+    padding: str = "valid",
+    nodata: float | None = None,
+    axes: Axes = None,
+    dtype: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """Reduce each block of `factor` pixels to one: the step between two levels of a pyramid.
+
+    Output o has the inputs from ``o * factor`` up to ``(o + 1) * factor``, so the grid is never
+    stretched. A Dask array may have any chunks, which change no bit, and gives regular ones.
+
+    Args:
+        x: The array. A masked array gives a masked array. A Pillow image is its bare channels.
+        factor: An integer from 1, or one for each spatial axis.
+        reduce: ``"mean"``, which is exact for integers and rounds ties to even; ``"vote"`` or
+            ``"mode"``, the most frequent label, and the lowest of several; ``"max"`` or ``"min"``.
+            All but the mean keep the dtype and every bit.
+        padding: ``"valid"`` drops a remainder, and ``"cover"`` reduces what the last block has.
+        nodata: A number or NaN that marks the inputs to leave out, and the blocks that have no
+            other. A valid mean that would equal it takes the next value of the dtype instead.
+        axes: The spatial axes, as in `resize`.
+        dtype: The dtype of a mean, by default that of `x`.
+        out: An array to fill and return.
+
+    Returns:
+        The same kind of array as `x`, on the same device.
+
+    Example:
+        >>> downsample([1, 3, 5, 9, 4], 2, padding="cover")
+        array([2, 7, 4])
+        >>> downsample([0, 0, 7, 0, 0, 0], 3, reduce="vote", nodata=0)
+        array([7, 0])
+    """
+    given, x = x, values_of(x)
+    masked = is_masked(given)
+    if x is not given:
+        axes = image_axes(given, x, axes, factor=factor)
+    request = _downsample_request(x, factor, reduce, padding, nodata, masked, axes, dtype)
+    return run_masked(request, given, out) if masked else run(request, x, out=out)
+
+
+@cached_validation
+def _downsample_request(
+    x: Array,
+    factor: Ints,
+    reduce: str,
+    padding: str,
+    nodata: float | None,
+    masked: bool,
+    axes: Axes,
+    dtype: Any,
+) -> Resample:
+    reduce = one_of("reduce", reduce, ("mean", "mode", *SELECTIONS))
+    covers = one_of("padding", padding, ("valid", "cover")) == "cover"
+    axes, source, factors = _axes_sizes_factors(x.shape, factor, axes)
+    resampled_axes("x", x.shape, axes, None)
+    pairs = list(zip(source, factors, strict=True))
+    target = tuple([ceil_div(size, n) if covers else size // n for size, n in pairs])
+    if 0 in target:
+        raise ValueError(
+            f"factor must not exceed x's spatial sizes under padding='valid', got {factors} "
+            f"for sizes {source} along axes {axes}; pass 1 for a short axis, or padding='cover'"
+        )
+    if math.prod(factors) >= AXIS_LIMIT and math.prod(map(min, pairs)) >= AXIS_LIMIT:
+        raise ValueError(f"factor must give blocks of under 2**31 elements, got {factor!r}")
+    dtype_name = dtype_name_of("x", x)
+    if reduce == "mean":
+        result = summed_dtype("x", dtype_name, dtype, dtype_name)
+    else:
+        result = selected_dtype(reduce, dtype_name, dtype)
+    missing = checked_missing(nodata, masked, None, dtype_name, result)
+    reduce = {"mean": "sum", "mode": "vote"}.get(reduce, reduce)
+    return Downsample(Blocks(factors), axes, source, target, result, reduce=reduce, missing=missing)
 
 
 @traceable()

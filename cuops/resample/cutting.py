@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cuops.core.plans import Chain, Piece, Piecewise, Plan, Repeat, Take
 from cuops.resample.primitives import Corners, Gather, TapPairs
+from cuops.resample.reductions import OverSpans, Vote, WeightedMean
 from cuops.resample.spans import Spans, entries, from_entries, unchecked_spans
 
 Positions = NDArray[np.intp]  # along one axis, ascending
@@ -32,11 +33,11 @@ def touched(plan: Plan, axis: int, length: int, outputs: Positions) -> Positions
     if isinstance(plan, Piecewise):
         reads = [_touched_by_piece(piece, axis, length, outputs) for piece in plan.pieces]
         return _distinct(np.concatenate(reads))
-    assert isinstance(plan, Gather | Take | Repeat | Corners)
+    assert isinstance(plan, Gather | OverSpans | Take | Repeat | Corners)
     if axis not in plan.axes:
         return outputs
     index = plan.axes.index(axis)
-    if isinstance(plan, Gather):
+    if isinstance(plan, Gather | OverSpans):
         return _distinct(_entries(plan.spans[index], outputs)[1])
     if isinstance(plan, Take):
         inputs = plan.tables[index][outputs]
@@ -66,13 +67,15 @@ class Cut:
             return self._chain(plan)
         if isinstance(plan, Piecewise):
             return Piecewise(tuple(filter(None, map(self._piece, plan.pieces))))
-        assert isinstance(plan, Gather | Take | Repeat | Corners)
+        assert isinstance(plan, Gather | OverSpans | Take | Repeat | Corners)
         if self._axis not in plan.axes:
             assert len(self._outputs) == len(self._inputs)
             return plan
         index = plan.axes.index(self._axis)
-        if isinstance(plan, Gather):
-            return Gather(plan.axes, self._one(plan.spans, index, self._spans), plan.arithmetic)
+        if isinstance(plan, Vote) and plan.nearest:
+            plan = replace(plan, nearest=self._one(plan.nearest, index, self._table))
+        if isinstance(plan, Gather | OverSpans):
+            return _with_spans(plan, self._one(plan.spans, index, self._spans))
         if isinstance(plan, Take):
             return Take(plan.axes, self._one(plan.tables, index, self._table))
         if isinstance(plan, Repeat):
@@ -158,16 +161,18 @@ def narrowed(plan: Plan, axis: int) -> tuple[Plan, slice]:
     if isinstance(plan, Chain):
         first, inputs = narrowed(plan.first, axis)
         return replace(plan, first=first), inputs
-    if not isinstance(plan, Gather | Take | Corners) or axis not in plan.axes:
+    if not isinstance(plan, Gather | OverSpans | Take | Corners) or axis not in plan.axes:
         return plan, slice(0, None)
     index = plan.axes.index(axis)
 
     def put(tables: tuple[Table, ...], table: Table) -> tuple[Table, ...]:
         return (*tables[:index], table, *tables[index + 1 :])
 
-    if isinstance(plan, Gather):
+    if isinstance(plan, Gather | OverSpans):
         spans, inputs = cut_spans(plan.spans[index])
-        return Gather(plan.axes, put(plan.spans, spans), plan.arithmetic), inputs
+        if isinstance(plan, Vote) and plan.nearest:
+            plan = replace(plan, nearest=put(plan.nearest, plan.nearest[index] - inputs.start))
+        return _with_spans(plan, put(plan.spans, spans)), inputs
     if isinstance(plan, Take):
         table = plan.tables[index]
         last = int(table.max(initial=0))
@@ -178,6 +183,12 @@ def narrowed(plan: Plan, axis: int) -> tuple[Plan, slice]:
     pairs = pairs._replace(low=pairs.low - low, high=pairs.high - low)
     rows, columns = put((plan.rows, plan.columns), pairs)
     return replace(plan, rows=rows, columns=columns), slice(low, last + 1)
+
+
+def _with_spans(plan: Gather | OverSpans, spans: tuple[Spans, ...]) -> Plan:
+    if isinstance(plan, WeightedMean):
+        return replace(plan, gather=replace(plan.gather, spans=spans))
+    return replace(plan, spans=spans)
 
 
 def _touched_by_piece(piece: Piece, axis: int, length: int, outputs: Positions) -> Positions:

@@ -1,6 +1,7 @@
 """Resample a Pillow image as the picture that it shows: by its alpha, and with signed chroma.
 
-Pillow images are on the host, so each is recoded before the ordinary run, and decoded after it.
+Alpha is a setting of the request. Pillow images are on the host, so chroma and transparent colours
+are recoded before the ordinary run, and decoded after it.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from cuops.core.arguments import items_of
 from cuops.core.arrays import Array, is_image
 from cuops.core.dispatch import allocate, checked_out, run, stored
 from cuops.core.dtypes import narrow, sum_dtype
+from cuops.resample.aggregate import LARGEST_COLOUR, Aggregate, only_copies
 from cuops.resample.arguments import checked_gap, resize_rule
 from cuops.resample.conventions.pillow_reducing import Reduced
 from cuops.resample.plan import GivenSpans, Resample
@@ -25,7 +27,6 @@ Pixels = NDArray[Any]  # with the channels last
 Resampler = Callable[[Pixels, str], Pixels]
 
 _CHROMA_ZERO = np.array([0, 128, 128], np.uint8)
-_LARGEST_COLOUR = float(np.finfo(np.float16).max)
 
 
 def is_pillows(like: object) -> bool:
@@ -40,21 +41,38 @@ def image_sampling(given: Any, like: Any, method: Any, antialias: Any) -> tuple[
     return method, antialias
 
 
-def image_gap(given: Any, like: Any, reducing_gap: Any) -> Any:
+def image_gap(given: Any, like: Any, reducing_gap: Any, alpha: bool | None = None) -> Any:
     """`reducing_gap`, which Pillow 12 ignores for an image with alpha."""
     if reducing_gap is None or not (is_pillows(like) and like.endswith("12")):
         return reducing_gap
     gap = checked_gap(reducing_gap)
     has_alpha = any(is_image(item) and item.mode in ("LA", "RGBA") for item in items_of(given))
-    return None if has_alpha else gap
+    return None if (has_alpha if alpha is None else alpha) else gap
+
+
+def image_alpha(given: Any, like: Any, alpha: bool | None) -> bool | None:
+    """`alpha`, or None where it asks for what `run_shown` does by itself."""
+    images = list(filter(is_image, items_of(given))) if alpha else []
+    for image in images:
+        if image.mode not in ("LA", "RGBA"):
+            raise ValueError(
+                f"alpha=True needs a Pillow image of mode LA or RGBA, got {image.mode}; convert it"
+            )
+    return None if images and (like is None or is_pillows(like)) else alpha
 
 
 def run_shown(
-    request: Resample, given: Any, x: Array, out: Array | None, like: str | None = None
+    request: Resample,
+    given: Any,
+    x: Array,
+    out: Array | None,
+    like: str | None = None,
+    alpha: bool | None = None,
 ) -> Array:
     """`run`, where `x` is the array that `as_array` made of the argument `given`."""
     items, in_bytes = items_of(given), is_pillows(like)
-    if not (any(map(is_image, items)) and (like is None or in_bytes)):
+    is_plain = not isinstance(request, Aggregate) and (like is None or in_bytes)
+    if not (is_plain and any(map(is_image, items))):
         return run(request, x, out=out)
     mode = _one_mode(items)
     grey = np.ndim(items[0]) == 2 if mode is None else len(items[0].getbands()) == 1
@@ -68,8 +86,8 @@ def run_shown(
     elif mode == "LAB":
         recodes = True
     else:
-        copies = request.rule.picks or (in_bytes and request.source == request.target)
-        recodes = (keyed or mode in ("LA", "RGBA")) and not copies
+        has_alpha = alpha is not False and (keyed or mode in ("LA", "RGBA"))
+        recodes = has_alpha and not only_copies(request)
     if not recodes:
         return run(request, x, out=out)
     stays_opaque = not isinstance(request.rule, Reduced) or request.rule.keeps_opaque
@@ -87,16 +105,23 @@ def run_shown(
         return np.asarray(run(replace(request, result=result), coded))
 
     sums = sum_dtype(x.dtype.name, dtype_name)
-    values = shown(resample, pixels, mode, in_bytes, sums)
-    if keyed:  # the result has no alpha, so what stays transparent keeps its key
-        values = np.where(values[..., -1:] > 0, values[..., :-1], hidden).reshape(shape)
-    if mode == "LAB" and dtype_name.startswith("u"):
-        values = to_bytes(values, mode) % 256
-    with np.errstate(all="ignore"):
-        narrow(values, stored(out, dtype_name), dtype_name)
+    if mode == "LAB":
+        values = shown(resample, pixels, mode, in_bytes, sums)
+        _store(to_bytes(values, mode) % 256 if dtype_name[0] == "u" else values, out, dtype_name)
+    elif keyed:  # the result has no alpha, so what stays transparent keeps its key
+        values = run(Aggregate.of(replace(request, result=sums), alpha=True), pixels)
+        values = np.where(values[..., -1:] > 0, values[..., :-1], hidden)
+        _store(values.reshape(shape), out, dtype_name)
+    else:
+        run(Aggregate.of(request, alpha=True), x, out=out)
     if opaque.any() and min(request.axes) >= opaque.ndim:  # each keeps the bits that it has alone
         out[opaque] = run(request, x)[opaque]
     return out
+
+
+@np.errstate(all="ignore")
+def _store(values: Pixels, out: Array, dtype_name: str) -> None:
+    narrow(values, stored(out, dtype_name), dtype_name)
 
 
 @np.errstate(all="ignore")
@@ -121,7 +146,7 @@ def shown(
         colours[...] = np.where(alpha > 0, np.minimum(255 * colours // alpha, 255), colours)
     else:
         # Negative weights can leave next to no alpha, and so a quotient of any size.
-        limit = _LARGEST_COLOUR if pixels.itemsize == 1 else np.inf
+        limit = LARGEST_COLOUR if pixels.itemsize == 1 else np.inf
         colours[...] = np.where(alpha > 0, colours / alpha, 0).clip(-limit, limit)
     return values
 

@@ -240,8 +240,15 @@ def spans_plan(
         tables = [table for table in map(picked_inputs, spans) if table is not None]
         if len(tables) == len(spans):
             return Take(axes, tuple(tables))
+    return Gather(*changing_axes(axes, spans), arithmetic)
+
+
+def changing_axes(
+    axes: tuple[int, ...], spans: tuple[Spans, ...]
+) -> tuple[tuple[int, ...], tuple[Spans, ...]]:
+    """Those whose spans are not the identity, with their spans. At least one stays."""
     changing = [index for index, axis in enumerate(spans) if not _is_identity(axis)] or [0]
-    return Gather(tuple(axes[i] for i in changing), tuple(spans[i] for i in changing), arithmetic)
+    return tuple(axes[i] for i in changing), tuple(spans[i] for i in changing)
 
 
 def _is_identity(spans: Spans) -> bool:

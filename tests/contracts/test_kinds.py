@@ -90,6 +90,9 @@ REFUSED = {
 def test_other_kinds_are_refused_with_advice(op, kind):
     convert, message = REFUSED[kind]
     x, *others = op.inputs()
+    if kind == "masked" and op.takes("nodata"):
+        assert np.ma.isMaskedArray(op(convert(x)))
+        return
     with pytest.raises(TypeError, match=message):
         op(convert(x), *others)
 

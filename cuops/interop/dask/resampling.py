@@ -22,6 +22,8 @@ from cuops.resample.spans import identity_spans
 
 
 def resampled(request: Request, x: Array, forced: str) -> Array:
+    if joined := request.joined_axes(x.ndim):
+        x = x.rechunk(dict.fromkeys(joined, -1))
     ((shape, result),) = request.results(x.shape)
     plan = request.whole_plan(x.shape, dtype_name_of("x", x)) if math.prod(shape) else None
     name = task_name("resample", request, x.name, forced)

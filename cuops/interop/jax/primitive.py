@@ -57,6 +57,7 @@ def _jvp(
     tangents = call.split(tangents)[0]
     if all(map(_is_zero, tangents)) or not jnp.issubdtype(results[0].dtype, jnp.inexact):
         return results, zeros
+    call.request.check_differentiable()  # now, or the error would come from inside a callback
     indices = call.split(inputs)[1] or call.split(results)[1]
     moved = bind(
         call.derivative(call.split(inputs)[0]), *map(ad.instantiate_zeros, tangents), *indices

@@ -1,7 +1,20 @@
 """The NumPy kernels: the reference for every op, which take every plan."""
 
 from cuops.core import host
-from cuops.kernels.numpy import clip, corners, gather, patches, pooling, preprocess, scatter, take
+from cuops.kernels.numpy import (
+    block_mean,
+    clip,
+    corners,
+    extreme,
+    gather,
+    patches,
+    pooling,
+    preprocess,
+    scatter,
+    take,
+    vote,
+    weighted_mean,
+)
 
 DEVICE = host
 KERNELS = {
@@ -18,4 +31,8 @@ KERNELS = {
     "unscatter": scatter.unscatter,
     "take": take.take,
     "repeat": take.repeat,
+    "vote": vote.vote,
+    "extreme": extreme.extreme,
+    "weighted_mean": weighted_mean.weighted_mean,
+    "block_mean": block_mean.block_mean,
 }

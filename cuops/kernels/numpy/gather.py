@@ -27,7 +27,7 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
         bands = {axis: bands[axis] for axis in tiles.pass_order(growths)}
     *earlier, last = bands
     between = target.dtype_name if stored else sums
-    extents = _extents(bands, target.shape, STORAGE[between].itemsize)
+    extents = tile_extents(bands, target.shape, STORAGE[between].itemsize)
     slack = plan.slack(sums) if plan.needs_headroom(source.dtype_name) else None
 
     def add(parts: dict[int, Band], x: HostArray, out: HostArray, result: str) -> HostArray:
@@ -35,13 +35,13 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
         for axis in earlier:
             shape = with_sizes(x.shape, [axis], [parts[axis].output_size])
             middle = np.empty(shape, STORAGE[between])
-            _pass(parts[axis], axis, arithmetic, x, dtype_name, middle, between)
+            add_along(parts[axis], axis, arithmetic, x, dtype_name, middle, between)
             x, dtype_name = middle, between
-        _pass(parts[last], last, arithmetic, x, dtype_name, out, result)
+        add_along(parts[last], last, arithmetic, x, dtype_name, out, result)
         return out
 
     def fill(tile: Tile, x: HostArray, out: HostArray) -> None:
-        reach = {axis: _reach(band.starts[tile[axis]], band.taps) for axis, band in bands.items()}
+        reach = {axis: reach_of(band.starts[tile[axis]], band.taps) for axis, band in bands.items()}
         parts = {a: bands[a].part(tile[a], some.start, some.stop) for a, some in reach.items()}
         x, out = x[replaced(tile, reach)], out[tile]
         if slack is None:
@@ -64,11 +64,11 @@ def gather(plan: Gather, source: Layout, target: Layout) -> Program:
     return Program(run, sum(b.weights.nbytes + 3 * b.starts.nbytes for b in bands.values()))
 
 
-def _reach(starts: HostArray, taps: int) -> slice:
+def reach_of(starts: HostArray, taps: int) -> slice:
     return slice(int(starts.min()), int(starts.max()) + taps)
 
 
-def _extents(bands: dict[int, Band], shape: Shape, itemsize: int) -> Shape:
+def tile_extents(bands: dict[int, Band], shape: Shape, itemsize: int) -> Shape:
     """The shape of a tile: halved, outer axes first, until the results of its passes fit."""
 
     def held_bytes(extents: Shape) -> int:
@@ -89,7 +89,7 @@ def _extents(bands: dict[int, Band], shape: Shape, itemsize: int) -> Shape:
     return shape
 
 
-def _pass(
+def add_along(
     band: Band,
     axis: int,
     arithmetic: Arithmetic,
@@ -125,7 +125,7 @@ def _pass(
 
 def _inputs(x: HostArray, dtype_name: str, starts: HostArray, taps: int, sums: str) -> HostArray:
     """A copy of each span along the first axis of `x`, as ``[output, tap, line]`` of `sums`."""
-    reach = _reach(starts, taps)
+    reach = reach_of(starts, taps)
     x = x[reach]
     if len(x) <= len(starts) * taps:  # spans share inputs, which are then converted only once
         x, dtype_name = widen(x, dtype_name, sums), sums

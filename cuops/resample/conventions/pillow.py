@@ -28,7 +28,7 @@ Edges: TypeAlias = tuple[float, float]  # of a box along one axis
 
 _INTEGERS = ("uint8", "uint16", "int32")
 _WIDE = ("uint16", "int32", "float32")  # modes I;16, I and F, which are summed in float64
-_WEIGHT_BITS = 22
+WEIGHT_BITS = 22
 
 
 def _hamming(x: Floats) -> Floats:
@@ -117,7 +117,7 @@ def _spans_in(
     size: int, outputs: range, method: str, step: float, start: float, dtype_name: str
 ) -> Spans:
     spans = filter_spans(size, outputs, method, step, start, residues=dtype_name in _WIDE)
-    return fixed_point(spans, _WEIGHT_BITS) if dtype_name == "uint8" else spans
+    return fixed_point(spans, WEIGHT_BITS) if dtype_name == "uint8" else spans
 
 
 _whole_spans_in = per_axis(_spans_in)  # a box or a crop hardly ever comes again
@@ -211,7 +211,7 @@ class Resize(Rule):
         arithmetic = Arithmetic(
             ties_away=dtype_name in _INTEGERS,
             ordered=dtype_name in _WIDE,
-            weight_bits=_WEIGHT_BITS * (dtype_name == "uint8"),
+            weight_bits=WEIGHT_BITS * (dtype_name == "uint8"),
             stored_passes=axes if self.height_first(source, target) else axes[::-1],
         )
         plan = spans_plan(axes, spans, dtype_name, result, arithmetic)
