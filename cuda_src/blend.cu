@@ -13,8 +13,6 @@
 // Both then stay in L1, and only the patches cross the bus.
 #include "fold_terms.cuh"
 
-template <class Sum> INLINE Sum reciprocal(Sum total) { return total > 0 ? 1 / total : Sum(0); }
-
 template <int VEC, class Sum>
 INLINE void add_weights(Pack<Sum, VEC>& total, const Sum* weights, Terms terms, i64 step) {
 #pragma unroll 1
@@ -100,12 +98,6 @@ template <class Sum, int VEC, int ROWS> struct Blend<Sum, VEC, ROWS, false> {
         return word;
     }
 };
-
-// The first terms of a small value's sum may be subnormal. Keeping them takes no more instructions.
-template <class In, class Sum> INLINE Sum add_term(Sum sum, Sum weight, Sum value) {
-    if constexpr (is_float<In> && same_type<Sum, float>) return weight != 0 ? __fmaf_ieee_rn(weight, value, sum) : sum;
-    else return add_tap<In>(sum, weight, value);
-}
 
 template <class In, class Sum, int VEC, int ROWS, class Weights>
 INLINE void add_weighted_terms(const In* source, const Share& share, const FoldShape& shape,

@@ -72,6 +72,14 @@ template <int ROWS> INLINE RowTerms most_terms(const RowTerms* row) {
     return most;
 }
 
+template <class Sum> INLINE Sum reciprocal(Sum total) { return total > 0 ? 1 / total : Sum(0); }
+
+// The first terms of a small value's sum may be subnormal. Keeping them takes no more instructions.
+template <class In, class Sum> INLINE Sum add_term(Sum sum, Sum weight, Sum value) {
+    if constexpr (is_float<In> && same_type<Sum, float>) return weight != 0 ? __fmaf_ieee_rn(weight, value, sum) : sum;
+    else return add_tap<In>(sum, weight, value);
+}
+
 // Stores the first `count` sums: as one word where the row's start allows, else one by one.
 template <class Out, class Sum, int VEC>
 INLINE void store_sums(Out* at, int count, const Pack<Sum, VEC>& sums, const Headroom& headroom) {

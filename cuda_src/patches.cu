@@ -8,6 +8,8 @@
 //
 // extract_words serves any geometry. A thread works out where each of its words comes from, which is
 // cheap beside moving 8 or 16 bytes. Index is u32 if every count is under 2^31, else u64.
+//
+// Each kernel has a twin for an uneven grid, which takes window g from a table, as `places[g] * stride`.
 #include "long_divisor.cuh"
 #include "patches.cuh"
 
@@ -17,6 +19,7 @@ constexpr int RUN_BYTES = 16;
 struct WordAxis {
     LongDivisor grid, taps;
     i64 size, stride, dilation, before, image_step;
+    i64 table;  // where its places begin, or -1 if its windows are evenly spaced
 };
 
 struct WordShape {
@@ -34,15 +37,17 @@ template <class Index> struct Origin {
     bool has_row;  // or else the whole row is the fill
 };
 
-template <bool REPEATS, class Index> INLINE Origin<Index> origin_of(Index patch, const WordShape& shape) {
+template <bool REPEATS, bool UNEVEN, class Index>
+INLINE Origin<Index> origin_of(Index patch, const WordShape& shape, const int* places) {
     Index tap = peel(patch, shape.patch_words);
     Origin<Index> origin = {0, 0, true};
 #pragma unroll
     for (int a = 0; a < PATCH_AXES; ++a) {
         if (a == shape.axes) break;
         const WordAxis& axis = shape.axis[a];
-        const Index padded = peel(patch, axis.grid) * Index(axis.stride) +
-                             peel(tap, axis.taps) * Index(axis.dilation);
+        Index window = peel(patch, axis.grid);
+        if (UNEVEN && axis.table >= 0) window = places[Index(axis.table) + window];
+        const Index padded = window * Index(axis.stride) + peel(tap, axis.taps) * Index(axis.dilation);
         if (a == 0) {
             origin.padded = padded;
             continue;
@@ -67,9 +72,8 @@ INLINE T word_in_row(const T* row, Index padded, const WordShape& shape) {
     else return word_of<sizeof(T)>(shape.fill);
 }
 
-template <int BYTES, class Index, bool REPEATS>
-__global__ void __launch_bounds__(PATCH_THREADS)
-extract_words(const void* __restrict__ source, void* __restrict__ target, const WordShape shape) {
+template <int BYTES, class Index, bool REPEATS, bool UNEVEN>
+INLINE void move_words(const void* source, void* target, const WordShape& shape, const int* places) {
     const Index first = Index(blockIdx.x) * (PATCH_THREADS * WORDS_PER_THREAD) + threadIdx.x;
     Word<BYTES> words[WORDS_PER_THREAD];
     u32 outside = 0;  // a bit for each word that is left for last
@@ -77,7 +81,7 @@ extract_words(const void* __restrict__ source, void* __restrict__ target, const 
 #pragma unroll
     for (int i = 0; i < WORDS_PER_THREAD; ++i) {
         const Index to = first + i * PATCH_THREADS;
-        const Origin<Index> origin = origin_of<false>(to, shape);
+        const Origin<Index> origin = origin_of<false, UNEVEN>(to, shape, places);
         const Index column = origin.padded - Index(shape.axis[0].before), from = origin.row + column;
         const bool inside = (to < Index(shape.words)) & origin.has_row & (column < Index(shape.axis[0].size));
         words[i] = word_of<BYTES>(shape.fill);
@@ -93,19 +97,31 @@ extract_words(const void* __restrict__ source, void* __restrict__ target, const 
 #pragma unroll 1
     for (Index to = first; outside && to < Index(shape.words); to += PATCH_THREADS, outside >>= 1) {
         if (!(outside & 1)) continue;
-        const Origin<Index> origin = origin_of<true>(to, shape);
+        const Origin<Index> origin = origin_of<true, UNEVEN>(to, shape, places);
         const auto* row = static_cast<const Word<BYTES>*>(source) + origin.row;
         __stwb(static_cast<Word<BYTES>*>(target) + to, word_in_row<true>(row, origin.padded, shape));
     }
 }
 
+template <int BYTES, class Index, bool REPEATS>
+__global__ void __launch_bounds__(PATCH_THREADS)
+extract_words(const void* __restrict__ source, void* __restrict__ target, const WordShape shape) {
+    move_words<BYTES, Index, REPEATS, false>(source, target, shape, nullptr);
+}
+
+template <int BYTES, class Index, bool REPEATS>
+__global__ void __launch_bounds__(PATCH_THREADS)
+extract_uneven_words(const void* __restrict__ source, void* __restrict__ target, const WordShape shape,
+                     const int* __restrict__ places) {
+    move_words<BYTES, Index, REPEATS, true>(source, target, shape, places);
+}
+
 // For words of up to 4 bytes, as an image of odd width has, in patch rows of whole runs of RUN_BYTES.
 // A thread works out one origin for each run, and joins the aligned 4-byte words that hold it.
 // The host guarantees that the target is aligned to a run, and that every count is under 2^31.
-template <int BYTES, bool REPEATS>
-__global__ void __launch_bounds__(PATCH_THREADS, 1)
-extract_runs(const void* __restrict__ source, void* __restrict__ target, const WordShape shape,
-             const u32 source_words) {
+template <int BYTES, bool REPEATS, bool UNEVEN>
+INLINE void move_runs(const void* source, void* target, const WordShape& shape, u32 source_words,
+                      const int* places) {
     using T = Word<BYTES>;
     constexpr u32 RUN = RUN_BYTES / BYTES, PARTS = RUN_BYTES / 4;
     const u32 first = (blockIdx.x * (PATCH_THREADS * WORDS_PER_THREAD) + threadIdx.x) * RUN;
@@ -117,7 +133,7 @@ extract_runs(const void* __restrict__ source, void* __restrict__ target, const W
 #pragma unroll
     for (int i = 0; i < WORDS_PER_THREAD; ++i) {
         const u32 to = first + i * PATCH_THREADS * RUN;
-        const Origin<u32> origin = origins[i] = origin_of<REPEATS>(to, shape);
+        const Origin<u32> origin = origins[i] = origin_of<REPEATS, UNEVEN>(to, shape, places);
         const u32 column = origin.padded - u32(shape.axis[0].before), from = origin.row + column;
         // The aligned words reach past a run, which they must not do at the ends of the array.
         const bool inside = (to < u32(shape.words)) & origin.has_row & (column < size) &
@@ -148,4 +164,18 @@ extract_runs(const void* __restrict__ source, void* __restrict__ target, const W
         for (u32 k = 0; k < RUN; ++k)
             out[k] = word_in_row<REPEATS>(image + origins[i].row, origins[i].padded + k, shape);
     }
+}
+
+template <int BYTES, bool REPEATS>
+__global__ void __launch_bounds__(PATCH_THREADS, 1)
+extract_runs(const void* __restrict__ source, void* __restrict__ target, const WordShape shape,
+             const u32 source_words) {
+    move_runs<BYTES, REPEATS, false>(source, target, shape, source_words, nullptr);
+}
+
+template <int BYTES, bool REPEATS>
+__global__ void __launch_bounds__(PATCH_THREADS, 1)
+extract_uneven_runs(const void* __restrict__ source, void* __restrict__ target, const WordShape shape,
+                    const u32 source_words, const int* __restrict__ places) {
+    move_runs<BYTES, REPEATS, true>(source, target, shape, source_words, places);
 }

@@ -209,6 +209,28 @@ PATHS = (
         reduce="mean",
     ),
     _path(
+        "extract_patches, flush",
+        cuops.extract_patches,
+        lambda x: (x, 16),
+        stride=11,
+        padding="flush",
+    ),
+    _path(
+        "extract_patches, spread",
+        cuops.extract_patches,
+        lambda x: (x, 5),
+        stride=2.5,
+        padding="spread",
+    ),
+    _path(
+        "fold_patches, flush",
+        cuops.fold_patches,
+        lambda x: (x.reshape(2, 12, 22, 3, 2, 3), (24, 43)),
+        ROUNDING,
+        stride=2,
+        padding="flush",
+    ),
+    _path(
         "fold_patches, side by side",
         cuops.fold_patches,
         lambda x: (x.reshape(2, 12, 22, 3, 2, 3), (36, 44)),

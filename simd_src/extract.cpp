@@ -6,8 +6,9 @@
 // windows, whose patches are adjacent in the output.
 //
 // The windows whose taps along x are all inside move a row of taps at a time, as runs. Only those
-// at the borders look at single taps, and the padding is never built.
-#include "sliding.h"
+// at the borders look at single taps, and the padding is never built. An uneven grid is taken
+// as its runs of evenly spaced windows.
+#include "starts.h"
 
 namespace sliding {
 namespace {
@@ -30,6 +31,7 @@ struct Extract {
 
     const Geometry geometry;
     const Tiling tiling;
+    const Starts starts[3];
     const Item item;
     const Edge edge;
     const Table<char> fill;
@@ -44,6 +46,7 @@ struct Extract {
     explicit Extract(Call& call)
         : geometry(call.job.read<Geometry>()),
           tiling(call.job.read<Tiling>()),
+          starts{Starts(call.job), Starts(call.job), Starts(call.job)},
           item(call.job.read<Item>()),
           edge(call.job.read<Edge>()),
           fill(call.job.table<char>()),
@@ -60,8 +63,7 @@ struct Extract {
     }
 
     // Some rows of taps of the window x, which reaches into the padding.
-    void copy_border(char* to, i64 offset, i64 x, Loop rows) const {
-        const Window& along = geometry[X];
+    void copy_border(const Window& along, char* to, i64 offset, i64 x, Loop rows) const {
         const Range inside = along.taps_inside(x);
         const auto outside = [&](Range taps) {
             if (edge == Edge::constant)
@@ -79,15 +81,15 @@ struct Extract {
     }
 
     // Some rows of taps of some windows. `to` is in the first window of all.
-    void copy_rows(char* to, i64 offset, Range windows, Range whole, Loop rows) const {
-        const Window& along = geometry[X];
+    void copy_rows(const Window& along, char* to, i64 offset, Range windows, Range whole,
+                   Loop rows) const {
         const Loop taps{along.taps, pixel, along.dilation * image.strides[X]};
         const Loop across{whole.size(), patch, along.stride * image.strides[X]};
         const bool runs = image.packed && (taps.count == 1 || taps.from == pixel);
         for (i64 x = windows.start; x < whole.start; x++)
-            copy_border(to + x * patch, offset, x, rows);
+            copy_border(along, to + x * patch, offset, x, rows);
         for (i64 x = whole.stop; x < windows.stop; x++)
-            copy_border(to + x * patch, offset, x, rows);
+            copy_border(along, to + x * patch, offset, x, rows);
         if (!whole.size()) return;
         to += whole.start * patch, offset += along.position(whole.start, 0) * image.strides[X];
         // Writing in order is faster, unless that makes the inner loop short.
@@ -98,15 +100,19 @@ struct Extract {
             image.read(to + i * outer.to, offset + i * outer.from, channels, inner, taps);
     }
 
-    void copy_tile(const Tile& tile) const {
-        const Window &depth = geometry[Z], &height = geometry[Y], &along = geometry[X];
-        const Range windows = tile[X], inner = along.windows_inside({0, along.taps});
+    // The `windows` along x of a tile, which are evenly spaced.
+    void copy_run(const Tile& tile, Range windows) const {
+        const Window along = starts[X].through(geometry[X], windows.start);
+        Window depth = geometry[Z], height = geometry[Y];
+        const Range inner = along.windows_inside({0, along.taps});
         const i64 first = clamp(inner.start, windows.start, windows.stop);
         const Range whole{first, clamp(inner.stop, first, windows.stop)};
         const Loop all{windows.size(), patch};
         const i64 origin = image.images.offset(tile.image);
         for (i64 z = tile[Z].start; z < tile[Z].stop; z++) {
+            if (starts[Z].size) depth = starts[Z].through(depth, z);
             for (i64 y = tile[Y].start; y < tile[Y].stop; y++) {
+                if (starts[Y].size) height = starts[Y].through(height, y);
                 const Range inside = height.taps_inside(y);
                 char* to =
                     out + ((tile.image * depth.grid + z) * height.grid + y) * along.grid * patch;
@@ -118,13 +124,20 @@ struct Extract {
                         if (at_z < 0 || at_y < 0)
                             pad(to + windows.start * patch + ty * row, count * row, all);
                         else
-                            copy_rows(to + ty * row,
+                            copy_rows(along, to + ty * row,
                                       origin + at_z * image.strides[Z] + at_y * image.strides[Y],
                                       windows, whole,
                                       {count, row, height.dilation * image.strides[Y]});
                     }
                 }
             }
+        }
+    }
+
+    void copy_tile(const Tile& tile) const {
+        for (Range left = tile[X]; left.size();) {
+            const Range run = starts[X].last_run(geometry[X], left);
+            copy_run(tile, run), left.stop = run.start;
         }
     }
 };

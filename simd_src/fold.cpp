@@ -9,9 +9,10 @@
 // The sums of one row stay in the nearest cache and are written once. Long rows of a patch are
 // added from where they lie. Short ones are first copied side by side into a layer, which holds
 // `taps_on` taps of every window and so no position twice, and whole vectors of that are added.
+// A row of an uneven grid is added as its runs of evenly spaced windows.
 #include "conversions.h"
 #include "headroom.h"
-#include "sliding.h"
+#include "starts.h"
 
 namespace sliding {
 namespace {
@@ -32,9 +33,17 @@ template <class F> INLINE void for_parts(const Window& along, Range some, F f) {
 
 // The windows that read one position, the last first, so that their taps ascend.
 struct Terms {
+    const Window& along;
+    const Starts& starts;
+    const i64 position;
     i64 window = -1, tap = 0;
 
-    Terms(const Window& along, i64 position) {
+    Terms(const Window& along, const Starts& starts, i64 position)
+        : along(along), starts(starts), position(position) {
+        if (starts.size) {
+            window = starts.under(position + 1), step_back(window, tap);
+            return;
+        }
         // The taps that can read a position repeat with the period `taps_on`.
         const i64 distance = position + along.before;
         const Range near = along.windows_touching({position, position + 1}, {0, along.taps});
@@ -46,10 +55,20 @@ struct Terms {
         }
     }
 
-    template <class F> INLINE void each(const Window& along, F f) const {
-        for (i64 w = window, t = tap; w >= 0 && t < along.taps;
-             w -= along.windows_back, t += along.taps_on)
-            f(w, t);
+    INLINE void step_back(i64& w, i64& t) const {
+        if (!starts.size) {
+            w -= along.windows_back, t += along.taps_on;
+            return;
+        }
+        while (--w >= 0) {
+            const i64 reach = position - starts[w];
+            t = along.dilation > 1 ? reach / along.dilation : reach;
+            if (t >= along.taps || t * along.dilation == reach) return;
+        }
+    }
+
+    template <class F> INLINE void each(F f) const {
+        for (i64 w = window, t = tap; w >= 0 && t < along.taps; step_back(w, t)) f(w, t);
     }
 };
 
@@ -57,33 +76,49 @@ struct Terms {
 struct Fold {
     const Geometry geometry;
     const Tiling tiling;
+    const Starts starts[3];
     const Item item;
     const Input patches;
     char* const out;
 
     Tile tile = {};
-    Window along = {};  // the windows that touch the tile along x, over its positions
+    Range touching = {};  // the windows that touch the tile along x
+    Window along = {};    // those, or one run of them, over the tile's positions
     i64 origin = 0, channels = 0;
 
     explicit Fold(Call& call)
         : geometry(call.job.read<Geometry>()),
           tiling(call.job.read<Tiling>()),
+          starts{Starts(call.job), Starts(call.job), Starts(call.job)},
           item(call.job.read<Item>()),
           patches(call.arrays.next(), item, geometry, true),
           out(call.arrays.next().data) {}
 
     void start(const Tile& next) {
-        const Range windows = geometry[X].windows_touching(next[X], {0, geometry[X].taps});
+        touching = starts[X].windows_touching(geometry[X], next[X]);
         tile = next, channels = tile[C].size();
-        along = geometry[X].cropped(windows, tile[X]);
-        origin = patches.offset(tile.image, 0, 0, windows.start);
+        along = geometry[X].cropped(touching, tile[X]);
+        origin = patches.offset(tile.image, 0, 0, touching.start);
+    }
+
+    Terms terms(int axis, i64 position) const { return {geometry[axis], starts[axis], position}; }
+
+    // Makes `along` each run in turn, the last first, and calls f(its offset in a row of patches).
+    template <bool MAY_BE_UNEVEN = true, class F> INLINE void for_runs(F f) {
+        if (!MAY_BE_UNEVEN) return f(0);
+        for (Range left = touching; left.size();) {
+            const Range run = starts[X].last_run(geometry[X], left);
+            if (starts[X].size)
+                along = starts[X].through(geometry[X], run.start).cropped(run, tile[X]);
+            f((run.start - touching.start) * patches.strides[X]), left.stop = run.start;
+        }
     }
 
     // Calls f(offset, tap along z, tap along y) for each row of patches on the row (z, y).
     template <class F> INLINE void for_terms(i64 z, i64 y, F f) const {
-        const Terms lines(geometry[Y], y);
-        Terms(geometry[Z], z).each(geometry[Z], [&](i64 wz, i64 tz) INLINE_LAMBDA {
-            lines.each(geometry[Y], [&](i64 wy, i64 ty) INLINE_LAMBDA {
+        const Terms lines = terms(Y, y);
+        terms(Z, z).each([&](i64 wz, i64 tz) INLINE_LAMBDA {
+            lines.each([&](i64 wy, i64 ty) INLINE_LAMBDA {
                 f(origin + wz * patches.strides[Z] + tz * patches.tap_strides[Z] +
                       wy * patches.strides[Y] + ty * patches.tap_strides[Y],
                   tz, ty);
@@ -151,6 +186,7 @@ template <class Sum, class T, bool WEIGHTED> void add_windows(Sum* sums, const c
 template <class Sum> struct Adder : Fold {
     static constexpr Dtype SUMS = same_type<Sum, float> ? Dtype::float32 : Dtype::float64;
     static constexpr i64 LONG_STRIDE = 16, LONG_ROW = 64;  // elements worth adding in place
+    static constexpr i64 SHORT_RUN = 16;  // windows of an uneven grid that do not repay layers
 
     const Dtype dtype, result;
     const double slack;
@@ -216,8 +252,9 @@ template <class Sum> struct Adder : Fold {
     }
 
     bool long_runs() const {
-        return along.dilation == 1 && (min(along.taps, along.stride) * channels >= LONG_STRIDE ||
-                                       along.taps * channels >= LONG_ROW);
+        return along.dilation == 1 &&
+               (min(along.taps, along.stride) * channels >= LONG_STRIDE ||
+                along.taps * channels >= LONG_ROW || (starts[X].size && along.grid < SHORT_RUN));
     }
 
     // Calls f(taps, positions, one window over those) for each layer, with its weights in place.
@@ -259,29 +296,38 @@ template <class Sum> struct Adder : Fold {
 
     // With `shares`, each weight is first divided by what its position receives. With `scaled`,
     // it leaves headroom.
-    __attribute__((noinline)) void add_terms(i64 z, i64 y, bool shares, bool scaled = false) {
+    void add_terms(i64 z, i64 y, bool shares, bool scaled = false) {
+        starts[X].size ? add_runs<true>(z, y, shares, scaled)
+                       : add_runs<false>(z, y, shares, scaled);
+    }
+
+    template <bool UNEVEN>
+    __attribute__((noinline)) void add_runs(i64 z, i64 y, bool shares, bool scaled) {
         const i64 pitch = channels * item.bytes;
-        const bool in_place = !shares && !scaled && long_runs() && patches.packed &&
+        const bool in_place = !shares && !scaled && (UNEVEN || long_runs()) && patches.packed &&
                               (along.taps == 1 || patches.tap_strides[X] == pitch);
         __builtin_memset(sums, 0, lanes() * sizeof(Sum));
         if (!along.grid) return;
         if (!in_place) look_ahead(y);
-        for_terms(z, y, [&](i64 offset, i64 tz, i64 ty) {
+        for_terms(z, y, [&](i64 row, i64 tz, i64 ty) {
             if (weighted) find_weights(tz, ty);
-            if (in_place)
-                return add(sums, patches.data + offset + tile[C].start * item.bytes,
-                           patches.strides[X], dtype, weighted ? weights : nullptr, along);
-            for_layers([&](Range some, Range span, const Window& all) {
-                const i64 at = span.start * channels;
-                if (!without_gaps(some))
-                    __builtin_memset(layer + span.start * pitch, 0, span.size() * pitch);
-                next_windows.step();
-                place(layer, pitch, offset, some);
-                if (shares) divide(layer_weights + at, received + at, span.size() * channels);
-                for (i64 i = at; scaled && i < span.stop * channels; i++)
-                    layer_weights[i] = (weighted ? layer_weights[i] : 1) * Sum(HEADROOM_SCALE);
-                add(sums + at, layer + span.start * pitch, 0, dtype,
-                    weighted || scaled ? layer_weights + at : nullptr, all);
+            for_runs<UNEVEN>([&](i64 run) INLINE_LAMBDA {
+                const i64 offset = row + run;
+                if (in_place && (!UNEVEN || long_runs()))
+                    return add(sums, patches.data + offset + tile[C].start * item.bytes,
+                               patches.strides[X], dtype, weighted ? weights : nullptr, along);
+                for_layers([&](Range some, Range span, const Window& all) {
+                    const i64 at = span.start * channels;
+                    if (!without_gaps(some))
+                        __builtin_memset(layer + span.start * pitch, 0, span.size() * pitch);
+                    next_windows.step();
+                    place(layer, pitch, offset, some);
+                    if (shares) divide(layer_weights + at, received + at, span.size() * channels);
+                    for (i64 i = at; scaled && i < span.stop * channels; i++)
+                        layer_weights[i] = (weighted ? layer_weights[i] : 1) * Sum(HEADROOM_SCALE);
+                    add(sums + at, layer + span.start * pitch, 0, dtype,
+                        weighted || scaled ? layer_weights + at : nullptr, all);
+                });
             });
         });
     }
@@ -295,9 +341,7 @@ template <class Sum> struct Adder : Fold {
     // The weight that a position receives along one axis, or 1 if that is none.
     double total(int axis, i64 position) const {
         double sum = 0;
-        Terms(geometry[axis], position).each(geometry[axis], [&](i64, i64 tap) {
-            sum += weighted ? factors[axis][tap] : 1;
-        });
+        terms(axis, position).each([&](i64, i64 tap) { sum += weighted ? factors[axis][tap] : 1; });
         return sum > 0 ? sum : 1;
     }
 
@@ -314,15 +358,17 @@ template <class Sum> struct Adder : Fold {
         });
     }
 
-    void receive_any(i64 z, i64 y) const {
+    void receive_any(i64 z, i64 y) {
         __builtin_memset(received, 0, lanes() * sizeof(Sum));
         if (along.grid)
             for_terms(z, y, [&](i64, i64 tz, i64 ty) {
                 find_weights(tz, ty);
-                if (long_runs()) return add(received, (char*)weights, 0, SUMS, nullptr, along);
-                for_layers([&](Range, Range span, const Window& all) {
-                    const i64 at = span.start * channels;
-                    add(received + at, (char*)(layer_weights + at), 0, SUMS, nullptr, all);
+                for_runs([&](i64) INLINE_LAMBDA {
+                    if (long_runs()) return add(received, (char*)weights, 0, SUMS, nullptr, along);
+                    for_layers([&](Range, Range span, const Window& all) {
+                        const i64 at = span.start * channels;
+                        add(received + at, (char*)(layer_weights + at), 0, SUMS, nullptr, all);
+                    });
                 });
             });
         Sum* const to = received;
@@ -383,7 +429,7 @@ KERNEL(fold_patches) {
     return 0;
 }
 
-// For patches that do not overlap and need no arithmetic.
+// For patches that do not overlap and need no arithmetic. Their grid is even.
 KERNEL(place_patches) {
     Fold fold(call);
     const Geometry& geometry = fold.geometry;
@@ -400,7 +446,7 @@ KERNEL(place_patches) {
                                                 item;
             i64 plane = 0;
             bool reached = false;
-            Terms(geometry[Z], z).each(geometry[Z], [&](i64 window, i64 tap) {
+            fold.terms(Z, z).each([&](i64 window, i64 tap) {
                 plane = fold.origin + window * patches.strides[Z] + tap * patches.tap_strides[Z];
                 reached = fold.along.grid > 0;
             });

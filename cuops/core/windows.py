@@ -136,6 +136,7 @@ Padding: TypeAlias = str | int | Sequence[int | Sequence[int]] | Any
 MOST_AXES = 3
 
 _RULES = {"same": same_padding, "cover": cover_padding}
+PADDINGS = ("valid", *_RULES)
 
 
 class Sliding(NamedTuple):
@@ -190,7 +191,7 @@ def sliding(
 
 def paddings(padding: Padding, count: int) -> tuple[tuple[int, int] | str, ...]:
     if isinstance(padding, str):
-        name = one_of("padding", padding, ("valid", *_RULES))
+        name = one_of("padding", padding, PADDINGS)
         return ((0, 0) if name == "valid" else name,) * count
     return explicit_paddings(padding, count)
 

@@ -1,6 +1,7 @@
 """Cut an array into patches, and fold patches back."""
 
 import numbers
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from cuops.core.arguments import (
     Axes,
     Count,
     Ints,
+    Reals,
     axes_advice,
     given_count,
     image_axes,
@@ -18,6 +20,7 @@ from cuops.core.arguments import (
     integers,
     is_sequence,
     one_of,
+    per_axis,
     scalar,
     spatial_axes,
     summed_dtype,
@@ -30,7 +33,8 @@ from cuops.core.errors import order_hint
 from cuops.core.shapes import Shape
 from cuops.core.traceable import traceable
 from cuops.core.transfer import host_table
-from cuops.core.windows import PAD_MODES, Edge, Padding, Sliding, overlap, reads_padding, sliding
+from cuops.core.windows import PAD_MODES, PADDINGS, Edge, Padding, Sliding, Window, sliding
+from cuops.patches.grids import GRIDS, Uneven, tile_window
 from cuops.patches.plan import ExtractPatches, FoldPatches
 from cuops.patches.weights import PROFILES, Weights
 
@@ -40,7 +44,7 @@ def extract_patches(
     x: Array,
     patch: Ints,
     *,
-    stride: Ints = 1,
+    stride: Reals = 1,
     dilation: Ints = 1,
     padding: Padding = "valid",
     pad_mode: str = "constant",
@@ -55,11 +59,15 @@ def extract_patches(
     Args:
         x: An array of any dtype.
         patch: The number of taps: one number, or one for each spatial axis.
-        stride: The distance between patches.
+        stride: The distance between patches. Under ``"flush"`` and ``"spread"`` it is the greatest
+            distance, and may not exceed the patch. ``"spread"`` takes a fraction too, and rounds
+            each start.
         dilation: The distance between the taps of a patch.
         padding: ``"valid"`` (none), ``"same"`` (TensorFlow's, for ``ceil(size / stride)``
             patches), ``"cover"`` (at the end, until a patch reaches it), an int, or an int or
-            ``(before, after)`` for each axis.
+            ``(before, after)`` for each axis. Two more reach the end by moving patches:
+            ``"flush"`` moves the last one back, as MONAI does, and ``"spread"`` spaces them all
+            evenly, as nnU-Net does. They pad only an axis shorter than the patch, on both sides.
         pad_mode: What the padding holds, as in `numpy.pad`: ``"constant"``, ``"edge"``,
             ``"reflect"`` (a mirror that does not repeat the edge) or ``"symmetric"``.
         pad_value: The constant. It must fit the dtype; floats are rounded.
@@ -79,6 +87,10 @@ def extract_patches(
         >>> extract_patches([1, 2, 3, 4, 5], 4, stride=3, padding="cover", pad_mode="reflect")
         array([[1, 2, 3, 4],
                [4, 5, 4, 3]])
+        >>> extract_patches([1, 2, 3, 4, 5, 6], 3, stride=2, padding="flush")
+        array([[1, 2, 3],
+               [3, 4, 5],
+               [4, 5, 6]])
     """
     given, x = x, as_array("x", x)
     if x is not given:
@@ -91,7 +103,7 @@ def extract_patches(
 def _extract_request(
     x: Array,
     patch: Ints,
-    stride: Ints,
+    stride: Reals,
     dilation: Ints,
     padding: Padding,
     pad_mode: str,
@@ -101,8 +113,8 @@ def _extract_request(
     dtype_name, shape = dtype_name_of("x", x), x.shape
     count = given_count(patch=patch, stride=stride, dilation=dilation, padding=padding)
     axes = spatial_axes(shape, axes, count)
-    slides = sliding("patch", patch, stride, dilation, padding, len(axes))
-    windows = [slide.over(shape[axis]) for slide, axis in zip(slides, axes, strict=True)]
+    slides = _slides("patch", patch, stride, dilation, padding, len(axes))
+    windows, uneven = _placed(slides, [shape[axis] for axis in axes], stride, padding, axes)
     fill = pad_bytes(pad_value, dtype_name)
     edge = cast(Edge, one_of("pad_mode", pad_mode, PAD_MODES))
     for slide, axis in zip(slides, axes, strict=True):
@@ -111,11 +123,44 @@ def _extract_request(
                 f"pad_mode must be 'constant' to pad an empty axis, got {pad_mode!r} for axis "
                 f"{axis} of shape {shape}"
             )
-    if edge != "constant" and not any(map(reads_padding, windows)):
-        edge = "constant"
-    return ExtractPatches(
-        tuple(sorted(axes)), in_array_order(axes, windows), dtype_name, fill, edge
-    )
+    request = ExtractPatches(tuple(sorted(axes)), windows, dtype_name, fill, uneven=uneven)
+    if edge != "constant" and request.padded_axes():
+        return replace(request, pad_mode=edge)
+    return request
+
+
+def _grid_name(padding: Padding) -> str | None:
+    """The name of a padding that places the patches itself."""
+    name = one_of("padding", padding, (*PADDINGS, *GRIDS)) if isinstance(padding, str) else None
+    return name if name in GRIDS else None
+
+
+def _slides(
+    name: str, taps: Ints, stride: Reals, dilation: Ints, padding: Padding, count: int
+) -> tuple[Sliding, ...]:
+    if _grid_name(padding):  # `_placed` checks its stride
+        stride, padding = 1, 0
+    return sliding(name, taps, stride, dilation, padding, count)
+
+
+def _placed(
+    slides: Sequence[Sliding],
+    sizes: Sequence[int],
+    stride: Reals,
+    padding: Padding,
+    axes: tuple[int, ...],
+) -> tuple[tuple[Window, ...], tuple[Uneven | None, ...]]:
+    """A request's `windows` and `uneven`, from arguments in the order of `axes`."""
+    name = _grid_name(padding)
+    if name is None:
+        return in_array_order(axes, list(map(Sliding.over, slides, sizes))), ()
+    steps = per_axis("stride", stride, len(axes))
+    grids = [
+        tile_window(size, slide.taps, step, slide.dilation, name)
+        for size, slide, step in zip(sizes, slides, steps, strict=True)
+    ]
+    windows, uneven = zip(*in_array_order(axes, grids), strict=True)
+    return windows, uneven if any(uneven) else ()
 
 
 @traceable("weights")
@@ -123,7 +168,7 @@ def fold_patches(
     patches: Array,
     size: Ints,
     *,
-    stride: Ints = 1,
+    stride: Reals = 1,
     dilation: Ints = 1,
     padding: Padding = "valid",
     reduce: str = "sum",
@@ -180,7 +225,7 @@ def fold_patches(
 def _fold_request(
     patches: Array,
     size: Ints,
-    stride: Ints,
+    stride: Reals,
     dilation: Ints,
     padding: Padding,
     reduce: str,
@@ -194,10 +239,8 @@ def _fold_request(
     axes = _image_axes(shape, size, axes, given)
     ascending, count = tuple(sorted(axes)), len(axes)
     taps = [shape[ascending[-1] + 1 + ascending.index(axis)] for axis in axes]
-    slides = sliding("the patch size of patches", taps, stride, dilation, padding, count)
-    windows = in_array_order(
-        axes, list(map(Sliding.over, slides, integers("size", size, count, 0)))
-    )
+    slides = _slides("the patch size of patches", taps, stride, dilation, padding, count)
+    windows, uneven = _placed(slides, integers("size", size, count, 0), stride, padding, axes)
     grid, fitting = tuple([shape[a] for a in ascending]), tuple([w.grid for w in windows])
     if grid != fitting:
         assumed = "" if named else f". The axes were assumed: {axes_advice(count)}"
@@ -208,21 +251,20 @@ def _fold_request(
             f"shape {shape}; pass the arguments and axes that extracted them{advice}"
         )
     mean = one_of("reduce", reduce, ("sum", "mean")) == "mean"
-    result = dtype_name
+    request = FoldPatches(ascending, windows, dtype_name, mean, uneven=uneven)
     if dtype is not None:
-        result = summed_dtype("patches", dtype_name, dtype, dtype_name)
-    elif (dtype_name == "bool" or (dtype_name in INTEGERS and not mean)) and overlap(windows):
+        request = replace(request, result=summed_dtype("patches", dtype_name, dtype, dtype_name))
+    elif (dtype_name == "bool" or (dtype_name in INTEGERS and not mean)) and request.overlap:
         raise TypeError(
             f"dtype is needed, since patches overlap and {dtype_name} may not hold their sum; "
             "pass a wider one, such as dtype='float32'"
         )
-    request = FoldPatches(ascending, windows, result, mean)
     return request if weights is None else _weighted(request, weights)
 
 
 def _weighted(request: FoldPatches, given: Any) -> FoldPatches:
     weights = patch_weights(given, tuple([w.taps for w in request.windows]), request.mean)
-    if request.mean and not overlap(request.windows) and not weights.has_zeros():
+    if request.mean and not request.overlap and not weights.has_zeros():
         return request  # the mean of one term is that term
     summed_dtype("patches", request.result, None, request.result)
     return replace(request, weights=weights)

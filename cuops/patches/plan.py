@@ -1,12 +1,14 @@
 """The requests to extract patches and to fold them. Each serves as its own plan.
 
 `axes` are the image's, ascending, with a `Window` for each. Any `before` and `grid` will do: a tap
-outside the image reads the fill, and is dropped when folding.
+outside the image reads the fill, and is dropped when folding. Along an axis that is `Uneven`, a
+table gives the windows' starts, and they all lie inside the image.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,11 +23,11 @@ from cuops.core.windows import (
     Sweep,
     Window,
     most_terms,
-    overlap,
     padded_axis,
     reads_padding,
     whole_axis,
 )
+from cuops.patches.grids import Starts, Uneven
 from cuops.patches.weights import Weights, outer_product, received_weights
 from cuops.resample.primitives import Gather
 from cuops.resample.spans import identity_spans
@@ -39,13 +41,40 @@ _FLOAT32_TERMS = {
 
 
 @dataclass(frozen=True)
-class ExtractPatches(Request, Plan):
+class _Patches(Request, Plan):
+    """Where the patches lie."""
+
+    axes: tuple[int, ...]
+    windows: tuple[Window, ...]
+    #: One for each axis, or empty if the windows are evenly spaced along all.
+    uneven: tuple[Uneven | None, ...] = field(default=(), kw_only=True)
+
+    def grids(self) -> list[tuple[Window, Uneven | None]]:
+        return list(zip_longest(self.windows, self.uneven))
+
+    def starts(self) -> list[Starts]:
+        return [uneven.starts(window) if uneven else None for window, uneven in self.grids()]
+
+    def padded_axes(self) -> list[int]:
+        grids = zip(self.axes, self.grids(), strict=True)
+        return [axis for axis, (window, uneven) in grids if not uneven and reads_padding(window)]
+
+    @property
+    def terms(self) -> int:
+        """The most patches that hold one element, or on an uneven grid a bound on that."""
+        return math.prod([u.most_terms(w) if u else most_terms(w) for w, u in self.grids()])
+
+    @property
+    def overlap(self) -> bool:
+        return self.terms > 1
+
+
+@dataclass(frozen=True)
+class ExtractPatches(_Patches):
     """Each of `axes` becomes its window's grid, and the taps follow the last of them."""
 
     primitive: ClassVar[str] = "extract_patches"
 
-    axes: tuple[int, ...]
-    windows: tuple[Window, ...]
     dtype_name: str
     fill: bytes = b"\0"  # one element, or a pattern that repeats to make one
     pad_mode: Edge = "constant"  # any other repeats the image in place of the fill
@@ -68,23 +97,20 @@ class ExtractPatches(Request, Plan):
         windows, tables = dict(zip(self.axes, self.windows, strict=True)), {}
         sizes = {axis: shape[axis] for axis in self.axes}
         if self.pad_mode != "constant" and 0 not in patches:
-            for axis, window in windows.items():
-                if reads_padding(window):
-                    tables[axis], windows[axis] = padded_axis(window, self.pad_mode)
+            for axis in self.padded_axes():
+                tables[axis], windows[axis] = padded_axis(windows[axis], self.pad_mode)
         middle = middle_dtype(dtype_name, dtype_name) if tables else dtype_name
-        fold = FoldPatches(self.axes, tuple(windows.values()), middle).plan(patches, dtype_name)
-        return summed_back(fold, middle, tables, sizes)
+        fold = FoldPatches(self.axes, tuple(windows.values()), middle, uneven=self.uneven)
+        return summed_back(fold.plan(patches, dtype_name), middle, tables, sizes)
 
 
 @dataclass(frozen=True)
-class FoldPatches(Request, Plan):
+class FoldPatches(_Patches):
     """The transpose of extraction. Each element adds its terms in ascending order of taps."""
 
     primitive: ClassVar[str] = "fold_patches"
     argument: ClassVar[str] = "patches"
 
-    axes: tuple[int, ...]
-    windows: tuple[Window, ...]
     result: str  # element
     mean: bool = False
     weights: Weights | None = None  # in the order of `axes`, and not negative for a mean
@@ -121,17 +147,18 @@ class FoldPatches(Request, Plan):
 
     def _transposed(self, image: Shape, dtype_name: str) -> Plan:
         """Divide the image by the weight that it received, extract, and weigh the patches."""
+        extract = ExtractPatches(self.axes, self.windows, dtype_name, uneven=self.uneven)
         if 0 in image:
-            return ExtractPatches(self.axes, self.windows, dtype_name)  # of zeros: nothing is read
+            return extract  # of zeros: nothing is read
         middle = (
             middle_dtype(self.result, dtype_name, self.least_sums) if self.weights else dtype_name
         )
-        plan: Plan = ExtractPatches(self.axes, self.windows, middle)
+        plan: Plan = replace(extract, dtype_name=middle)
         if self.weights:
             plan = Chain(
                 plan, middle, times(self.axes[-1] + 1, outer_product(self.weights.arrays()))
             )
-        if self.mean and (self.weights or overlap(self.windows)):
+        if self.mean and (self.weights or self.overlap):
             return Chain(self._division(image), middle, plan, like_source=True)
         if middle == self.result:
             return plan
@@ -140,7 +167,7 @@ class FoldPatches(Request, Plan):
 
     def _division(self, image: Shape) -> Plan:
         """By the weight that each element receives. One that receives none becomes zero."""
-        received = received_weights(self.weights, self.windows)
+        received = received_weights(self.weights, self.windows, self.starts())
         shares = [1 / np.where(total > 0, total, np.inf) for total in received]
         if len(shares) == len(self.axes):
             return Gather(self.axes, tuple(map(diagonal, shares)))
@@ -151,18 +178,13 @@ class FoldPatches(Request, Plan):
     def sums(self, dtype_name: str, result: str) -> str:
         return sum_dtype(dtype_name, result, self.least_sums)
 
-    @property
-    def terms(self) -> int:
-        """The most that one element receives."""
-        return math.prod(map(most_terms, self.windows))
-
     def slack(self, sums: str) -> float:
         """The share by which rounding errors, in a sum and in a mean's divisor, can raise it."""
         return slack_of(self.terms * (1 + self.mean), sums)
 
     def only_moves(self, dtype_name: str, result: str) -> bool:
         """Whether no element needs a sum or a conversion, so that every bit is kept."""
-        return dtype_name == result and not self.weights and not overlap(self.windows)
+        return dtype_name == result and not self.weights and not self.overlap
 
 
 def _places_in_patches(axes: tuple[int, ...], rank: int) -> dict[int, int]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cuops.core.shapes import Shape
 from cuops.core.windows import Window
+from cuops.patches.grids import Starts
 from cuops.resample.spans import check_table
 
 Floats = NDArray[np.float64]
@@ -78,24 +79,28 @@ def outer_product(factors: Iterable[Floats]) -> Floats:
     return functools.reduce(np.multiply.outer, factors, np.ones(()))
 
 
-def received_weights(weights: Weights | None, windows: Sequence[Window]) -> list[Floats]:
+def received_weights(
+    weights: Weights | None, windows: Sequence[Window], starts: Sequence[Starts]
+) -> list[Floats]:
     """The factors whose outer product is the sum of the weights that fall on each element."""
     if weights and not weights.separable:
         check_table(math.prod([window.size for window in windows]), 1)
         total = weights.arrays()[0]
-        for window in windows:  # each turns the first axis, of taps, into a last one of positions
-            total = np.moveaxis(_slid(total, window), 0, -1)
+        # Each turns the first axis, of taps, into a last one of positions.
+        for window, table in zip(windows, starts, strict=True):
+            total = np.moveaxis(_slid(total, window, table), 0, -1)
         return [total]
     factors = weights.arrays() if weights else [np.ones(window.taps) for window in windows]
-    return list(map(_slid, factors, windows))
+    return list(map(_slid, factors, windows, starts))
 
 
-def _slid(taps: Floats, window: Window) -> Floats:
+def _slid(taps: Floats, window: Window, starts: Starts) -> Floats:
     """The sum of a copy of `taps` at every place of the window, along the first axis."""
     check_table(window.size, 1)
     total = np.zeros((window.size, *taps.shape[1:]))
     offsets = np.arange(window.taps) * window.dilation
-    starts = np.arange(window.grid) * window.stride - window.before
+    if starts is None:
+        starts = np.arange(window.grid) * window.stride - window.before
     if window.grid <= window.taps:
         for start in starts:
             inside = (start + offsets >= 0) & (start + offsets < window.size)

@@ -1,7 +1,8 @@
 """Extract, fold and blend patches."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from cuops.core.backends import Layout, Program
 from cuops.core.dtypes import STORAGE
-from cuops.core.shapes import AXIS_LIMIT, ceil_div, packed_strides
+from cuops.core.shapes import AXIS_LIMIT, Shape, ceil_div, packed_strides
 from cuops.core.windows import Edge, Sweep, Window, most_terms, sweep, term_steps, whole_axis
 from cuops.kernels.cuda import driver, sources
 from cuops.kernels.cuda.launch import (
@@ -23,6 +24,7 @@ from cuops.kernels.cuda.launch import (
     scale_for,
 )
 from cuops.kernels.cuda.tiles import sliding_axis
+from cuops.patches.grids import Starts
 from cuops.patches.plan import ExtractPatches, FoldPatches, PatchAxis, axes_of
 from cuops.patches.weights import FEW_CHANNELS, Weights, outer_product
 
@@ -251,29 +253,62 @@ _TILE_WORDS = (8192, 4096, 2048, 1024)  # the largest that fits is taken
 def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
     item = STORAGE[source.dtype_name].itemsize
     most = min(source.alignment, target.alignment) // item
-    swept = sweep(source.shape, plan.axes, plan.windows)
+    windows, places = zip(*map(_in_strides, plan.windows, plan.starts()), strict=True)
+    swept = sweep(source.shape, plan.axes, windows)
     width, words = in_words(swept, most)
     word_bytes = width * item
     row = padded_row_record(swept, width, item, plan.pad_mode)
     outside = Outside(plan.fill, plan.pad_mode, row)
-    if word_bytes <= _NARROW_BYTES:
+    if word_bytes <= _NARROW_BYTES and not plan.uneven:
         for limit in _TILE_WORDS:
             tiling = tiling_of(words, limit)
             if tiling and tiling.pays(word_bytes):
                 return by_tiles(tiling, word_bytes, outside)
-    return _by_words(words, word_bytes, outside, target.alignment)
+    tables = dict(zip(_in_sweep(source.shape, plan.axes), places, strict=True))
+    uneven = {number: table for number, table in tables.items() if table is not None}
+    return _by_words(words, uneven, word_bytes, outside, target.alignment)
 
 
-def _by_words(words: Sweep, word_bytes: int, outside: Outside, alignment: int) -> Program:
-    """`alignment` is the target's."""
+def _in_strides(window: Window, starts: Starts) -> tuple[Window, Starts]:
+    """Uneven starts as multiples of the longest stride that divides them, which words must too."""
+    if starts is None:
+        return window, None
+    stride = int(np.gcd.reduce(starts))
+    return window._replace(stride=stride), starts // stride
+
+
+def _in_sweep(shape: Shape, axes: tuple[int, ...]) -> list[int]:
+    """The number of each spatial axis among the windows of its sweep."""
+    parted = [math.prod(shape[a + 1 : b]) != 1 for a, b in itertools.pairwise(axes)]
+    return [number + sum(parted[:number]) for number in range(len(axes))]
+
+
+def _joined(tables: Collection[NDArray[np.int64]]) -> tuple[NDArray[np.int32], list[int]]:
+    """One table of all, and where each begins in it."""
+    firsts = [0, *itertools.accumulate(map(len, tables))]
+    return np.concatenate(list(tables), dtype=np.int32), firsts[:-1]
+
+
+def _by_words(
+    words: Sweep,
+    uneven: dict[int, NDArray[np.int64]],
+    word_bytes: int,
+    outside: Outside,
+    alignment: int,
+) -> Program:
+    """`uneven` has the places of some of the windows, by number. `alignment` is the target's."""
+    family, tables, firsts = "extract", [], {}
+    if uneven:
+        places, begins = _joined(uneven.values())
+        family, tables, firsts = "extract_uneven", [places], dict(zip(uneven, begins, strict=True))
     channels = Window(words.inner, words.inner, 1, 1, 0, 1)
     windows = [*words.windows, *[channels] * (words.inner > 1)]
     sizes = tuple(window.size for window in windows)
     patch_words = math.prod(window.taps for window in windows)
     count = words.outer * math.prod(window.grid for window in windows) * patch_words
     axes = [
-        {**window._asdict(), "image_step": step}
-        for window, step in zip(windows, packed_strides(sizes), strict=True)
+        {**window._asdict(), "image_step": step, "table": firsts.get(number, -1)}
+        for number, (window, step) in enumerate(zip(windows, packed_strides(sizes), strict=True))
     ]
     shape = sources.record(
         _EXTRACT_FILE,
@@ -292,13 +327,13 @@ def _by_words(words: Sweep, word_bytes: int, outside: Outside, alignment: int) -
     run_bytes = sources.constant(_EXTRACT_FILE, "RUN_BYTES")
     in_runs = row.dilation == 1 and access_bytes(row.taps * word_bytes, alignment) >= run_bytes
     if short and in_runs and word_bytes <= _NARROW_BYTES:
-        function = kernel(_EXTRACT_FILE, "extract_runs", word_bytes, outside.repeats)
+        function = kernel(_EXTRACT_FILE, f"{family}_runs", word_bytes, outside.repeats)
         blocks = ceil_div(blocks, run_bytes // word_bytes)
-        return launch(function, (blocks,), (threads,), shape, np.uint32(source_words))
+        return launch(function, (blocks,), (threads,), shape, np.uint32(source_words), *tables)
     function = kernel(
-        _EXTRACT_FILE, "extract_words", word_bytes, "u32" if short else "u64", outside.repeats
+        _EXTRACT_FILE, f"{family}_words", word_bytes, "u32" if short else "u64", outside.repeats
     )
-    return launch(function, (blocks,), (threads,), shape)
+    return launch(function, (blocks,), (threads,), shape, *tables)
 
 
 _FOLD_FILE = "fold_terms.cuh"
@@ -323,6 +358,8 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     width, words = in_words(swept, most, whole_rows=False)
     slack = plan.slack(sums)
     room = Headroom.of(scale_for(_gain(plan), slack), slack, target.dtype_name)
+    if plan.uneven:
+        return _fold_uneven(plan, target.shape, types, sums, room)
     if plan.weights is None:
         function = kernel("fold.cu", "fold_patches", *types, width)
         return _launch(function, words, pitch, plan.mean, room)
@@ -336,6 +373,69 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
         function, words, pitch, plan.mean, room, tables, weight_axes(words, separable)
     )
     return Program(program.run, program.table_bytes + plan.weights.nbytes)
+
+
+_UNEVEN_FILE = "fold_uneven.cu"
+
+
+def _fold_uneven(
+    plan: FoldPatches, image: Shape, types: tuple[str, ...], sums: str, room: Headroom
+) -> Program:
+    swept = sweep(image, plan.axes, plan.windows)
+    images, *axes = axes_of(swept)
+    numbers, absent = _in_sweep(image, plan.axes), PatchAxis(whole_axis(1), 0, 0, 0)
+    pairs = [(absent, absent)] * (3 - len(numbers))
+    pairs += [(axes[n], absent if n + 1 in numbers else axes[n + 1]) for n in numbers]
+    tables = [
+        np.arange(window.grid) * window.stride - window.before if table is None else table
+        for window, table in zip(plan.windows, plan.starts(), strict=True)
+    ]
+    starts, firsts = _joined([np.zeros(1, np.int64)] * (3 - len(tables)) + tables)
+    weights = plan.weights or Weights.of([np.ones(window.taps) for window in plan.windows])
+    columns = swept.windows[-1].size * swept.inner
+    rows = math.prod(image) // columns
+    across = ceil_div(columns, sources.constant(_UNEVEN_FILE, "COLUMNS_PER_THREAD"))
+    down = ceil_div(rows, sources.constant(_UNEVEN_FILE, "ROWS_PER_THREAD"))
+    block = _block(across, down)
+    column_blocks = ceil_div(across, block[0])
+    shape = sources.record(
+        _UNEVEN_FILE,
+        "UnevenShape",
+        **{
+            name: _uneven_axis(*pair, first)
+            for name, pair, first in zip("zyx", pairs, firsts, strict=True)
+        },
+        column_blocks=column_blocks,
+        rows=rows,
+        columns=columns,
+        image_step=images.grid_step,
+        separable=weights.separable,
+        weighted=plan.weights is not None,
+        mean=plan.mean,
+        headroom=room._asdict(),
+    )
+    program = launch(
+        kernel(_UNEVEN_FILE, "fold_uneven", *types),
+        (column_blocks * ceil_div(down, block[1]),),
+        block,
+        starts,
+        *weight_tables(weights, weights.shape[-1], sums),
+        shape,
+    )
+    return Program(program.run, program.table_bytes + weights.nbytes)
+
+
+def _uneven_axis(axis: PatchAxis, following: PatchAxis, table: int) -> dict[str, int]:
+    """The struct UnevenAxis."""
+    names = ("size", "dilation", "grid", "taps", "extent")
+    return {
+        **{name: getattr(axis.window, name) for name in names},
+        "following": following.window.size,
+        "grid_step": axis.grid_step,
+        "tap_step": axis.tap_step,
+        "following_step": following.grid_step,
+        "table": table,
+    }
 
 
 def _gain(plan: FoldPatches) -> float:

@@ -4,6 +4,7 @@
 
 A tile of the patches takes only the padding that it shows. A tile of the image adds its terms in
 steps, each a range of windows by a range of taps that names no element twice, in ascending taps.
+An uneven grid is folded as its runs of evenly spaced windows.
 """
 
 import itertools
@@ -33,8 +34,9 @@ from cuops.kernels.numpy.tiles import (
     tiles_of,
     touching,
 )
+from cuops.patches.grids import Starts
 from cuops.patches.plan import ExtractPatches, FoldPatches
-from cuops.patches.weights import outer_product
+from cuops.patches.weights import Weights, outer_product
 
 
 def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Program:
@@ -43,11 +45,14 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
     if 0 in source.shape:
         return Program(lambda x, out: np.copyto(out, fill))
     element_bytes = dtype.itemsize + table_bytes(w.grid * w.taps for w in plan.windows)
+    starts = plan.starts()
 
     def patches(x: HostArray, tile: Tile) -> HostArray:
         places, inputs, windows = {}, {}, {}
-        for axis, window, taps in zip(plan.axes, plan.windows, tile[cut:], strict=False):
-            places[axis], windows[axis] = _shown(window, tile[axis], taps)
+        for axis, window, table, taps in zip(
+            plan.axes, plan.windows, starts, tile[cut:], strict=False
+        ):
+            places[axis], windows[axis] = _shown(window, table, tile[axis], taps)
             inputs[axis] = inputs_at(places[axis], window.size, plan.pad_mode)
         padded = taken(x, tile[:cut] + tile[cut + len(plan.axes) :], inputs)
         outside = {axis: places[axis] != inputs[axis] for axis in plan.axes}
@@ -61,19 +66,24 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
         work = tiles_of(all_of(out.shape), element_bytes)
         for_each_tile(lambda tile: np.copyto(out[tile], patches(x, tile)), work, x.nbytes)
 
-    return Program(run)
+    return Program(run, _held_bytes(*starts))
 
 
-def _shown(window: Window, windows: slice, taps: slice) -> tuple[HostArray, Window]:
+def _held_bytes(*tables: HostArray | Weights | None) -> int:
+    return sum(table.nbytes for table in tables if table is not None)
+
+
+def _shown(window: Window, table: Starts, windows: slice, taps: slice) -> tuple[HostArray, Window]:
     """Positions that hold some taps of some windows, and the same windows over those positions."""
     grid, count = shape_of((windows, taps))
-    starts = starts_of(window, windows) + taps.start * window.dilation
+    starts = starts_of(window, windows) if table is None else table[windows]
+    starts = starts + taps.start * window.dilation
     size = (grid - 1) * window.stride + (count - 1) * window.dilation + 1
-    if size <= grid * count:
+    if size <= grid * count and (table is None or (np.diff(starts) == window.stride).all()):
         return starts[0] + np.arange(size), window._replace(
             size=size, taps=count, before=0, grid=grid
         )
-    # The gaps may be huge, so they are left out.
+    # The steps differ, or the gaps may be huge, so each window gets its own positions.
     places = np.add.outer(starts, np.arange(count) * window.dilation).reshape(-1)
     return places, Window(len(places), count, count, 1, 0, grid)
 
@@ -90,12 +100,12 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
     sums, cut = plan.sums(source.dtype_name, target.dtype_name), plan.axes[-1] + 1
     channel_axes = [1] * (len(target.shape) - cut)
     table = outer_product(plan.weights.arrays()).astype(sums) if plan.weights else None
-    slack = plan.slack(sums)
+    slack, starts = plan.slack(sums), plan.starts()
     has_zeros = bool(plan.weights and (plan.mean or plan.weights.has_zeros()))
 
     def steps(x: HostArray, tile: Tile) -> Iterator[tuple[dict[int, Window], HostArray, HostArray]]:
         """The windows over the tile, the patches and the weights of each step."""
-        along_axes = [_steps(w, tile[a]) for a, w in zip(plan.axes, plan.windows, strict=True)]
+        along_axes = map(_steps, plan.windows, starts, [tile[axis] for axis in plan.axes])
         for step in itertools.product(*along_axes):
             windows, taps, placed = zip(*step, strict=True)
             grid = replaced(tile, dict(zip(plan.axes, windows, strict=True)))
@@ -149,7 +159,7 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program:
         )
         for_each_tile(lambda tile: fill(x, tile, out[tile]), work, x.nbytes)
 
-    return Program(run, sum(held.nbytes for held in (table, plan.weights) if held is not None))
+    return Program(run, _held_bytes(table, plan.weights, *starts))
 
 
 def _add_to(total: HostArray, terms: HostArray) -> None:
@@ -160,8 +170,23 @@ def _add_to(total: HostArray, terms: HostArray) -> None:
         total[..., channel] += terms[..., channel]
 
 
-def _steps(window: Window, image: slice) -> list[_FoldStep]:
-    """One for each window or for each group of taps within a stride, whichever are fewer."""
+def _steps(window: Window, starts: Starts, image: slice) -> list[_FoldStep]:
+    if starts is None:
+        return _even_steps(window, image, 0)
+    low, high = np.searchsorted(starts, (image.start - window.extent + 1, image.stop)).tolist()
+    cuts = low + 1 + np.flatnonzero(np.diff(starts[low:high]) != window.stride)
+    steps = []
+    for stop, first in itertools.pairwise([high, *cuts[::-1].tolist(), low]):
+        run = window._replace(before=-int(starts[first]), grid=stop - first)
+        steps += _even_steps(run, image, first)
+    return steps
+
+
+def _even_steps(window: Window, image: slice, skipped: int) -> list[_FoldStep]:
+    """One for each window or for each group of taps within a stride, whichever are fewer.
+
+    The patches have `skipped` windows before the first of these.
+    """
     _, taps, stride, dilation, before, grid = window
     steps = []
 
@@ -173,7 +198,9 @@ def _steps(window: Window, image: slice) -> list[_FoldStep]:
             first = start + inside.start * dilation - image.start
             placed = window._replace(taps=len(inside), before=-first, grid=len(windows))
             some = slice(group.start + inside.start, group.start + inside.stop)
-            steps.append(_FoldStep(slice(windows.start, windows.stop), some, placed))
+            steps.append(
+                _FoldStep(slice(skipped + windows.start, skipped + windows.stop), some, placed)
+            )
 
     together, near = max(stride // dilation, 1), touching(window, image)
     if len(near) * together <= taps:

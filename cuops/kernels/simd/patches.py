@@ -29,11 +29,18 @@ def extract_patches(plan: ExtractPatches, source: Layout, target: Layout) -> Pro
         *geometry.fields(),
         *(*grid, 1),
         *(*rows, row, 1),
+        *_starts(plan),
         *item_fields(source.dtype_name),
         PAD_MODES.index(plan.pad_mode),
         np.frombuffer(plan.fill, np.uint8),
     )
     return launch.program("extract_patches", fields, total_bytes(source, target))
+
+
+def _starts(plan: ExtractPatches | FoldPatches) -> list[HostArray]:
+    """The windows' starts along z, y and x. A table is empty where they are evenly spaced."""
+    tables = [None] * (3 - len(plan.axes)) + plan.starts()
+    return [np.empty(0, np.int64) if table is None else table for table in tables]
 
 
 _ROW_ELEMENTS = 1 << 13
@@ -54,7 +61,8 @@ def fold_patches(plan: FoldPatches, source: Layout, target: Layout) -> Program |
     units = (1, min(geometry.windows[1].stride, _MOST_ROWS))
     rows = tile_shape(geometry.sizes[:2], units, _TILE_ELEMENTS // (width * channels))
     tiles = (*geometry.fields(), *geometry.sizes, *rows, width, channels)
-    shared, work = (*tiles, *item_fields(source.dtype_name)), total_bytes(source, target)
+    shared: list[launch.Field] = [*tiles, *_starts(plan), *item_fields(source.dtype_name)]
+    work = total_bytes(source, target)
     if plan.only_moves(source.dtype_name, target.dtype_name):
         return launch.program("place_patches", launch.job(*shared), work)
     if source.dtype_name not in launch.DTYPES or target.dtype_name not in launch.DTYPES:
