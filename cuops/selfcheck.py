@@ -136,6 +136,7 @@ OPS = (
     Check(tflite.resize_bilinear, lambda x: (_bytes(x), (23, 51))),
     Check(tflite.max_unpooling, lambda x: (x, _window_indices(x), (2, 2), (2, 2))),
     Check(scipy.zoom, lambda x: (x, (1, 0.7, 1.3, 1)), ROUNDING),
+    Check(scipy.shift, lambda x: (x, (0, 0.7, -1.3, 0)), ROUNDING),
     Check(skimage.resize, lambda x: (x, (2, 17, 59), 3), ROUNDING),
     Check(skimage.rescale, lambda x: (x, (1, 0.7, 1.3, 1)), ROUNDING),
     Check(cv2.resize, lambda x: (_bytes(x[0]), (51, 23))),

@@ -159,7 +159,7 @@ def filled_plan(
 ) -> Plan:
     """`spans_plan`, where `fill` gets the weight by which a span falls short of 1."""
     if picks:
-        return Filled(spans_plan(axes, spans, dtype_name, result), result, Take((), ()), fill=fill)
+        return with_fill(spans_plan(axes, spans, dtype_name, result), fill)
     number = fill.number
 
     def plan(part: float, source: str, target: str) -> Plan:
@@ -171,9 +171,14 @@ def filled_plan(
     return by_parts(plan(number.real, *reals), plan(number.imag, *reals))
 
 
+def with_fill(plan: Plan, fill: Fill) -> Plan:
+    """A take or a gather, in which the outputs that read no input get `fill`, bit for bit."""
+    return _Filled(plan, fill.dtype_name, Take((), ()), fill=fill)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Filled(Chain):
-    """`first` picks inputs, and then the outputs that picked none get `fill`, bit for bit.
+class _Filled(Chain):
+    """`first`, and then `fill` over its blank outputs.
 
     That step moves nothing, so `second` is a take along no axis, and it needs no temporary.
     """
@@ -181,12 +186,12 @@ class Filled(Chain):
     fill: Fill
 
     def compose(self, backend: Backend, source: Layout, target: Layout) -> Program:
-        picking, device = prepare(backend, self.first, (source, target)), backend.device
+        reading, device = prepare(backend, self.first, (source, target)), backend.device
         element = self.fill.held(target.dtype_name)
         most = _BLOCK_BYTES // element.itemsize
         boxes = [box for rim in self._rims(target.shape) for box in _boxes(rim, most)]
         if not boxes:
-            return picking
+            return reading
         shapes = [tuple(map(len, box)) for box in boxes]
         places = [tuple(slice(run.start, run.stop) for run in box) for box in boxes]
         length, constant = max(map(math.prod, shapes)), device.from_numpy(element)
@@ -194,19 +199,19 @@ class Filled(Chain):
         repeating = prepare(backend, Repeat((0,), (length,)), layouts)
 
         def run(x: Buffer, out: Buffer) -> None:
-            picking.run(x, out)
+            reading.run(x, out)
             block = device.empty((length,), element.dtype)
             repeating.run(constant, block)
             for shape, place in zip(shapes, places, strict=True):
                 device.copy(block[: math.prod(shape)].reshape(shape), out[place])
 
-        return Program(run, picking.table_bytes)
+        return Program(run, reading.table_bytes)
 
     def _rims(self, shape: Shape) -> Iterator[list[range]]:
         """For each run of blank outputs along an axis, its extent along every axis."""
         plan = self.first
         if isinstance(plan, Gather):
-            blanks = [spans.weights[:, 0] == 0 for spans in plan.spans]
+            blanks = [~spans.weights.any(axis=1) for spans in plan.spans]
         else:
             assert isinstance(plan, Take)
             blanks = [table < 0 for table in plan.tables]

@@ -1,4 +1,4 @@
-"""SciPy's zoom and scikit-image's resize."""
+"""SciPy's zoom and shift, and scikit-image's resize."""
 
 import functools
 import warnings
@@ -85,6 +85,34 @@ def _zoom(mode, seed):
     return Trial(data, lambda: _quiet(scipy.zoom, image, **options), theirs)
 
 
+def _shift(modes, seed):
+    image, _, rng = _drawn(seed, "f8" if seed % 3 else "f4")
+    image, order, mode = image[..., 0], int(rng.integers(6)), modes[rng.integers(len(modes))]
+    if MODE_EDGES[mode] == "symmetric" and order > 1:
+        image = _lengthened(image)
+    shift = rng.normal(0, rng.choice([1, 10, 100]), image.ndim)
+    options = {
+        "shift": np.round(2 * shift) / 2 if rng.random() < 0.3 else shift,  # whole, or on a tie
+        "output": (None, np.float32, np.float64)[rng.integers(3)],
+        "order": order,
+        "mode": mode,
+        "cval": rng.choice([0, 0.75]),
+        "prefilter": rng.random() < 0.75,
+    }
+
+    def theirs():
+        from scipy import ndimage
+
+        return ndimage.shift(image, **options)
+
+    return Trial(np.append(image, options["cval"]), lambda: scipy.shift(image, **options), theirs)
+
+
+def _shift_row(name, symmetric, bar, miss=""):
+    modes = [mode for mode, edge in MODE_EDGES.items() if (edge == "symmetric") == symmetric]
+    return Row(name, "compat.scipy.shift(x, ...)", bar, functools.partial(_shift, modes), miss)
+
+
 def _without_overrun(size, outputs):
     """The next length at which SciPy's last position does not round past the end."""
     while outputs > 1 and (outputs - 1) * ((size - 1) / (outputs - 1)) > size - 1:
@@ -168,6 +196,8 @@ LIBRARIES = [
         [
             *_like_rows("scipy", _like_scipy),
             *[_drop_in_row("zoom", "scipy", mode, _zoom) for mode in MODE_EDGES],
+            _shift_row("shift, reflect and grid-mirror", True, CLOSE, _SHORT_AXES),
+            _shift_row("shift, the other modes", False, _FLOAT32),
         ],
     ),
     Library(

@@ -1,4 +1,4 @@
-"""The drop-ins for SciPy's zoom and scikit-image's resize."""
+"""The drop-ins for SciPy's zoom and shift, and for scikit-image's resize."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 
 import cuops
 from cuops.compat import scipy, skimage
+from cuops.core import cache
+from cuops.resample import plan as resample
+from cuops.resample.conventions.scipy import MODE_EDGES
 from tests.allocations import with_peak
-from tests.samples import noise
+from tests.samples import any_bits, assert_same_bits, noise
 
 PADS = {"grid-wrap": "wrap", "mirror": "reflect", "reflect": "symmetric", "nearest": "edge"}
 
@@ -111,3 +114,48 @@ def test_output_shape_may_leave_out_the_channels_or_add_axes():
 def test_bad_arguments_are_named(function, options, name):
     with pytest.raises((TypeError, ValueError), match=f"^{name} must"):
         function(noise((4, 5)), **options)
+
+
+@pytest.mark.parametrize("mode", PADS)
+@pytest.mark.parametrize("dtype", ["i8", "f4"])
+def test_a_whole_shift_keeps_every_bit(backend, mode, dtype):
+    x = any_bits((4, 30), dtype)
+    expected = np.pad(x, ((9, 0), (0, 2)), PADS[mode])[:4, 2:]
+    assert_same_bits(scipy.shift(x, (9, -2), mode=mode), expected)
+
+
+@pytest.mark.parametrize("cval", [0.1, np.nan])
+def test_a_sample_outside_is_exactly_cval(backend, cval):
+    x = noise((9, 11), "f8")
+    expected = np.full_like(x, cval)
+    expected[2:, :-3] = scipy.shift(x, (1.25, -2.5), mode="mirror")[2:, :-3]
+    got = scipy.shift(x, (1.25, -2.5), cval=cval)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-14)
+    assert_same_bits(got[:2], expected[:2])
+    assert_same_bits(got[:, -3:], expected[:, -3:])
+
+
+@pytest.mark.parametrize("mode", MODE_EDGES)
+@pytest.mark.parametrize(("order", "shift"), [(0, -700), (2, 1500.25)])
+def test_a_long_axis_is_shifted_in_pieces(monkeypatch, mode, order, shift):
+    x, options = noise((5000, 2), "f8"), {"order": order, "mode": mode, "cval": 2}
+    whole = scipy.shift(x, (shift, 0), **options)
+    cache.clear_caches()
+    monkeypatch.setattr(resample, "spare_bytes", lambda _: 400_000 * (1 + 10 * order))
+    np.testing.assert_allclose(scipy.shift(x, (shift, 0), **options), whole, rtol=0, atol=1e-13)
+    cache.clear_caches()
+
+
+def test_shift_fills_an_output_and_takes_an_empty_array():
+    x, output = noise((5, 6), "u1"), np.empty((5, 6), "c8")
+    assert scipy.shift(x, (1, 0), output, cval=300) is output
+    np.testing.assert_array_equal(output, np.vstack([np.full(6, 300), x[:-1]]))
+    assert scipy.shift(np.zeros((0, 3)), 0.5, cval=1).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("shift", "message"), [((1, 2), "a shift of 0"), (np.nan, "shift must be finite")]
+)
+def test_shift_refuses(shift, message):
+    with pytest.raises(ValueError, match=message):
+        scipy.shift(noise((4, 5, 3)), shift)

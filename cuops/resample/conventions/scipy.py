@@ -1,4 +1,4 @@
-"""SciPy's `ndimage.zoom`: B-splines, after a Gaussian blur if scikit-image asks for one."""
+"""SciPy's `zoom` and `shift`: B-splines, after a Gaussian blur if scikit-image asks for one."""
 
 import functools
 import math
@@ -8,15 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cuops.core.dtypes import INTEGERS, REAL_PART, middle_dtype
-from cuops.core.plans import Chain, Piece, Piecewise, Plan, Take
+from cuops.core.dtypes import INTEGERS, REAL_PART, STORAGE, middle_dtype, narrow
+from cuops.core.plans import Chain, Plan, Take
 from cuops.core.shapes import Shape
-from cuops.core.windows import Edge, inputs_at
+from cuops.core.windows import Edge
 from cuops.resample.conventions.settings import Settings
 from cuops.resample.filters import Floats
+from cuops.resample.padding import (
+    Fill,
+    by_parts,
+    folded_taps,
+    unfolded_spans,
+    unfolded_transpose,
+    with_fill,
+)
 from cuops.resample.plan import Rule, spans_plan
-from cuops.resample.primitives import Arithmetic
-from cuops.resample.spans import Spans, check_table, numbered, trimmed_spans
+from cuops.resample.primitives import Arithmetic, Gather
+from cuops.resample.spans import Spans, check_table, identity_spans, numbered, trimmed_spans
 from cuops.resample.transposes import summed_back
 
 ORDERS = {"nearest": 0, "linear": 1, "quadratic": 2, "cubic": 3, "quartic": 4, "quintic": 5}
@@ -50,14 +58,16 @@ class Kernels(NamedTuple):
         check_table(len(self.first), width)
         starts, weights = self.first.copy(), np.zeros((len(self.first), width))
         weights[:, : self.taps] = self.weights[:, :width]
-        starts[crossing], weights[crossing] = starts[crossing].clip(0, size - width), 0
-
-        places = self.first[crossing, None] + np.arange(self.taps)
-        inputs = inputs_at(places, size, edge)
-        moved = self.weights[crossing] * ((inputs == places) | (edge != "constant"))
-        np.add.at(weights, (crossing[:, None], inputs - starts[crossing, None]), moved)
+        if len(crossing):
+            runs = self.first[crossing], self.weights[crossing]
+            starts[crossing], weights[crossing] = folded_taps(*runs, size, edge, width)
         weights[np.abs(weights) < _NEGLIGIBLE] = 0
         return trimmed_spans(starts, weights, size)
+
+    def within(self, size: int, edge: Edge) -> "Kernels":
+        """The same runs with every tap inside, ready for a filter with an edge rule of its own."""
+        spans = self.folded(size, edge)
+        return Kernels(spans.starts.astype(np.int64), spans.weights)
 
 
 def spline_runs(positions: Floats, order: int) -> Kernels:
@@ -176,9 +186,7 @@ class Zoom(Rule):
         self, axes: tuple[int, ...], source: Shape, target: Shape, dtype_name: str, result: str
     ) -> Plan:
         spans, margins = self._spans_and_margins(axes, source, target)
-        middle = middle_dtype(dtype_name, result) if margins else result
-        plan = spans_plan(axes, tuple(axis.transpose() for axis in spans), dtype_name, middle)
-        return summed_back(plan, middle, margins, dict(zip(axes, source, strict=True)))
+        return unfolded_transpose(axes, spans, margins, source, dtype_name, result)
 
     def _spans_and_margins(
         self, axes: tuple[int, ...], source: Shape, target: Shape
@@ -212,8 +220,7 @@ class Zoom(Rule):
         if not sigma:
             return runs
         if (edge := MODE_EDGES[self.mode]) != "wrap":  # it is the blurred axis that is extended
-            spans = runs.folded(size, edge)
-            runs = Kernels(spans.starts.astype(np.int64), spans.weights)
+            runs = runs.within(size, edge)
         return runs.filtered(gaussian(sigma))
 
     def _positions(self, size: int, outputs: int, kept: range) -> Floats:
@@ -242,6 +249,149 @@ class _DefaultOutput(Zoom):
         return dtype_name in INTEGERS
 
 
+_PREPAD = 12  # SciPy pads by this much before a prefilter that lacks the mode's edge rule
+_BEYOND = _PREPAD + 4  # this far outside, no tap of any order reads even the padding
+
+#: The modes that are padded, and the edge rule under which the padded axis is then filtered.
+_PREPADDED_EDGES: dict[str, Edge] = {"nearest": "symmetric", "grid-constant": "reflect"}
+
+
+@dataclass(frozen=True)
+class Shift(Zoom):
+    """Output o samples the spline at ``o - shift``, which may lie any way outside."""
+
+    shifts: tuple[float, ...] = ()
+
+    @property
+    def fill(self) -> float:
+        return self.cval if self.mode in ("constant", "grid-constant") else 0.0
+
+    def span_size(self, index: int, step: float) -> float:
+        order = self._order(self.shifts[index])
+        return order * (1 + _PREFILTER_TAPS * (self.prefilter and order > 1)) + 1
+
+    @property
+    def wraps(self) -> bool:
+        return any(map(self._overhangs, self.shifts))
+
+    def plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, dtype_name: str, result: str
+    ) -> Plan:
+        blends = self.mode == "grid-constant" and any(map(self._order, self.shifts))
+        if blends or not self.fill:
+            return super().plan(axes, source, target, dtype_name, result)
+        # Each output is all `cval` or none of it, and a sum would not keep its last bit.
+        held = np.zeros(1, STORAGE[result])
+        parts = held.view(REAL_PART[result]) if result in REAL_PART else held
+        parts = parts[: 1 + (dtype_name in REAL_PART)]
+        with np.errstate(all="ignore"):
+            narrow(
+                np.full(len(parts), self.cval), parts, REAL_PART.get(result, result), ties_away=True
+            )
+        plan = self.linear_part().plan(axes, source, target, dtype_name, result)
+        return with_fill(plan, Fill(held.tobytes(), result))
+
+    def transposed_plan(
+        self, axes: tuple[int, ...], source: Shape, target: Shape, dtype_name: str, result: str
+    ) -> Plan:
+        if self.mode == "grid-wrap" or not self.wraps:
+            return super().transposed_plan(axes, source, target, dtype_name, result)
+        if self.mode == "nearest":
+            return self._transposed_past_the_ends(axes, source, dtype_name, result)
+        edge, spans, tables = MODE_EDGES[self.mode], [], {}
+        all_runs = self._all_runs(source, target)
+        for axis, size, shift, runs in zip(axes, source, self.shifts, all_runs, strict=True):
+            if self._overhangs(shift) and size > _MOST_DENSE_RUNS * runs.taps:
+                unfolded, tables[axis] = unfolded_spans(*runs, size, edge)
+                spans.append(unfolded)
+            else:
+                spans.append(runs.folded(size, edge))
+        return unfolded_transpose(axes, spans, tables, source, dtype_name, result)
+
+    def _transposed_past_the_ends(
+        self, axes: tuple[int, ...], sizes: Shape, dtype_name: str, result: str
+    ) -> Plan:
+        """The outputs far past an end are all equal, so their gradients are added up first."""
+        kept, tables = [], {}
+        for axis, size, shift in zip(axes, sizes, self.shifts, strict=True):
+            ends = math.floor(shift - _BEYOND), math.ceil(shift + size - 1 + _BEYOND)
+            low, high = (min(max(end, 0), size - 1) for end in ends)
+            kept.append(range(low, high + 1))
+            if high - low + 1 < size:
+                tables[axis] = np.arange(size).clip(low, high) - low
+        middle, lengths = middle_dtype(dtype_name, result), tuple(map(len, kept))
+        # A first step along every axis lets Dask cut the steps after it.
+        copy = Gather(axes, tuple(map(identity_spans, sizes)))
+        added = summed_back(copy, middle, tables, dict(zip(axes, lengths, strict=True)))
+        spans = replace(self, kept=tuple(kept)).spans(sizes, sizes)
+        plan = unfolded_transpose(axes, spans, {}, sizes, middle, result)
+        return Chain(added, middle, plan, axes, lengths)
+
+    def _overhangs(self, shift: float) -> bool:
+        """Whether outputs that lie far apart read one input."""
+        if self.mode in ("wrap", "grid-wrap"):
+            return shift != 0 or (self.mode == "grid-wrap" and self._order(shift) > 0)
+        return abs(shift) > _BEYOND + 1 and self.mode not in ("constant", "grid-constant")
+
+    def _order(self, shift: float) -> int:
+        """The order along an axis, which is 0 where the spline is sampled only at its inputs."""
+        leaves_padding = self.mode in _PREPADDED_EDGES and abs(shift) > _PREPAD - self.order // 2
+        hits = self.order < 2 or (self.prefilter and not leaves_padding)
+        return 0 if hits and shift.is_integer() else self.order
+
+    def _all_runs(self, source: Shape, target: Shape) -> list[Kernels]:
+        return list(map(self._shifted_runs, source, self.outputs(target), self.shifts))
+
+    def _shifted_runs(self, size: int, kept: range, shift: float) -> Kernels:
+        order = self._order(shift)
+        positions = _shifted_positions(numbered(kept), shift, size, self.mode, order)
+        if not self.prefilter or order < 2:
+            runs = spline_runs(positions, order)
+        elif self.mode in _PREPADDED_EDGES:
+            runs = _prepadded_runs(positions, order, size, self.mode)
+        else:
+            runs = interpolating_runs(positions, order)
+        if self.mode == "constant":
+            runs.weights[(positions < 0) | (positions > size - 1)] = 0
+        return runs
+
+
+def _shifted_positions(
+    outputs: NDArray[np.int64], shift: float, size: int, mode: str, order: int
+) -> Floats:
+    """Near the axis, however large the shift."""
+    edge, last, x = MODE_EDGES[mode], size - 1, outputs - shift
+    if mode == "constant" or edge in ("constant", "edge"):
+        return x.clip(-_BEYOND, last + _BEYOND)
+    if not last:
+        return np.zeros(len(x))
+    if mode == "wrap":  # the first and the last input are one point
+        return np.where(x < 0, np.fmod(x, last) + last, np.where(x > last, np.fmod(x, last), x))
+    period = {"wrap": size, "reflect": 2 * last, "symmetric": 2 * size}[edge]
+    if order:  # in one ascending run, whose taps are folded later
+        return outputs - math.fmod(shift, period)
+    x = np.fmod(x, period)
+    if edge == "wrap":
+        return np.asarray(np.floor(x + 0.5) % size)
+    # SciPy reflects a position before it rounds it up, which decides the ties.
+    repeated = edge == "symmetric"
+    below = np.where(x + repeated <= -last, x + period, -x - repeated)
+    return np.asarray(np.select([x < 0, x >= size], [below, period - x - repeated], x))
+
+
+def _prepadded_runs(positions: Floats, order: int, size: int, mode: str) -> Kernels:
+    """As `interpolating_runs`, with what is left of the inputs at the end of SciPy's padding."""
+    padded = size + 2 * _PREPAD
+    runs = spline_runs(positions + _PREPAD, order).within(padded, MODE_EDGES[mode])
+    first, weights = runs.filtered(_prefilter(order)).within(padded, _PREPADDED_EDGES[mode])
+    first, weights = first - _PREPAD, weights.copy()
+    hits = np.flatnonzero(
+        (positions == np.floor(positions)) & (positions >= 0) & (positions < size)
+    )
+    first[hits], weights[hits] = positions[hits], np.arange(weights.shape[1]) == 0
+    return Kernels(first, weights)
+
+
 @dataclass(frozen=True)
 class ByParts(Rule):
     """For a complex array whose real and imaginary parts each have a `cval` of their own."""
@@ -261,11 +411,8 @@ class ByParts(Rule):
         self, axes: tuple[int, ...], source: Shape, target: Shape, dtype_name: str, result: str
     ) -> Plan:
         reals = REAL_PART[dtype_name], REAL_PART[result]
-        pieces = (
-            Piece(replace(zoom, kept=self.kept).plan(axes, source, target, *reals), -1, part, part)
-            for zoom, part in zip(self.parts, (slice(0, 1), slice(1, 2)), strict=True)
-        )
-        return Piecewise(tuple(pieces))
+        zooms = (replace(zoom, kept=self.kept) for zoom in self.parts)
+        return by_parts(*[zoom.plan(axes, source, target, *reals) for zoom in zooms])
 
 
 def like(settings: Settings) -> Rule:

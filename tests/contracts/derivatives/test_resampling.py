@@ -78,6 +78,29 @@ def test_zoom_drops_its_fill(backend, mode, order):
     check_batched(call, (2,))
 
 
+@pytest.mark.parametrize("mode", MODE_EDGES)
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("shift", [(2.25, -1), (-120.5, 19.25), (1e6, 0)])
+def test_shift_drops_its_fill(mode, order, shift):
+    call = recorded(scipy.shift, noise((300, 5), "f8"), shift, order=order, mode=mode, cval=3.0)
+    check_derivative(call)
+    check_batched(call, (2,))
+
+
+@pytest.mark.parametrize("mode", MODE_EDGES)
+def test_a_long_shift_has_a_gradient(mode):
+    """Outputs far apart read one input, so its transposed spans would pass the limit on tables."""
+    check_derivative(recorded(scipy.shift, noise((40_000,), "f8"), 15_000.5, order=1, mode=mode))
+
+
+@pytest.mark.parametrize("method", ["nearest", "cubic"])
+def test_scale_and_translate_drops_its_pad_value(method):
+    options = {"method": method, "pad_mode": "constant", "pad_value": 1 - 2j}
+    call = recorded(cuops.scale_and_translate, noise((6, 7), "c16"), (9, 8), 1, 1.25, **options)
+    check_derivative(call)
+    check_batched(call)
+
+
 def test_a_long_wrapped_axis_has_a_gradient():
     """Its spans alone would be a dense matrix, past the limit on tables."""
     x = noise((40_000,), "f8")
