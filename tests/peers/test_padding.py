@@ -1,7 +1,9 @@
-"""`pad_mode` beside `scipy.ndimage`, and under Dask."""
+"""`pad_mode` beside `scipy.ndimage` and MONAI, and under Dask."""
 
 import numpy as np
 import pytest
+from monai.data import MetaTensor
+from monai.transforms import Spacing
 from scipy import ndimage
 
 import cuops
@@ -49,3 +51,19 @@ def test_chunks_give_the_whole_result(mode, method, dtype):
             assert_same_bits(result, expected)
         else:
             np.testing.assert_allclose(result, expected, rtol=1e-12, atol=1e-12)
+
+
+def test_an_exact_spacing_equals_monais_and_leaves_no_zero_edge():
+    rng, zero_edges = np.random.default_rng(0), 0
+    for seed in range(60):
+        air = 100 * noise(rng.integers(4, 20, 3), "f4", seed) - 1000
+        old, new = rng.uniform(0.5, 3, (2, 3))
+        expected = Spacing(new)(MetaTensor(air[None], affine=np.diag([*old, 1])))[0].numpy()
+        scale = old / new
+        size = np.rint((np.array(air.shape) - 1) * scale + 1).astype(int).tolist()
+        grid = size, scale, 0.5 - 0.5 * scale
+        result = cuops.scale_and_translate(air, *grid, antialias=False, pad_mode="edge")
+        np.testing.assert_allclose(result, expected, rtol=0, atol=1e-3, strict=True)
+        assert result.max() < -899
+        zero_edges += not cuops.scale_and_translate(air, *grid, antialias=False).all()
+    assert zero_edges >= 10  # so the cases do need a pad_mode
