@@ -21,6 +21,7 @@ from cuops.core.shapes import Shape
 from cuops.core.traceable import traceable
 from cuops.resample.arguments import resample_request, resampled_axes
 from cuops.resample.conventions.jax import METHODS, Resize, ScaleAndTranslate
+from cuops.resample.motion import moves, run_moving
 from cuops.resample.plan import Resample, Rule
 
 __all__ = ["ResizeMethod", "resize", "scale_and_translate"]
@@ -90,7 +91,7 @@ def resize(
     return _resample(image, rule, changing, target)
 
 
-@traceable("scale", "translation")
+@traceable(parameters=("scale", "translation"))
 def scale_and_translate(
     image: Array,
     shape: Sequence[int],
@@ -103,7 +104,8 @@ def scale_and_translate(
 ) -> Array:
     """Resample as ``jax.image.scale_and_translate`` does, at its float32 positions.
 
-    Output o samples the input at ``(o + 0.5 - translation) / scale``, and is 0 outside it.
+    Output o samples the input at ``(o + 0.5 - translation) / scale``, and is 0 outside it. With
+    torch and JAX, `scale` and `translation` have gradients, and may be traced or mapped.
 
     Args:
         image: An array of any dtype and rank.
@@ -121,7 +123,7 @@ def scale_and_translate(
         >>> scale_and_translate([1, 2, 3], (4,), (0,), [-1], [3], "linear")
         array([3., 2., 1., 0.], dtype=float32)
     """
-    image = as_array("image", image)
+    given, image = image, as_array("image", image)
     target = _target(image, shape)
     count = len(_listed("spatial_dims", spatial_dims))
     axes = _spatial_dims(image.shape, spatial_dims) if count else ()
@@ -130,30 +132,44 @@ def scale_and_translate(
             f"shape must equal the image's, {image.shape}, outside spatial_dims {axes}, "
             f"got {shape!r}"
         )
-    rule = ScaleAndTranslate(
-        _method(method),
-        flag("antialias", antialias),
-        in_array_order(axes, reals("scale", _listed("scale", scale), count)),
-        in_array_order(axes, reals("translation", _listed("translation", translation), count)),
-    )
-    if rule.method == "nearest":
+    if _method(method) == "nearest":
         raise ValueError(f"method must interpolate, as 'linear' does, got {method!r}")
     _check_precision(precision)
-    return _resample(image, rule, axes, target)
+
+    def rule_at(scale: Reals, translation: Reals) -> Rule:
+        return ScaleAndTranslate(
+            _method(method),
+            flag("antialias", antialias),
+            in_array_order(axes, reals("scale", scale, count)),
+            in_array_order(axes, reals("translation", translation, count)),
+        )
+
+    def request_at(scale: Reals, translation: Reals) -> Resample:
+        return _request(image, rule_at(scale, translation), axes, target)
+
+    if moves(_listed("scale", scale), _listed("translation", translation)) and axes:
+        return run_moving(request_at, "image", given, image, scale, translation, axes)
+    return _resample(image, rule_at(scale, translation), axes, target)
 
 
 def _resample(image: Array, rule: Rule, axes: tuple[int, ...], target: Shape) -> Array:
+    if not axes:  # a copy, which an added axis lets an array of any rank make
+        copy = Resample(Resize("nearest", False), (0,), (1,), (1,), _result(image, rule))
+        return run(copy, image[None])[0, ...]
+    return run(_request(image, rule, axes, target), image)
+
+
+def _result(image: Array, rule: Rule) -> str:
     dtype_name = dtype_name_of("image", image)
     promotes = not rule.picks and (dtype_name == "bool" or dtype_name in INTEGERS)
     result = ("float64" if dtype_name in NARROWED else "float32") if promotes else dtype_name
-    if not is_jax(image):  # JAX's own arrays follow jax_enable_x64
-        result = NARROWED.get(result, result)
-    if not axes:  # a copy, which an added axis lets an array of any rank make
-        copy = Resample(Resize("nearest", False), (0,), (1,), (1,), result)
-        return run(copy, image[None])[0, ...]
+    return result if is_jax(image) else NARROWED.get(result, result)  # or by jax_enable_x64
+
+
+def _request(image: Array, rule: Rule, axes: tuple[int, ...], target: Shape) -> Resample:
     axes, source = resampled_axes("image", image.shape, axes, None)
     sizes = tuple([target[axis] for axis in axes])
-    return run(resample_request(rule, axes, source, sizes, result), image)
+    return resample_request(rule, axes, source, sizes, _result(image, rule))
 
 
 def _listed(name: str, value: Any) -> Any:

@@ -52,6 +52,18 @@ class Request:
         """
         return False
 
+    @property
+    def has_parameters(self) -> bool:
+        """Whether it has parameters in the place of indices, as `core.parameters` describes."""
+        return False
+
+    def slope(self, index: int, *, widens: bool = True) -> "Request":
+        """The request, on the same inputs, for the result's derivative along that parameter.
+
+        If it `widens`, a 16-bit float becomes float32: a slope can be far larger than any value.
+        """
+        raise NotImplementedError
+
     def split(self, arrays: Sequence[T]) -> tuple[Sequence[T], Sequence[T]]:
         """Inputs or results, as those that hold values and those that hold indices."""
         return (arrays, ()) if self.is_ragged else (arrays[:1], arrays[1:])
@@ -160,6 +172,13 @@ class Derivative(Request):
     def is_ragged(self) -> bool:
         return self.request.is_ragged
 
+    @property
+    def has_parameters(self) -> bool:
+        return self.request.has_parameters
+
+    def slope(self, index: int, *, widens: bool = True) -> Request:
+        return replace(self, request=self.request.slope(index, widens=False))
+
     def transpose(self) -> Self:
         return replace(self, transposed=not self.transposed)
 
@@ -214,6 +233,13 @@ class Batched(Request):
     @property
     def is_ragged(self) -> bool:
         return self.request.is_ragged
+
+    @property
+    def has_parameters(self) -> bool:
+        return self.request.has_parameters
+
+    def slope(self, index: int, *, widens: bool = True) -> Request:
+        return replace(self, request=self.request.slope(index, widens=widens))
 
     def results(self, shape: Shape) -> Results:
         leading, results = shape[: self.count], self.request.results(shape[self.count :])

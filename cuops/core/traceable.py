@@ -15,12 +15,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def traceable(
-    *tables: str, arrays: int = 1, pair: type | None = None, obstacle: str = ""
+    *tables: str,
+    parameters: tuple[str, ...] = (),
+    arrays: int = 1,
+    pair: type | None = None,
+    obstacle: str = "",
 ) -> Callable[[Function], Function]:
     """Mark a public function, which must keep to the rules at the head of this file.
 
     Args:
         tables: The arguments that may be arrays, and whose values never decide the result's shape.
+        parameters: More such arguments, which also have a gradient.
         arrays: How many of the first arguments are the op's own arrays.
         pair: The named tuple that it returns, if it does.
         obstacle: Why it always breaks the graph, if it does. It is then free of those rules.
@@ -30,7 +35,7 @@ def traceable(
         code = function.__code__
         name = f"{function.__module__.removeprefix('cuops.')}:{function.__name__}"
         signature = Signature(
-            name, code.co_varnames[: code.co_argcount], arrays, tables, pair, obstacle
+            name, code.co_varnames[: code.co_argcount], arrays, tables, parameters, pair, obstacle
         )
         uncompiled: Function | None = None
 

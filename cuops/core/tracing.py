@@ -18,6 +18,7 @@ class Signature(NamedTuple):
     positional: tuple[str, ...]
     arrays: int
     tables: tuple[str, ...]
+    parameters: tuple[str, ...]
     pair: type | None
     obstacle: str  # why it cannot be one op of a graph, if it cannot
 
@@ -44,6 +45,7 @@ class AbstractArray:
     index: int = 0  # which of the call's arrays this is a reshape of
     traced: bool = False  # the sizes may be symbolic, and the other arguments' values are unknown
     moved: bool = False  # its channels came before its rows, and now come last
+    is_parameter: bool = False
     maker: Dispatched | None = None  # of a result
 
     @property
@@ -90,6 +92,14 @@ def checked(name: str, x: AbstractArray) -> AbstractArray:
 
 def device_of(x: AbstractArray) -> str:
     return x.device
+
+
+def is_varied(name: str, x: AbstractArray) -> bool:
+    return x.is_parameter
+
+
+def with_parameters(x: AbstractArray, parameters: Sequence[Any]) -> Sequence[AbstractArray]:
+    return x, *parameters
 
 
 def to_backend_array(name: str, x: AbstractArray) -> Any:

@@ -32,6 +32,13 @@ class Call:
         shapes, dtype_name = [x.shape for x in values], dtype_name_of("x", values[0])
         return replace(self, request=self.request.derivative(shapes, dtype_name))
 
+    def parameters(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Those of the inputs, or of their tangents, that have a `slope`."""
+        return inputs[1:] if self.request.has_parameters else ()
+
+    def slope(self, index: int) -> Self:
+        return replace(self, request=self.request.slope(index))
+
     def transpose(self) -> Self:
         """Only a derivative has one."""
         return replace(self, request=cast(Derivative, self.request).transpose())

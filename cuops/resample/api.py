@@ -42,6 +42,7 @@ from cuops.resample.arguments import (
     resize_rule,
 )
 from cuops.resample.conventions.own import ScaleAndTranslate
+from cuops.resample.motion import moves, run_moving
 from cuops.resample.nodata import checked_missing, is_masked, run_masked, values_of
 from cuops.resample.padding import check_plain_pictures, checked_fill, checked_pad_mode
 from cuops.resample.pictures import image_alpha, image_gap, image_sampling, run_shown
@@ -452,7 +453,7 @@ def _gathered(
     return in_array_order(axes, range(len(axes))), (tuple(sorted(axes)), source, target, result)
 
 
-@traceable("scale", "translation", "pad_value")
+@traceable("pad_value", parameters=("scale", "translation"))
 def scale_and_translate(
     x: Array,
     size: Ints,
@@ -470,7 +471,8 @@ def scale_and_translate(
     """Scale the spatial axes about their origin, then shift them.
 
     Pixel i covers [i, i + 1), and output o samples the input at
-    ``(o + 0.5 - translation) / scale``.
+    ``(o + 0.5 - translation) / scale``. With torch and JAX, `scale` and `translation` have
+    gradients, and may be traced or mapped.
 
     Args:
         x: The array. A Pillow image is read as in `resize`.
@@ -498,9 +500,14 @@ def scale_and_translate(
     given, x = x, as_array("x", x)
     if x is not given:
         axes = image_axes(given, x, axes, size=size, scale=scale, translation=translation)
-    request = _translate_request(
-        x, size, scale, translation, method, antialias, pad_mode, pad_value, axes, dtype
-    )
+    settings = method, antialias, pad_mode, pad_value, axes, dtype
+    if moves(scale, translation):
+
+        def request_at(scale: Reals, translation: Reals) -> Resample:
+            return _translate_request(x, size, scale, translation, *settings)
+
+        return run_moving(request_at, "x", given, x, scale, translation, axes, out)
+    request = _translate_request(x, size, scale, translation, *settings)
     if x is not given and not request.rule.picks:
         check_plain_pictures(given, pad_mode)
     return run(request, x, out=out) if x is given else run_shown(request, given, x, out)
@@ -530,7 +537,7 @@ def _translate_request(
     return resample_request(rule, axes, source, target, result)
 
 
-@traceable("scale", "translation")
+@traceable(parameters=("scale", "translation"))
 def scale_and_translate_grad(
     grad: Array,
     input_size: Ints,
@@ -558,10 +565,15 @@ def scale_and_translate_grad(
         >>> scale_and_translate_grad([1.0, 1.0, 1.0, 1.0], 3, scale=1, translation=1.5)
         array([1.5, 1. , 0.5])
     """
-    grad = as_array("grad", grad)
-    request = _translate_grad_request(
-        grad, input_size, scale, translation, method, antialias, pad_mode, axes
-    )
+    given, grad = grad, as_array("grad", grad)
+    settings = method, antialias, pad_mode, axes
+    if moves(scale, translation):
+
+        def request_at(scale: Reals, translation: Reals) -> Resample:
+            return _translate_grad_request(grad, input_size, scale, translation, *settings)
+
+        return run_moving(request_at, "grad", given, grad, scale, translation, axes, out)
+    request = _translate_grad_request(grad, input_size, scale, translation, *settings)
     return run(request, grad, out=out)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from cuops.core import backends
@@ -54,6 +55,18 @@ def to_backend_array(name: str, x: Any) -> Any:
         )
     device = eager.only_device([x])
     return eager.lent(x) if device and eager.is_cuda(device) else np.asarray(x)
+
+
+def is_varied(name: str, x: Any) -> bool:
+    return isinstance(x, jax.core.Tracer)
+
+
+def with_parameters(x: Any, parameters: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(x, np.ndarray):
+        x = jnp.asarray(x.astype(x.dtype.newbyteorder("="), copy=False))
+    return x, *[
+        p if p.dtype.itemsize > 2 and p.dtype.kind == "f" else p.astype(float) for p in parameters
+    ]
 
 
 def run(request: Request, arrays: Sequence[Any], out: None) -> Sequence[Any]:

@@ -54,15 +54,27 @@ def _jvp(
 ) -> tuple[list[Any], list[Any]]:
     results = bind(call, *inputs)
     zeros = [ad.Zero(jax.typeof(y).to_tangent_aval()) for y in results]
-    tangents = call.split(tangents)[0]
-    if all(map(_is_zero, tangents)) or not jnp.issubdtype(results[0].dtype, jnp.inexact):
+    if not jnp.issubdtype(results[0].dtype, jnp.inexact):
         return results, zeros
-    call.request.check_differentiable()  # now, or the error would come from inside a callback
-    indices = call.split(inputs)[1] or call.split(results)[1]
-    moved = bind(
-        call.derivative(call.split(inputs)[0]), *map(ad.instantiate_zeros, tangents), *indices
-    )
+    (values, given), own, moved = call.split(inputs), call.split(tangents)[0], []
+    if not all(map(_is_zero, own)):
+        call.request.check_differentiable()  # now, or the error would come from inside a callback
+        indices = given or call.split(results)[1]
+        moved = bind(call.derivative(values), *map(ad.instantiate_zeros, own), *indices)
+    terms = [
+        _scaled(bind(call.slope(index), *inputs)[0], tangent)
+        for index, tangent in enumerate(call.parameters(tangents))
+        if not _is_zero(tangent)
+    ]
+    if terms:
+        terms += [y.astype(terms[0].dtype) for y in moved]
+        moved = [sum(terms[1:], terms[0]).astype(results[0].dtype)]
     return results, moved + zeros[len(moved) :]
+
+
+def _scaled(slope: Any, tangent: Any) -> Any:
+    """The tangent's axes are those that `vmap` added, and come first."""
+    return slope * jnp.expand_dims(tangent.astype(slope.dtype), range(tangent.ndim, slope.ndim))
 
 
 def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]:

@@ -6,10 +6,17 @@ from cuops.core import backends
 from cuops.core.request import Request
 from cuops.interop.calls import Call
 from cuops.interop.torch import autograd
-from cuops.interop.torch.arguments import checked, plain, to_backend_array, write
+from cuops.interop.torch.arguments import (
+    checked,
+    is_varied,
+    plain,
+    to_backend_array,
+    with_parameters,
+    write,
+)
 from cuops.interop.torch.tensors import Tensor
 
-__all__ = ["checked", "device_of", "run", "to_backend_array"]
+__all__ = ["checked", "device_of", "is_varied", "run", "to_backend_array", "with_parameters"]
 
 
 def device_of(x: Tensor) -> object:

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 
-from cuops.core.arrays import Array, is_tensor_subclass
-from cuops.core.dispatch import check_out_memory
+from cuops.core.arrays import Array, dtype_name_of, is_tensor_subclass
+from cuops.core.dispatch import check_out_memory, stored
 from cuops.interop import cuda
 from cuops.interop.calls import Call
 from cuops.interop.torch.autograd import (
     has_tangent,
     is_differentiable,
     is_transformed,
+    is_wrapped,
     needs_derivative,
 )
-from cuops.interop.torch.tensors import Tensor, compute_into, is_lazy, on_stream_of, view
+from cuops.interop.torch.tensors import DTYPES, Tensor, compute_into, is_lazy, on_stream_of, view
 
 _FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
 
@@ -59,6 +61,23 @@ def checked(name: str, x: Tensor) -> Tensor:
 def plain(x: Tensor) -> Tensor:
     """A subclass's metadata, such as a scan's affine, would be false of our result."""
     return x.as_subclass(torch.Tensor) if is_tensor_subclass(x) else x
+
+
+def is_varied(name: str, x: Tensor) -> bool:
+    return checked(name, x).requires_grad or is_wrapped(x) or has_tangent(x)
+
+
+def with_parameters(x: Any, parameters: Sequence[Tensor]) -> Sequence[Tensor]:
+    if isinstance(x, np.ndarray):  # torch takes only writeable memory, and no negative stride
+        dtype_name = dtype_name_of("x", x)
+        copy = np.array(x, x.dtype.newbyteorder("="), order="C")
+        x = torch.from_numpy(stored(copy, dtype_name)).view(DTYPES[dtype_name])
+        x = x.to(parameters[0].device)
+    return x, *[as_parameter(p).to(x.device) for p in parameters]
+
+
+def as_parameter(x: Tensor) -> Tensor:
+    return x if x.dtype == torch.float32 else x.double()
 
 
 def to_backend_array(name: str, x: Tensor) -> Array:

@@ -21,17 +21,19 @@ def apply(call: Call, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     if not (is_transformed(tensors) or needs_derivative(tensors)):
         return compute(call, tensors)  # an `autograd.Function` costs more than a small op
     values, indices = call.split(tensors)
-    # TFLite's indices may be floats.
-    indices = [i.detach() if i.is_floating_point() else i for i in indices]
+    if not call.parameters(tensors):  # TFLite's indices may be floats
+        indices = [i.detach() if i.is_floating_point() else i for i in indices]
     results: Sequence[Tensor] = _Apply.apply(call, *values, *indices)
     return results
 
 
 def is_transformed(tensors: Sequence[Tensor]) -> bool:
     """Inside torch.func even a new tensor is a wrapper, and wrappers may outlive it."""
-    return torch._C._are_functorch_transforms_active() or any(
-        map(_functorch.is_functorch_wrapped_tensor, tensors)
-    )
+    return torch._C._are_functorch_transforms_active() or any(map(is_wrapped, tensors))
+
+
+def is_wrapped(x: Tensor) -> bool:
+    return _functorch.is_functorch_wrapped_tensor(x)  # type: ignore[no-any-return]
 
 
 def needs_derivative(tensors: Sequence[Tensor]) -> bool:
@@ -68,23 +70,49 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
         call, *tensors = inputs
         (values, given), (results, made) = call.split(tensors), call.split(output)
-        ctx.derivative = call.derivative(values)
+        ctx.call, ctx.derivative = call, call.derivative(values)
         ctx.inputs, ctx.results = len(tensors), len(output)
-        ctx.is_constant = not is_differentiable(output[0].dtype)
+        ctx.dtype, ctx.is_constant = output[0].dtype, not is_differentiable(output[0].dtype)
         ctx.mark_non_differentiable(*(output if ctx.is_constant else made))
         # In a list of images, some may lack a derivative. Elsewhere only indices would get zeros.
         ctx.set_materialize_grads(len(values) > 1 or len(results) > 1)
-        ctx.save_for_backward(*given, *made)
-        ctx.save_for_forward(*given, *made)
+        ctx.indices = len(given) + len(made)
+        read = values if call.parameters(tensors) else ()  # by the slopes
+        ctx.save_for_backward(*given, *made, *read)
+        ctx.save_for_forward(*given, *made, *read)
 
     @staticmethod
     @_never_compiled
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, *_linear(ctx, ctx.derivative.transpose(), gradients, ctx.inputs)
+        needs, gradient = ctx.needs_input_grad[1:], gradients[0]
+        if not ctx.call.parameters(needs):
+            return None, *_linear(ctx, ctx.derivative.transpose(), gradients, ctx.inputs)
+        results: list[Tensor | None] = [None] * ctx.inputs
+        if gradient is None or ctx.is_constant:
+            return None, *results
+        *parameters, x = ctx.saved_tensors
+        if needs[0]:
+            (results[0],) = apply(ctx.derivative.transpose(), [gradient, *parameters])
+        for index, parameter in enumerate(parameters):
+            if needs[1 + index]:
+                (slope,) = apply(ctx.call.slope(index), [x, *parameters])
+                results[1 + index] = parameter_gradient(slope, gradient, parameter)
+        return None, *results
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        return _linear(ctx, ctx.derivative, tangents, ctx.results)
+        moved, *others = _linear(ctx, ctx.derivative, tangents, ctx.results)
+        for index, tangent in enumerate(() if ctx.is_constant else ctx.call.parameters(tangents)):
+            if tangent is not None:
+                *parameters, x = ctx.saved_tensors
+                (slope,) = apply(ctx.call.slope(index), [x, *parameters])
+                # torch turns this off here, and an outer `jvp` would then silently get zeros.
+                with forward_ad._set_fwd_grad_enabled(True):
+                    factor = tangent.reshape(tangent.shape + (1,) * (slope.ndim - tangent.ndim))
+                    term = slope * factor.to(slope.dtype)
+                    moved = term if moved is None else moved + term
+        with forward_ad._set_fwd_grad_enabled(True):
+            return moved if moved is None else moved.to(ctx.dtype), *others
 
     @staticmethod
     def vmap(
@@ -97,10 +125,16 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
         return tuple(apply(call.batched(), batches)), 0
 
 
+def parameter_gradient(slope: Tensor, gradient: Tensor, parameter: Tensor) -> Tensor:
+    products = torch.real(slope.conj() * gradient)
+    return products.sum(tuple(range(parameter.ndim, slope.ndim))).to(parameter.dtype)
+
+
 def _linear(
     ctx: Any, call: Call, tangents: Sequence[Tensor | None], count: int
 ) -> tuple[Tensor | None, ...]:
     """`count` derivatives, of which those of indices are None."""
     is_zero = ctx.is_constant or tangents[0] is None
-    results = () if is_zero else apply(call, [*call.split(tangents)[0], *ctx.saved_tensors])
+    indices = () if is_zero else ctx.saved_tensors[: ctx.indices]
+    results = () if is_zero else apply(call, [*call.split(tangents)[0], *indices])
     return *results, *[None] * (count - len(results))

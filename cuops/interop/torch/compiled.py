@@ -42,6 +42,8 @@ def record(
 def _role(signature: Signature, name: str) -> str:
     if name in signature.positional[: signature.arrays]:
         return "array"
+    if name in signature.parameters:
+        return "parameter"
     return "table" if name in signature.tables else "constant"
 
 

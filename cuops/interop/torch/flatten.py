@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar
 from cuops.core.arrays import parse_dtype
 from cuops.core.tracing import AbstractArray
 from cuops.core.transfer import to_numpy
-from cuops.interop.torch.arguments import plain
+from cuops.interop.torch.arguments import as_parameter, plain
 from cuops.interop.torch.tensors import Tensor
 from cuops.resample.spans import Spans, unchecked_spans
 
@@ -37,7 +37,7 @@ class Leaves(NamedTuple):
 
 
 def flattened(name: str, value: Any, role: str, leaves: Leaves) -> Any:
-    """The tree of the argument `name`, whose `role` is "array", "table" or "constant"."""
+    """The tree of the argument `name`, whose `role` is array, table, parameter or constant."""
     if value is None or isinstance(value, (bool, str)):
         return value
     if isinstance(value, (torch.Tensor, np.ndarray, np.generic)):
@@ -81,6 +81,11 @@ def _array(name: str, x: Any, role: str, leaves: Leaves) -> Any:
         leaves.arrays.append(plain(x))
         leaves.integers.extend(x.shape)
         return ("array", _dtype_name(x.dtype), str(x.device), x.ndim)
+    if role == "parameter" and is_tensor and x.requires_grad:
+        if x.ndim:
+            return flattened(name, x.unbind(), role, leaves)
+        leaves.arrays.append(plain(x) if x.is_complex() else as_parameter(plain(x)))
+        return ("parameter", _dtype_name(x.dtype))
     if role == "array":
         leaves.obstacles.append(f"{name} must be a tensor")
     elif name in _OUTPUTS:
@@ -118,6 +123,10 @@ class Restorer:
                 self.arrays.append(
                     AbstractArray(shape, dtype_name, device, len(self.arrays), self._traced)
                 )
+                return self.arrays[-1]
+            case ["parameter", dtype_name]:
+                index = len(self.arrays)
+                self.arrays.append(AbstractArray((), dtype_name, index=index, is_parameter=True))
                 return self.arrays[-1]
             case ["table"]:
                 x = next(self._tables)

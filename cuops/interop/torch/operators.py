@@ -18,6 +18,7 @@ from cuops.core.tracing import AbstractArray, Dispatched
 from cuops.interop.calls import Call
 from cuops.interop.torch import tensors
 from cuops.interop.torch.arguments import checked
+from cuops.interop.torch.autograd import parameter_gradient
 from cuops.interop.torch.flatten import Restorer
 from cuops.interop.torch.tensors import Tensor
 
@@ -34,27 +35,31 @@ class _Replay(NamedTuple):
 
     @property
     def sources(self) -> Sequence[AbstractArray]:
-        """The dispatched's inputs that have a gradient. Any other is its indices."""
+        """The dispatched's inputs that have a gradient. Any other is its indices or a parameter."""
         return self.call.split(self.dispatched.inputs)[0]
 
 
 @functools.lru_cache(1024)
-def _parsed(call: str) -> tuple[Callable[..., Any], str, list[Any], list[str]]:
-    name, forced, trees, keywords = json.loads(call)
+def _parsed(call: str) -> tuple[Callable[..., Any], str, list[Any], list[str], list[int]]:
+    """A call that ends in the number of a parameter stands for its slope along that."""
+    name, forced, trees, keywords, *slopes = json.loads(call)
     # By its public name, so that a saved `torch.export` program does not depend on our files.
     module, function = name.split(":")
     public = "." + ".".join(module.split(".")[:2]) if module.startswith("compat.") else ""
     checked_call = inspect.unwrap(pkgutil.resolve_name(f"cuops{public}:{function}"))
-    return checked_call, forced, trees, keywords
+    return checked_call, forced, trees, keywords, slopes
 
 
 def _replay(call: str, tables: list[Tensor], integers: list[int], traced: bool) -> _Replay:
-    function, forced, trees, keywords = _parsed(call)
+    function, forced, trees, keywords, slopes = _parsed(call)
     restore = Restorer(tables, integers, traced)
     values, cut = list(map(restore, trees)), len(trees) - len(keywords)
     result = function(*values[:cut], **dict(zip(keywords, values[cut:], strict=True)))
     returned = result if isinstance(result, tuple) else (result,)
-    return _Replay(returned[0].maker, restore.arrays, returned, forced)
+    dispatched = returned[0].maker
+    for index in slopes:
+        dispatched = dispatched._replace(request=dispatched.request.slope(index))
+    return _Replay(dispatched, restore.arrays, returned, forced)
 
 
 def _shaped(x: Tensor, shape: Shape) -> Tensor:
@@ -72,8 +77,8 @@ def _forward(
 ) -> list[Tensor]:
     """What the function returns, then the indices that it drops or else an empty tensor."""
     replay = _replay(call, tables, integers, fake)
-    first = arrays[0]
-    inputs = [_taken(arrays[x.index], x) for x in replay.dispatched.inputs]
+    first, *others = [_taken(arrays[x.index], x) for x in replay.dispatched.inputs]
+    inputs = [first, *[x.to(first.device) for x in others]]  # a parameter may be on the host
     if fake:
         results = tensors.allocate(replay.call, inputs)
     else:
@@ -102,7 +107,10 @@ def _derivative(
     inputs = list(map(_taken, tangents, taken))
     linear = replay.call.derivative(sources)
     make = tensors.allocate if fake else tensors.compute
-    results = make(linear.transpose() if transposed else linear, inputs + indices)
+    results = make(
+        linear.transpose() if transposed else linear,
+        inputs + [x.to(inputs[0].device) for x in indices],
+    )
     if transposed:
         pairs = zip(results, sources, strict=True)
         results = [y.movedim(-1, -3).contiguous() if x.moved else y for y, x in pairs]
@@ -115,8 +123,10 @@ def _keep_forward(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
     ctx.sources, ctx.arrays = [x.index for x in replay.sources], len(arrays)
     indices = [arrays[x.index] for x in replay.dispatched.inputs[len(ctx.sources) :]]
     indices = indices or output[1 : len(replay.dispatched.results)]
-    ctx.indices = len(indices)
-    ctx.save_for_backward(*indices, *tables)
+    ctx.indices, ctx.tables = len(indices), len(tables)
+    ctx.parameters = [x.index for x in replay.call.parameters(replay.dispatched.inputs)]
+    ctx.needs = [x.requires_grad for x in arrays]
+    ctx.save_for_backward(*indices, *tables, *(arrays if ctx.parameters else ()))
 
 
 def _keep_derivative(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
@@ -127,15 +137,27 @@ def _keep_derivative(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
 
 def _forward_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
     saved = list(ctx.saved_tensors)
-    indices, tables = saved[: ctx.indices], saved[ctx.indices :]
-    results = derivative(ctx.call, gradients[:1], indices, tables, ctx.integers, True)
-    by_array = dict(zip(ctx.sources, results, strict=True))
+    cut, by_array = ctx.indices + ctx.tables, {}
+    indices, tables, arrays = saved[: ctx.indices], saved[ctx.indices : cut], saved[cut:]
+    if any(ctx.needs[source] for source in ctx.sources):
+        results = derivative(ctx.call, gradients[:1], indices, tables, ctx.integers, True)
+        by_array = dict(zip(ctx.sources, results, strict=True))
+    for number, index in enumerate(ctx.parameters):
+        call = json.dumps([*json.loads(ctx.call), number])
+        slope = forward(call, arrays, tables, ctx.integers)[0]
+        term = parameter_gradient(slope, gradients[0], arrays[index]).to(arrays[index].device)
+        by_array[index] = by_array[index] + term if index in by_array else term
     return None, list(map(by_array.get, range(ctx.arrays))), [None] * len(tables), None
 
 
 def _derivative_backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
     saved = list(ctx.saved_tensors)
     indices, tables = saved[: ctx.indices], saved[ctx.indices :]
+    if _replay(ctx.call, tables, ctx.integers, traced=True).call.parameters([None, *indices]):
+        raise TypeError(
+            "a compiled or exported call whose scale or translation needs a gradient has no "
+            "second derivative; make the call outside the graph"
+        )
     results = derivative(ctx.call, gradients, indices, tables, ctx.integers, not ctx.transposed)
     return None, results, [None] * len(indices), [None] * len(tables), None, None
 

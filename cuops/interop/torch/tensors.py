@@ -127,7 +127,7 @@ def call_in_memory(call: Call, x: Tensor) -> Call | None:
 
 
 def in_memory(x: Array) -> Array:
-    return x.transpose(0, *range(2, x.ndim), 1)
+    return x.transpose(0, *range(2, x.ndim), 1) if x.ndim else x  # a parameter has no axes
 
 
 def _shape_in_memory(shape: Shape) -> Shape:

@@ -1,8 +1,9 @@
 """Our own resampling: TensorFlow's ScaleAndTranslate geometry, with exact coordinates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from cuops.core.plans import Plan
 from cuops.core.shapes import Shape
 from cuops.core.windows import Edge, inputs_at
 from cuops.resample.filters import FILTERS, Floats
+from cuops.resample.motion import Movable, Place
 from cuops.resample.padding import (
     Fill,
     filled_plan,
@@ -22,6 +24,7 @@ from cuops.resample.padding import (
 )
 from cuops.resample.plan import Rule
 from cuops.resample.primitives import Sampler
+from cuops.resample.slopes import KINK, Rates, area_slopes, filter_slopes, rates, share_slopes
 from cuops.resample.spans import (
     Spans,
     check_table,
@@ -110,7 +113,7 @@ class ResizeBox(_Own):
 
 
 @dataclass(frozen=True)
-class ScaleAndTranslate(_Own):
+class ScaleAndTranslate(_Own, Movable):
     scales: tuple[float, ...]
     translations: tuple[float, ...]
     pad_mode: Edge | None = None
@@ -142,6 +145,18 @@ class ScaleAndTranslate(_Own):
 
     def spans(self, source: Shape, target: Shape) -> tuple[Spans, ...]:
         return tuple([self._axis(index, source, target) for index in range(len(source))])
+
+    def moved(
+        self, places: Sequence[Place], values: Sequence[float], source: Shape, target: Shape
+    ) -> Movable:
+        rule = super().moved(places, values, source, target)
+        assert isinstance(rule, ScaleAndTranslate)
+        return rule.padded(self.pad_mode, self.fill, source, target)
+
+    def slope_spans(self, place: Place, source: Shape, target: Shape) -> Spans:
+        name, i = place
+        moving = partial(rates, name, scale=self.scales[i], translation=self.translations[i])
+        return _slope_spans(self.grid(i, source, target), self.methods[i], self.antialias, moving)
 
     def span_size(self, index: int, step: float) -> float:
         return super().span_size(index, 1 / self.scales[index])
@@ -335,6 +350,28 @@ def _sampled_spans(grid: Grid, method: str, antialias: bool) -> Spans:
     totals[totals == 0] = np.inf
     weights /= totals[:, None]
     return trimmed_spans(starts, weights, grid.inputs)
+
+
+@np.errstate(all="ignore")
+def _slope_spans(
+    grid: Grid, method: str, antialias: bool, moving: Callable[[Floats], Rates]
+) -> Spans:
+    """The derivative of `_sampled_spans`. `moving` takes a column of the outputs' numbers."""
+    if method == "nearest":
+        return picking_spans(np.full_like(numbered(grid.outputs), -1), grid.inputs)
+    unit, step = grid.unit, grid.step / grid.unit
+
+    def slope(outputs: NDArray[np.int64], x: Floats) -> Floats:
+        offsets, speeds = -x / unit, moving(outputs[:, None])
+        if method == "area":
+            return unit * area_slopes(offsets + (1 - step) / 2, offsets + (1 + step) / 2, speeds)
+        return filter_slopes(FILTERS[method], offsets, step, antialias, speeds)
+
+    reach, weigh = footprint(grid, method, antialias)
+    reach *= 1 + 2 * KINK  # a tap at the very end has no weight, but a slope
+    weights, slopes = summed_taps(grid, reach, weigh), summed_taps(grid, reach, slope)
+    shares = share_slopes(weights.values, slopes.values, weights.totals, slopes.totals)
+    return trimmed_spans(weights.starts, shares, grid.inputs)
 
 
 def _nearest_spans(grid: Grid) -> Spans:

@@ -64,10 +64,10 @@ def _even(radius: float, weigh: Callable[[Floats], Floats]) -> "_Kernel":
 _Kernel: TypeAlias = tuple[float, Callable[[Floats], Floats]]  # a radius; weights of signed offsets
 _KERNELS: dict[str, _Kernel] = {
     "box": (0.5, lambda offsets: ((offsets > -0.5) & (offsets <= 0.5)).astype(np.float64)),
-    "linear": _even(*FILTERS["linear"]),
+    "linear": _even(*FILTERS["linear"][:2]),
     "hamming": _even(1, _hamming),
-    "cubic": _even(*FILTERS["cubic"]),
-    "lanczos3": _even(*FILTERS["lanczos3"]),
+    "cubic": _even(*FILTERS["cubic"][:2]),
+    "lanczos3": _even(*FILTERS["lanczos3"][:2]),
     "mks2013": _even(2.5, _magic_kernel_sharp_2013),
     "mks2021": _even(4.5, _magic_kernel_sharp_2021),
 }

@@ -123,6 +123,33 @@ def test_arrays_of_numbers_change_without_a_new_graph(table):
     assert compiled.compilations == 1
 
 
+def test_a_scale_and_a_translation_have_their_gradients_without_a_new_graph():
+    def view(x, zoom, shift):
+        y = cuops.scale_and_translate(x, (6, 5), zoom, shift, pad_mode="constant", pad_value=2)
+        return cuops.scale_and_translate_grad(y, (4, 4), 0.8, (0.5, zoom))
+
+    compiled = Compiled(view)
+    for n in (1.0, 2.0):
+        zoom = torch.tensor(0.7 * n, requires_grad=True)
+        compiled(tensor(8, 5), zoom, tensor(2, dtype="f8", seed=int(n)))
+    assert compiled.compilations == 1
+
+
+def test_only_the_translation_needs_a_gradient():
+    def view(x, shift):
+        return jax.scale_and_translate(x, (4, 6), (0, 1), [1, 2], shift, "cubic")
+
+    Compiled(view)(tensor(5, 3, dtype="u1"), tensor(2))
+
+
+def test_a_compiled_motion_refuses_a_second_derivative():
+    view = torch.compile(cuops.scale_and_translate, backend="eager", fullgraph=True)
+    x, shift = tensor(4, 4), tensor(2)
+    for y in torch.autograd.grad(view(x, 4, 1, shift).sum(), (x, shift), create_graph=True):
+        with pytest.raises(TypeError, match="no second derivative"):
+            y.sum().backward(retain_graph=True)
+
+
 def test_preprocess_takes_new_sizes_and_boxes_without_a_new_graph():
     def crops(images, boxes, index, flip):
         chosen = {"boxes": boxes, "box_index": index, "flip": flip}
@@ -170,7 +197,7 @@ def test_preprocess_of_bytes_with_boxes_in_a_list():
         (lambda x: functional.max_pool2d(x, 9), "kernel_size must fit"),
         (lambda x: cuops.resize(x, (4, 4), method={}), "method must be made of numbers and"),
         (lambda x: cuops.resize(x, torch.tensor([4, 4])), "size must be made of Python numbers"),
-        (lambda x: cuops.scale_and_translate(x, 4, x.sum(), 0), "scale must not require a grad"),
+        (lambda x: cuops.preprocess(x, (4, 4), mean=x.sum()), "mean must not require a grad"),
         (lambda x: cuops.resize(x, (4, 4), out=x.new_empty(4, 4, 3)), "out must be None"),
         (lambda x: cuops.gather_spans(x, cuops.compute_spans(5, 2)), "call it outside"),
     ],

@@ -13,13 +13,8 @@ from tests.processes import python
 
 _PAIR, _BOX = [2.0, 1.5], [[0.0, 0.0, 3.0, 3.0]]
 _CALLS = [
-    ("scale", _PAIR, lambda x, v: cuops.scale_and_translate(x, (4, 4), v, 0)),
-    ("scale", 1.5, lambda x, v: cuops.scale_and_translate(x, (4, 4), (v, v), 0)),
     ("scale", 1.5, lambda x, v: cuops.resize(x, scale=v)),
-    ("scale", _PAIR, lambda x, v: drop_in.scale_and_translate(x, x.shape, (1, 2), v, v, "linear")),
     ("scale", 1.5, lambda x, v: cuops.gather_spans(x, cuops.compute_spans(4, 4, v), axes=1)),
-    ("translation", _PAIR, lambda x, v: cuops.scale_and_translate(x, (4, 4), 1, v)),
-    ("translation", 0.5, lambda x, v: cuops.scale_and_translate_grad(x, (4, 4), 1, v)),
     ("size", [3, 5], lambda x, v: cuops.resize(x, v)),
     ("size", 3, lambda x, v: cuops.preprocess(x, (v, v))),
     ("shape", [1, 3, 5, 3], lambda x, v: drop_in.resize(x, v, "linear")),
@@ -30,16 +25,32 @@ _CALLS = [
     ("pad_value", 2.0, lambda x, v: cuops.extract_patches(x, 3, padding="same", pad_value=v)),
     ("weights", np.ones((4, 3)), lambda x, v: cuops.fold_patches(x, (4, 6), weights=v)),
 ]
-each_call = pytest.mark.parametrize(("name", "value", "call"), _CALLS, ids=[c[0] for c in _CALLS])
+_MOTIONS = [
+    ("scale", _PAIR, lambda x, v: cuops.scale_and_translate(x, (4, 4), v, 0)),
+    ("scale", 1.5, lambda x, v: cuops.scale_and_translate(x, (4, 4), (v, v), 0)),
+    ("scale", _PAIR, lambda x, v: drop_in.scale_and_translate(x, x.shape, (1, 2), v, v, "linear")),
+    ("translation", _PAIR, lambda x, v: cuops.scale_and_translate(x, (4, 4), 1, v)),
+    ("translation", 0.5, lambda x, v: cuops.scale_and_translate_grad(x, (4, 4), 1, v)),
+]
 
 
-@each_call
+def each_of(calls):
+    return pytest.mark.parametrize(("name", "value", "call"), calls, ids=[c[0] for c in calls])
+
+
+@each_of(_MOTIONS)
+def test_a_traced_motion_gives_the_bits_of_a_known_one(name, value, call):
+    x = sample((1, 4, 4, 3))
+    assert_same(jax.jit(call)(x, jnp.asarray(value)), call(np.asarray(x), value))
+
+
+@each_of(_CALLS)
 def test_a_traced_argument_is_refused_by_name(name, value, call):
     with pytest.raises(TypeError, match=rf"^{name}\S* must be known .* traced .*static argument"):
         jax.jit(call)(sample((1, 4, 4, 3)), jnp.asarray(value))
 
 
-@each_call
+@each_of(_CALLS + _MOTIONS)
 def test_a_known_jax_array_is_a_good_argument_under_jit(name, value, call):
     x, known = sample((1, 4, 4, 3)), jnp.asarray(value)
     assert_same(jax.jit(lambda x: call(x, known))(x), call(np.asarray(x), np.asarray(known)))
@@ -51,11 +62,9 @@ def test_spans_with_traced_weights_are_refused_by_name():
 
 
 @pytest.mark.parametrize("transform", [jax.grad, jax.vmap])
-def test_a_scale_is_neither_differentiated_nor_mapped(transform):
+def test_the_scale_of_a_resize_is_neither_differentiated_nor_mapped(transform):
     with pytest.raises(TypeError, match="scale must be known"):
-        transform(lambda s: cuops.scale_and_translate(np.ones((4, 4)), (4, 4), s, 0).sum())(
-            jnp.ones(2)
-        )
+        transform(lambda s: cuops.resize(np.ones((4, 4)), scale=s).sum())(jnp.ones(2))
 
 
 @pytest.mark.parametrize("unpool", [cuops.max_unpool, torch.max_unpool2d])

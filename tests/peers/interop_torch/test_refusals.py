@@ -76,7 +76,7 @@ def test_values_and_indices_must_both_be_tensors():
 
 
 def _shifted(shift):
-    return cuops.scale_and_translate(torch.ones(4, 4), (2, 2), 0.5, shift).sum()
+    return cuops.preprocess(torch.ones(1, 4, 4, 2), (2, 2), mean=shift).sum()
 
 
 def _with_tangent(shift):
@@ -101,7 +101,7 @@ VARIED = {
 
 @pytest.mark.parametrize("name", VARIED)
 def test_an_argument_of_the_plan_never_gets_a_silent_zero_derivative(name):
-    with pytest.raises(TypeError, match="translation must not"):
+    with pytest.raises(TypeError, match="mean must not"):
         VARIED[name](torch.ones(2))
 
 
