@@ -27,6 +27,7 @@ from cuops.resample.api import (
 )
 from cuops.resample.identify import Match, identify_resize
 from cuops.resample.spans import Spans
+from cuops.tiling.api import map_patches
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ __all__ = [
     "fold_patches",
     "gather_spans",
     "identify_resize",
+    "map_patches",
     "max_pool_with_argmax",
     "max_unpool",
     "preprocess",

@@ -186,6 +186,12 @@ PATHS = (
         lambda x: (x.reshape(66, 48, 3)[:, :47], (64, 32)),
         stride=11,
     ),
+    _path(
+        "map_patches",
+        lambda x: cuops.map_patches(lambda t: t, x, 16, batch=3),
+        lambda x: (x,),
+        ROUNDING,
+    ),
     _path("resize, long spans", cuops.resize, lambda x: (x.reshape(2, -1), 5), ROUNDING, axes=1),
     _path("to_numpy, a view", lambda x: cuops.to_numpy(cuops.to_device(x)[:, ::2]), lambda x: (x,)),
     _path(

@@ -13,6 +13,8 @@ NOT_OPS = {
     "fit_geometry",
     "identify_resize",
     "image_processor",
+    "map_patches",
+    "sliding_window_inference",
     "to_device",
     "to_numpy",
     "use_backend",

@@ -5,11 +5,24 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cuops.compat import cv2, jax, mxnet, onnx, scipy, skimage, tf, tflite, torch, transformers
+    from cuops.compat import (
+        cv2,
+        jax,
+        monai,
+        mxnet,
+        onnx,
+        scipy,
+        skimage,
+        tf,
+        tflite,
+        torch,
+        transformers,
+    )
 
 __all__ = [
     "cv2",
     "jax",
+    "monai",
     "mxnet",
     "onnx",
     "scipy",

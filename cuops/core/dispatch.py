@@ -21,12 +21,14 @@ from cuops.core.arrays import (
     library_of,
     type_name,
 )
-from cuops.core.backends import Device, Layout, backend_for, forced_name, home_of, moved
+from cuops.core.backends import HOST, Device, Layout, backend_for, forced_name, home_of, moved
 from cuops.core.cache import CACHE
 from cuops.core.dtypes import STORAGE
 from cuops.core.errors import order_hint
 from cuops.core.request import Request
 from cuops.core.shapes import Shape
+
+_LINE_BYTES = 64
 
 #: Each is called with the inputs and the outputs of `run`, once their work is on its stream.
 AFTER_RUN: list[Callable[[Sequence[Array], Sequence[Array]], None]] = []
@@ -110,6 +112,16 @@ def allocate(device: Device, shape: Shape, dtype_name: str) -> Array:
     if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize > sys.maxsize:
         raise MemoryError(f"a result of shape {shape} and dtype {dtype_name} cannot be allocated")
     return device.empty(shape, dtype)
+
+
+def allocate_aligned(device: Device, shape: Shape, dtype_name: str) -> Array:
+    """An array that starts on a cache line, as a GPU's all do. JAX would copy any other."""
+    if device is not HOST:
+        return allocate(device, shape, dtype_name)
+    size = math.prod(shape)
+    room = allocate(device, (size + _LINE_BYTES,), dtype_name)
+    start = -room.ctypes.data % _LINE_BYTES // room.itemsize
+    return room[start : start + size].reshape(shape)
 
 
 def check_together(name: str, x: Array, other_name: str, other: Array) -> None:

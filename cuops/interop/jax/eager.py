@@ -1,6 +1,5 @@
 """Calls outside `jit`, on arrays of one device. They compile nothing of ours and copy nothing."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +9,9 @@ import numpy as np
 
 from cuops.core import backends
 from cuops.core.arrays import Array, dtype_name_of
-from cuops.core.dispatch import allocate
+from cuops.core.dispatch import allocate_aligned
 from cuops.core.request import Results
-from cuops.core.shapes import Shape
 from cuops.interop.calls import Call
-
-_ALIGNMENT = 64  # bytes; JAX copies a NumPy array that has less
 
 
 def is_cuda(device: Any) -> bool:
@@ -47,16 +43,9 @@ def evaluate(call: Call, arrays: Sequence[Any], device: Any) -> list[Any]:
 def _on_cpu(
     call: Call, arrays: Sequence[Any], results: Results, dtype_names: list[str]
 ) -> list[Any]:
-    outputs = [_aligned(*result) for result in results]
+    outputs = [allocate_aligned(backends.HOST, *result) for result in results]
     call.fill([np.asarray(x) for x in arrays], outputs, dtype_names)
     return outputs
-
-
-def _aligned(shape: Shape, dtype_name: str) -> Array:
-    size = math.prod(shape)
-    room = allocate(backends.HOST, (size + _ALIGNMENT,), dtype_name)
-    start = -room.ctypes.data % _ALIGNMENT // room.itemsize
-    return room[start : start + size].reshape(shape)
 
 
 def _on_cuda(

@@ -10,6 +10,7 @@ from cuops.kernels.cuda import (
     preprocess,
     scatter,
     take,
+    tiling,
 )
 
 DEVICE = device
@@ -19,6 +20,9 @@ KERNELS = {
     "gather": gather.gather,
     "extract_patches": patches.extract_patches,
     "fold_patches": patches.fold_patches,
+    "cut_tiles": tiling.cut_tiles,
+    "add_tiles": tiling.add_tiles,
+    "finish_tiles": tiling.finish_tiles,
     "max_pool": pooling.max_pool,
     "max_unpool": pooling.max_unpool,
     "pick": pooling.pick,

@@ -1,7 +1,7 @@
 """The compiled SIMD kernels. NumPy's take the plans that these lack or decline."""
 
 from cuops.core import host
-from cuops.kernels.simd import corners, gather, patches, pooling, preprocess, scatter, take
+from cuops.kernels.simd import corners, gather, patches, pooling, preprocess, scatter, take, tiling
 
 DEVICE = host
 KERNELS = {
@@ -10,6 +10,9 @@ KERNELS = {
     "sampled": gather.sampled,
     "extract_patches": patches.extract_patches,
     "fold_patches": patches.fold_patches,
+    "cut_tiles": tiling.cut_tiles,
+    "add_tiles": tiling.add_tiles,
+    "finish_tiles": tiling.finish_tiles,
     "max_pool": pooling.max_pool,
     "max_unpool": pooling.max_unpool,
     "pick": pooling.pick,

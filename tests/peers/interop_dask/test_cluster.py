@@ -73,3 +73,14 @@ def test_a_worker_killed_midway_changes_nothing(client, volume, tmp_path):
     job.result(timeout=120)
     assert victim not in client.run(os.getpid).values()
     assert_same_bits(zarr.open_array(tmp_path / "target")[...], cuops.resize(x, **CALL))
+
+
+def test_tiles_through_a_model_from_zarr_to_zarr(client, volume, tmp_path):
+    def model(tiles):
+        return tiles - tiles.mean(axis=(2, 3), keepdims=True, dtype="f4")
+
+    x, source = volume
+    call = {"patch": 320, "axes": (1, 2), "batch": 2, "finish": lambda s: s.argmax(0).astype("u1")}
+    y = cuops.map_patches(model, source, **call)
+    client.compute(y.to_zarr(str(tmp_path / "target"), compute=False)).result(timeout=120)
+    assert_same_bits(zarr.open_array(tmp_path / "target")[...], cuops.map_patches(model, x, **call))

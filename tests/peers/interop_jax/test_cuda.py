@@ -124,3 +124,14 @@ def test_without_cupy_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setattr(eager, "is_cuda", lambda device: True)
     with pytest.raises(cuops.BackendUnavailable, match=r"x, a JAX array .* install it"):
         resize(jnp.ones((9, 8)))
+
+
+def test_tiles_go_through_a_function_on_the_device(on_cuda):
+    def call(x):
+        return cuops.map_patches(lambda t: t * t[:, :1], x, 6, batch=4, finish=lambda s: s[..., 1:])
+
+    x = np.linspace(0, 1, 14 * 11 * 3, dtype="f4").reshape(14, 11, 3)
+    with gpu.new_stream():
+        y = call(jnp.asarray(x))
+    assert isinstance(y, jax.Array)
+    np.testing.assert_allclose(y, call(x), atol=1e-6)

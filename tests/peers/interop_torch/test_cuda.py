@@ -140,3 +140,14 @@ def test_gpu_many_threads_on_streams_of_their_own():
     with ThreadPoolExecutor(8) as pool:
         for op, results in zip(OPS * 4, pool.map(run, OPS * 4), strict=True):
             assert_close(results, results_and_gradient(op, *tensors(op)))
+
+
+def test_tiles_and_their_gradients_are_the_cpus(cuda):
+    def call(x):
+        return cuops.map_patches(lambda t: t * t[:, :1], x, 6, batch=4, finish=lambda s: s[..., 1:])
+
+    x = torch.rand(14, 11, 3)
+    with cuda as moved:
+        results = [call(moved(x)), *results_and_gradient(call, moved(x))]
+        assert all(y.is_cuda for y in results)
+    assert_close(results, [call(x), *results_and_gradient(call, x)])

@@ -1,0 +1,1 @@
+"""Run a function over an array by tiles, and blend its results in bounded memory."""

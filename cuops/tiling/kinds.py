@@ -1,0 +1,113 @@
+"""What tiling needs of each kind of array. Those of torch and JAX are in `cuops.interop`."""
+
+import importlib
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from cuops.core.arrays import (
+    Array,
+    as_array,
+    dtype_name_of,
+    is_cupy,
+    is_foreign,
+    library_of,
+    type_name,
+)
+from cuops.core.backends import Buffer, Device, home_of, moved
+from cuops.core.dispatch import AFTER_RUN, allocate_aligned, check_out_memory, stored
+from cuops.core.shapes import Shape
+from cuops.core.transfer import to_numpy
+from cuops.core.windows import Edge
+from cuops.tiling.grid import Grid
+from cuops.tiling.weights import Blend
+
+
+class Kind:
+    """NumPy's arrays, or CuPy's on one device. `empty` and `view` need its `scope`."""
+
+    def __init__(self, home: Device, place: Any) -> None:
+        self.home, self.place = home, place
+
+    def scope(self) -> AbstractContextManager[Any]:
+        """Make its device and its stream current for the kernels."""
+        return self.home.on_device(self.place)
+
+    def empty(self, shape: Shape, dtype_name: str) -> Array:
+        """An array to fill through `view`, and then pass through `sealed`."""
+        return allocate_aligned(self.home, shape, dtype_name)
+
+    def sealed(self, x: Array) -> Array:
+        return x
+
+    def view(self, x: Array) -> Buffer:
+        return stored(x, dtype_name_of("the array", x))
+
+    def check_writable(self, out: Array) -> None:
+        check_out_memory(self.view(out), ())
+
+    def used(self, x: Array) -> None:
+        """Say that the work on `x` is on the stream, for a library that only lent it."""
+        for hook in AFTER_RUN:
+            hook([x], [])
+
+    def needs_gradient(self, x: Array) -> bool:
+        return False
+
+    def as_cut(self, tiles: Array, x: Array, grid: Grid, first: int, edge: Edge) -> Array:
+        """`tiles`, with the gradient of their cut from `x`."""
+        raise NotImplementedError
+
+    def linked(self, link: Any, y: Array, grid: Grid, blend: Blend, first: int) -> Any:
+        """A stand-in for the result, which takes its gradient to `y` and to the earlier `link`."""
+        raise NotImplementedError
+
+    def as_blended(self, result: Array, link: Any) -> Array:
+        """`result`, with the gradient of the last link."""
+        raise NotImplementedError
+
+    def is_like(self, other: "Kind") -> bool:
+        return (type(self), self.home, self.place) == (type(other), other.home, other.place)
+
+    def values(self, name: str, x: Array, kind: "Kind") -> Buffer:
+        """An array of any `kind`, on this device. Another kind passes through the host."""
+        if self.is_like(kind):
+            return self.view(x)
+        if kind.needs_gradient(x):
+            raise TypeError(
+                f"{name} requires a gradient, which would be lost in another kind of array or on "
+                "another device; run under torch.no_grad(), or pass x as a tensor on that device"
+            )
+        with kind.scope():
+            on_host = to_numpy(kind.view(x))
+        return moved(on_host, self.home)
+
+
+def kind_of(name: str, x: Array) -> Kind:
+    """For an array from `as_array`."""
+    if library := library_of(x):
+        kind: Kind = adapter_of(library).kind_of(name, x)
+        return kind
+    home = home_of(x)
+    return Kind(home, home.device_of(x))
+
+
+def adapter_of(library: Any) -> Any:
+    return importlib.import_module(f"{library.__name__}.tiling")
+
+
+def is_store(x: object) -> bool:
+    """Whether `x` only slices like an array, as those of Zarr and HDF5 do."""
+    if isinstance(x, np.ndarray | np.generic) or library_of(x):
+        return False
+    slices = all(hasattr(x, name) for name in ("shape", "dtype", "__getitem__"))
+    return slices and not is_cupy(x) and not is_foreign(x)
+
+
+def returned_array(name: str, y: object) -> tuple[Array, Kind]:
+    """What a caller's function returned, which must be one array with values."""
+    if y is None or isinstance(y, tuple | dict):
+        raise TypeError(f"{name} must be one array, got {type_name(y)}")
+    y = as_array(name, y)
+    return y, kind_of(name, y)

@@ -1,0 +1,41 @@
+"""The kernels of map_patches against NumPy's, on guarded memory."""
+
+import numpy as np
+import pytest
+
+import cuops
+from cuops.core import host
+from cuops.kernels.simd import launch
+from tests.samples import BFLOAT16, assert_same_bits, noise
+from tests.tiling.reference import ramped
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "patch", "options"),
+    [
+        ((2, 9, 7, 45), "f4", (6, 8, 37), {"axes": (1, 2, 3), "min_weight": 1e-2}),
+        ((19, 5, 3), "u1", 9, {"pad_mode": "symmetric", "weights": noise((9, 9))}),
+        ((19, 21), BFLOAT16, 13, {"padding": "same", "stride": 7, "pad_value": 2}),
+        ((3, 99), "f8", 41, {"axes": 1, "padding": "spread"}),
+        ((5, 4200), "f2", 3, {"axes": 0, "min_weight": 0.1}),
+    ],
+)
+def test_views_and_tails_agree_with_numpy(kernels_run, shape, dtype, patch, options):
+    def call(backend):
+        with cuops.use_backend(backend):
+            x = noise(shape, dtype)[::-1]
+            return cuops.map_patches(lambda t: t[..., ::-1], x, patch, batch=3, **options)
+
+    tolerance = {1: 1, 2: 2**-7, 4: 1e-6, 8: 1e-14}[np.dtype(dtype).itemsize]
+    np.testing.assert_allclose(call("simd").astype("f8"), call("numpy").astype("f8"), 0, tolerance)
+    assert set(kernels_run) == {"cut_tiles", "add_tiles", "finish_tiles"}
+
+
+def test_no_bit_depends_on_the_threads(monkeypatch):
+    x, results = noise((2, 150, 400)), []
+    monkeypatch.setattr(launch, "_THREAD_WORK", 1)
+    for threads in (1, 3):
+        monkeypatch.setattr(host, "thread_count", lambda threads=threads: threads)
+        with cuops.use_backend("simd"):
+            results.append(cuops.map_patches(ramped, x, (120, 300), axes=(1, 2), batch=3))
+    assert_same_bits(*results)
