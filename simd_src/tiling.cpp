@@ -7,6 +7,9 @@
 // A task of the sums owns some rows of the ring, and adds every tile of the batch to them in order.
 // Weights are made from their factors in registers, so a row costs one stream in and one of sums.
 //
+// A volume's ring may hold each plane as strips of columns, one after another. A tile then meets
+// its sums as long runs, where short rows would waste much of what the processor fetches ahead.
+//
 // The first array holds the numbers that differ between calls. No array has swapped bytes.
 #include "conversions.h"
 
@@ -205,8 +208,8 @@ template <class Sum> struct BlockWeights {
 template <class Sum> struct Blend {
     const Line<Sum> lines[3];
     const Dtype dtype;
-    const i64 lead;
-    const Sum floor, gain;  // a gain of 0 asks for the division
+    const i64 lead, strip_pixels;  // 0 keeps the rows whole
+    const Sum floor, gain;         // a gain of 0 asks for the division
     const Table<Sum> table;
     const i64 at;  // the first tile of a batch, or the first row of a slab
     const Array source, target;
@@ -216,6 +219,7 @@ template <class Sum> struct Blend {
         : lines{Line<Sum>(call.job), Line<Sum>(call.job), Line<Sum>(call.job)},
           dtype(call.job.read<Dtype>()),
           lead(call.job.read()),
+          strip_pixels(call.job.read()),
           floor(Sum(call.job.read<double>())),
           gain(Sum(call.job.read<double>())),
           table(call.job.table<Sum>()),
@@ -254,6 +258,18 @@ template <class Sum> struct Blend {
         }
     }
 
+    // The strip that holds an element of a row.
+    Range strip_of(const Array& ring, i64 element) const {
+        const i64 row = ring.shape[3] * ring.shape[4], width = strip_pixels * ring.shape[4];
+        if (!width) return {0, lead == 2 ? lines[2].size * ring.shape[4] : row};
+        return {element / width * width, min((element / width + 1) * width, row)};
+    }
+
+    // In bytes, from the start of a plane.
+    static i64 in_plane(const Array& ring, Range strip, i64 y, i64 element) {
+        return (strip.start * (ring.shape[2] - 1) + y * strip.size() + element) * i64(sizeof(Sum));
+    }
+
     // In bytes, for an axis from -1, which is the outer one.
     static i64 ring_stride(const Array& ring, i64 axis) {
         i64 stride = sizeof(Sum);
@@ -266,29 +282,25 @@ template <class Sum> struct Add : Blend<Sum> {
     using Blend<Sum>::lines, Blend<Sum>::lead, Blend<Sum>::dtype, Blend<Sum>::at;
     const Array &tiles = this->source, &ring = this->target;
     const i64 inner = tiles.shape[5], item = size_of(dtype), *const strides = tiles.strides + 2;
-    const i64 plane = this->ring_stride(ring, 0), pitch = this->ring_stride(ring, 1);
+    const i64 plane = this->ring_stride(ring, 0);
     const bool has_runs =
         (inner == 1 || strides[3] == item) && (lines[2].patch == 1 || strides[2] == inner * item);
     const bool is_plain = dtype == (same_type<Sum, float> ? Dtype::float32 : Dtype::float64);
-    // Whether a row needs no buffer, so that several can go through the inner loop at once.
-    const bool in_blocks = has_runs && is_plain && (inner == 1 || !this->table.size);
     char* const gathered;
 
-    explicit Add(Call& call) : Blend<Sum>(call), gathered(call.scratch.take<char>(PIECE * 8)) {}
+    explicit Add(Call& call) : Blend<Sum>(call), gathered(call.scratch.take<char>(BLOCK * 8)) {}
 
-    // Some elements of a row of a tile, as packed sums. They are whole pixels, or lie in one.
-    const char* values(const char* row, Range elements) const {
-        const char* from = gathered;
-        if (has_runs) {
-            from = row + elements.start * item;
-        } else {
-            row += elements.start / inner * strides[2] + elements.start % inner * strides[3];
-            copy_runs(gathered, row, item,
-                      {ceil_div(elements.size(), inner), inner * item, strides[2]},
-                      {min(elements.size(), inner), item, strides[3]});
-        }
-        if (is_plain) return from;
-        widen_row(this->buffer, from, dtype, elements.size());
+    // Some elements of some rows of a tile, as packed sums. They are whole pixels, or lie in one.
+    const char* packed(const char* from, i64 rows, Range elements) const {
+        const i64 count = elements.size(), bytes = count * item;
+        from += elements.start / inner * strides[2] + elements.start % inner * strides[3];
+        if (has_runs) copy_runs(gathered, from, bytes, {rows, bytes, strides[1]});
+        for (i64 y = 0; y < rows && !has_runs; y++)
+            copy_runs(gathered + y * bytes, from + y * strides[1], item,
+                      {ceil_div(count, inner), inner * item, strides[2]},
+                      {min(count, inner), item, strides[3]});
+        if (is_plain) return gathered;
+        widen_row(this->buffer, gathered, dtype, rows * count);
         return (const char*)this->buffer;
     }
 
@@ -298,6 +310,7 @@ template <class Sum> struct Add : Blend<Sum> {
         const char* values;
         BlockWeights<Sum> weights;
         i64 count, length, old, sums_step, values_step;
+        i64 values_ahead;
         Ahead ahead;
     };
 
@@ -313,7 +326,7 @@ template <class Sum> struct Add : Blend<Sum> {
                     i += part.start;
                     if (N > LANES) {
                         prefetch((const char*)(sums + i), ahead);
-                        prefetch(values + i * sizeof(Sum), AHEAD_BYTES);
+                        prefetch(values + i * sizeof(Sum), rows.values_ahead);
                     }
                     const V weight = weights.template at<N>(i),
                             old = FRESH ? V(0) : load<V>(sums + i);
@@ -326,45 +339,51 @@ template <class Sum> struct Add : Blend<Sum> {
         }
     }
 
-    void add_tile(const char* values, const i64 (&tile)[3], const Range (&box)[3], i64 sums) const {
-        const i64 start = lines[2].starts[tile[2]], stop = (box[2].stop - start) * inner;
-        const i64 fresh[] = {lines[0].first_fresh(tile[0]), lines[1].first_fresh(tile[1]),
-                             (lines[2].first_fresh(tile[2]) - start) * inner};
-        Range piece{0, (box[2].start - start) * inner};
-        while ((piece.start = piece.stop) < stop) {
-            const i64 most =
-                inner <= PIECE ? PIECE / inner * inner : min(PIECE, inner - piece.start % inner);
-            piece.stop = min(piece.start + most, stop);
-            const i64 count = piece.size(), old = clamp<i64>(fresh[2] - piece.start, 0, count);
-            const Sum *pixels = nullptr, *factors = nullptr;
-            for (i64 z = box[0].start; z < box[0].stop; z++)
-                for (i64 y = box[1].start, height; y < box[1].stop; y += height) {
-                    const i64 plane_tap = z - lines[0].starts[tile[0]],
-                              tap = y - lines[1].starts[tile[1]];
-                    BlockWeights<Sum> weights = this->weights(tile, z, y);
-                    if (weights.factors != pixels)
-                        factors = this->for_elements(pixels = weights.factors, piece, inner);
-                    weights.factors = factors;
-                    height = in_blocks
-                                 ? (y < fresh[1] ? min(fresh[1], box[1].stop) : box[1].stop) - y
-                                 : 1;
-                    add_rows({
-                        .sums =
-                            (Sum*)(ring.data + (sums + z * plane + y * pitch +
-                                                (start * inner + piece.start) * i64(sizeof(Sum)))),
-                        .values =
-                            this->values(values + plane_tap * strides[0] + tap * strides[1], piece),
-                        .weights = weights,
-                        .count = height,
-                        .length = count,
-                        .old = z >= fresh[0] && y >= fresh[1] ? old : count,
-                        .sums_step = pitch / i64(sizeof(Sum)),
-                        .values_step = strides[1],
-                        .ahead = {box[1].size(), box[1].stop - y, count * i64(sizeof(Sum)), pitch,
-                                  plane},
-                    });
-                }
+    // Some rows of a tile's plane z, and of those the elements `piece`, which lie in one strip.
+    void add_piece(const char* values, const i64 (&tile)[3], i64 z, Range rows, Range piece,
+                   Range strip, i64 sums) const {
+        constexpr i64 BYTES = sizeof(Sum);
+        const i64 start = lines[2].starts[tile[2]] * inner, count = piece.size();
+        const Range taps{piece.start - start, piece.stop - start};
+        const i64 old =
+            z < lines[0].first_fresh(tile[0])
+                ? count
+                : clamp<i64>(lines[2].first_fresh(tile[2]) * inner - piece.start, 0, count);
+        const i64 fresh = lines[1].first_fresh(tile[1]);
+        const bool in_place = has_runs && is_plain;
+        // A table is spread over the channels a row at a time.
+        const i64 most = inner > 1 && this->table.size ? 1 : BLOCK / count;
+        for (i64 y = rows.start, height; y < rows.stop; y += height) {
+            height = min((y < fresh ? min(fresh, rows.stop) : rows.stop) - y, most);
+            BlockWeights<Sum> weights = this->weights(tile, z, y);
+            weights.factors = this->for_elements(weights.factors, taps, inner);
+            const char* const from = values + (y - lines[1].starts[tile[1]]) * strides[1];
+            add_rows({
+                .sums = (Sum*)(ring.data + (sums + this->in_plane(ring, strip, y, piece.start))),
+                .values = in_place ? from + taps.start * BYTES : packed(from, height, taps),
+                .weights = weights,
+                .count = height,
+                .length = count,
+                .old = y < fresh ? count : old,
+                .sums_step = strip.size(),
+                .values_step = in_place ? strides[1] : count * BYTES,
+                .values_ahead = in_place && this->strip_pixels ? strides[0] : AHEAD_BYTES,
+                .ahead = {rows.size(), rows.stop - y, count * BYTES, strip.size() * BYTES, plane},
+            });
         }
+    }
+
+    void add_tile(const char* values, const i64 (&tile)[3], const Range (&box)[3], i64 sums) const {
+        for (i64 z = box[0].start; z < box[0].stop; z++)
+            for (i64 start = box[2].start * inner, stop; start < box[2].stop * inner;
+                 start = stop) {
+                const Range strip = this->strip_of(ring, start);
+                const i64 most =
+                    inner <= PIECE ? PIECE / inner * inner : min(PIECE, inner - start % inner);
+                stop = min(start + most, min(strip.stop, box[2].stop * inner));
+                add_piece(values + (z - lines[0].starts[tile[0]]) * strides[0], tile, z, box[1],
+                          {start, stop}, strip, sums + z * plane);
+            }
     }
 
     // The tiles of the batch that reach into a box.
@@ -393,9 +412,9 @@ template <class Sum> struct Add : Blend<Sum> {
             meet({0, line.size}, {line.starts[at / per_layer], line.extent(last).stop});
         const i64 height = ceil_div(TASK_ELEMENTS, row), bands = ceil_div(rows.size(), height);
         for (i64 task; (task = call.next_task()) < bands * tiles.shape[1];) {
-            const i64 top = rows.start + task % bands * height;
+            const i64 top = rows.start + task / tiles.shape[1] * height;
             this->for_boxes(ring, {top, min(top + height, rows.stop)}, [&](auto& box, i64 sums) {
-                add_box(box, task / bands, sums, per_layer);
+                add_box(box, task % tiles.shape[1], sums, per_layer);
             });
         }
     }
@@ -407,8 +426,7 @@ template <class Sum> struct Finish : Blend<Sum> {
     static constexpr Sum LEAST_NORMAL = same_type<Sum, float> ? __FLT_MIN__ : __DBL_MIN__;
     const Array &ring = this->source, &slab = this->target;
     const i64 inner = ring.shape[4], item = size_of(dtype);
-    const i64 channel = this->ring_stride(ring, -1), plane = this->ring_stride(ring, 0),
-              pitch = this->ring_stride(ring, 1);
+    const i64 channel = this->ring_stride(ring, -1), plane = this->ring_stride(ring, 0);
     const bool is_plain = dtype == (same_type<Sum, float> ? Dtype::float32 : Dtype::float64);
     Sum* const gains;
 
@@ -456,6 +474,22 @@ template <class Sum> struct Finish : Blend<Sum> {
         if (!is_plain) narrow_row(to, dtype, this->buffer, count);
     }
 
+    // The sums of some rows of a plane, packed.
+    const char* packed(i64 plane_start, Range rows, Range elements) const {
+        constexpr i64 BYTES = sizeof(Sum);
+        for (i64 start = elements.start, stop; start < elements.stop; start = stop) {
+            const Range strip = this->strip_of(ring, start);
+            const char* const from =
+                ring.data + (plane_start + this->in_plane(ring, strip, rows.start, start));
+            if (!this->strip_pixels) return from;
+            stop = min(strip.stop, elements.stop);
+            copy_runs((char*)(this->buffer + (start - elements.start)), from,
+                      (stop - start) * BYTES,
+                      {rows.size(), elements.size() * BYTES, strip.size() * BYTES});
+        }
+        return (const char*)this->buffer;
+    }
+
     // Whole rows are taken together where they are adjacent in the slab too.
     void finish_box(const Range (&box)[3], i64 sums) const {
         const i64 corner[] = {at * (lead == 0), at * (lead == 1), at * (lead == 2) * inner};
@@ -474,12 +508,12 @@ template <class Sum> struct Finish : Blend<Sum> {
                         factors = this->for_elements(gains, {start % inner, start % inner + count},
                                                      inner);
                     }
-                    const i64 from = sums + z * plane + y * pitch + start * i64(sizeof(Sum));
                     const i64 to = (z - corner[0]) * slab.strides[1] +
                                    (y - corner[1]) * slab.strides[2] + (start - corner[2]) * item;
                     for (i64 outer = 0; outer < slab.shape[0]; outer++)
                         finish_row(slab.data + (to + outer * slab.strides[0]),
-                                   ring.data + (from + outer * channel), factors, count);
+                                   packed(sums + z * plane + outer * channel, rows, {start, stop}),
+                                   factors, count);
                 }
     }
 

@@ -51,7 +51,7 @@ def test_a_device_array_is_written_to_the_host(backend):
 
 def test_memory_does_not_grow_with_the_length(host_backend, tmp_path):
     def peak(length):
-        x = np.lib.format.open_memmap(tmp_path / f"x{length}", "w+", ">f4", (1, length, 32, 32))
+        x = np.lib.format.open_memmap(tmp_path / f"x{length}", "w+", ">f4", (1, length, 64, 64))
         out = np.lib.format.open_memmap(tmp_path / f"y{length}", "w+", "u1", x.shape[1:])
         x[...] = 1
         options = {"axes": (1, 2, 3), "min_weight": 1e-3, "out": out}
@@ -59,7 +59,7 @@ def test_memory_does_not_grow_with_the_length(host_backend, tmp_path):
             cuops.map_patches,
             lambda tiles: tiles * np.float32([1, 3, 2, 0]).reshape(4, 1, 1, 1),
             x,
-            16,
+            32,
             finish=lambda slab: slab.argmax(0).astype("u1"),
             **options,
         )
@@ -67,8 +67,8 @@ def test_memory_does_not_grow_with_the_length(host_backend, tmp_path):
         assert (out == 1).all()
         return peak
 
-    peak(16)  # for what any first call keeps
-    assert peak(400) < 1.05 * peak(40)
+    peak(32)  # for what any first call keeps
+    assert peak(640) < 1.05 * peak(64)
 
 
 def test_out_must_be_apart_from_x(tmp_path):

@@ -14,6 +14,9 @@ from tests.tiling.reference import ramped
     ("shape", "dtype", "patch", "options"),
     [
         ((2, 9, 7, 45), "f4", (6, 8, 37), {"axes": (1, 2, 3), "min_weight": 1e-2}),
+        ((5, 6, 131), "f4", (4, 4, 96), {"padding": "same"}),
+        ((5, 4, 107, 3), "f2", (4, 3, 64), {"weights": noise((4, 3, 64))}),
+        ((3, 170, 101), "f8", (2, 150, 40), {"min_weight": 0.1, "stride": (1, 75, 32)}),
         ((19, 5, 3), "u1", 9, {"pad_mode": "symmetric", "weights": noise((9, 9))}),
         ((19, 21), BFLOAT16, 13, {"padding": "same", "stride": 7, "pad_value": 2}),
         ((3, 99), "f8", 41, {"axes": 1, "padding": "spread"}),
@@ -29,6 +32,15 @@ def test_views_and_tails_agree_with_numpy(kernels_run, shape, dtype, patch, opti
     tolerance = {1: 1, 2: 2**-7, 4: 1e-6, 8: 1e-14}[np.dtype(dtype).itemsize]
     np.testing.assert_allclose(call("simd").astype("f8"), call("numpy").astype("f8"), 0, tolerance)
     assert set(kernels_run) == {"cut_tiles", "add_tiles", "finish_tiles"}
+
+
+@pytest.mark.parametrize("shape", [(7, 9, 150), (3, 2, 17_000)])
+def test_strips_hold_each_tiles_own_weights(shape):
+    x, results = noise(shape), []
+    for backend in ("simd", "numpy"):
+        with cuops.use_backend(backend):
+            results.append(cuops.map_patches(ramped, x, (3, 4, 64), batch=300, min_weight=0.01))
+    np.testing.assert_allclose(*results, atol=1e-6)
 
 
 def test_no_bit_depends_on_the_threads(monkeypatch):
