@@ -23,7 +23,7 @@ from cuops.patches.weights import outer_product
 from cuops.tiling.grid import Grid
 from cuops.tiling.job import visited
 from cuops.tiling.kinds import Kind
-from cuops.tiling.results import Blending, Collector, Prediction, noting, prediction
+from cuops.tiling.results import Blending, Collector, Noting, Prediction, prediction
 from cuops.tiling.slabs import Source
 from cuops.tiling.weights import TileWeights, blend_of, nearest_taps
 
@@ -126,16 +126,17 @@ def sliding_window_inference(
     firsts: list[Prediction | None] = []
     collectors: list[Collector] = []
     for numbers in visited(grid, batch, bar):
-        windows = to(sw_device, source.tiles(numbers))
+        windows = source.tiles(numbers)
+        windows = windows if sw_device is None else to(sw_device, windows)
         if condition is not None:
             kwargs["condition"] = to(sw_device, condition.tiles(numbers))
         coordinates = [[_slices(grid, number) for number in numbers]] if with_coord else []
         where = functools.partial(grid.describe, numbers)
-        with noting("predictor", where):
+        with Noting("predictor", where):
             returned = predictor(windows, *coordinates, *args, **kwargs)
         own_keys, parts = _flattened(returned)
         if process:
-            with noting("process_fn", where):
+            with Noting("process_fn", where):
                 parts = process(parts, windows)
         if not collectors:
             keys = own_keys

@@ -1,5 +1,6 @@
 """Where the tiles lie, and the order in which they are visited."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ class Grid:
     def counts(self) -> Shape:
         return tuple(map(len, self.starts))
 
-    @property
+    @functools.cached_property
     def per_layer(self) -> int:
         return math.prod(self.counts[1:])
 

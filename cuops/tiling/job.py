@@ -10,8 +10,8 @@ from cuops.tiling.grid import Grid
 from cuops.tiling.results import (
     Blending,
     Function,
+    Noting,
     Prediction,
-    noting,
     prediction,
     scaled_grid,
 )
@@ -32,7 +32,7 @@ class Job(NamedTuple):
 
     def predict(self, tiles: Array, numbers: range, first: Prediction | None) -> Prediction:
         rank = len(tiles.shape) - 1
-        with noting("fn", lambda: self.grid.describe(numbers)):
+        with Noting("fn", lambda: self.grid.describe(numbers)):
             y = self.fn(tiles)
         return prediction("fn", y, self.grid, numbers, rank, first)
 

@@ -1,5 +1,6 @@
 """What tiling needs of each kind of array. Those of torch and JAX are in `cuops.interop`."""
 
+import functools
 import importlib
 from contextlib import AbstractContextManager
 from typing import Any
@@ -34,9 +35,10 @@ class Kind:
         """Make its device and its stream current for the kernels."""
         return self.home.on_device(self.place)
 
-    def empty(self, shape: Shape, dtype_name: str) -> Array:
-        """An array to fill through `view`, and then pass through `sealed`."""
-        return allocate_aligned(self.home, shape, dtype_name)
+    def empty(self, shape: Shape, dtype_name: str) -> tuple[Array, Buffer]:
+        """An array to pass through `sealed` once it is filled, and its view."""
+        x = allocate_aligned(self.home, shape, dtype_name)
+        return x, stored(x, dtype_name)
 
     def sealed(self, x: Array) -> Array:
         return x
@@ -93,8 +95,11 @@ def kind_of(name: str, x: Array) -> Kind:
     return Kind(home, home.device_of(x))
 
 
+_imported = functools.cache(importlib.import_module)
+
+
 def adapter_of(library: Any) -> Any:
-    return importlib.import_module(f"{library.__name__}.tiling")
+    return _imported(f"{library.__name__}.tiling")
 
 
 def is_store(x: object) -> bool:

@@ -23,7 +23,8 @@ class Cutter:
         self, backend: Backend, grid: Grid, tile: Shape, dtype_name: str, edge: Edge, fill: bytes
     ) -> None:
         self._device, self._axes = backend.device, grid.axes
-        layout = Layout(_merged_shape(tile, grid.axes), dtype_name, 1)
+        self._tile = _merged_shape(tile, grid.axes)
+        layout = Layout(self._tile, dtype_name, 1)
         plan = CutTiles.of(grid, edge, fill)
         self._program = prepare(backend, plan, (layout, layout)) if math.prod(tile) else None
 
@@ -36,9 +37,14 @@ class Cutter:
         return _readable(stack, self._axes, self._device)
 
     def cut(self, source: Buffer, tiles: Buffer, first: int, corner: Sequence[int]) -> None:
-        if self._program:
-            with _filling(tiles, self._axes, self._device) as target:
-                self._program.run(source, target, first, (0, 0, *corner)[-MOST_AXES:])
+        if not self._program:
+            return
+        corner = (0, 0, *corner)[-MOST_AXES:]
+        if _is_plain(tiles, self._axes, self._device):
+            self._program.run(source, tiles.reshape(len(tiles), *self._tile), first, corner)
+            return
+        with _filling(tiles, self._axes, self._device) as target:
+            self._program.run(source, target, first, corner)
 
 
 class Blender:
@@ -58,22 +64,27 @@ class Blender:
         self._is_complex = dtype_name in REAL_PART
         tile = (*tile, 2) if self._is_complex else tile
         dtype_name, result = (REAL_PART.get(name, name) for name in (dtype_name, result))
+        self._tile = _merged_shape(tile, axes)
         sizes = [depth, *[line.size for line in blend.lines[1:]]]
         outer, *others = shape = _merged_shape(with_sizes(tile, axes, sizes), axes)
         self._ring = allocate_aligned(
             self._device, (outer * (1 + (dtype_name in ANCHORED)), *others), blend.sums
         )
         if self._ring.size:
-            tiles, ring = Layout(_merged_shape(tile, axes), dtype_name, 1), (shape, blend.sums, 1)
+            tiles, ring = Layout(self._tile, dtype_name, 1), (shape, blend.sums, 1)
             self._add = prepare(backend, AddTiles(blend), (tiles, Layout(*ring)))
             self._finish = prepare(
                 backend, FinishTiles(blend), (Layout(*ring), Layout(shape, result, 1))
             )
 
     def add(self, tiles: Buffer, first: int) -> None:
-        if self._ring.size:
+        if not self._ring.size:
+            return
+        if _is_plain(tiles, self._axes, self._device) and not self._is_complex:
+            tiles = tiles.reshape(len(tiles), *self._tile)
+        else:
             tiles = _readable(tiles, self._axes, self._device, self._is_complex)
-            self._add.run(tiles, self._ring, first)
+        self._add.run(tiles, self._ring, first)
 
     def finish(self, slab: Buffer, row: int) -> None:
         if self._ring.size:
@@ -94,6 +105,11 @@ def _merged_shape(shape: Shape, axes: Shape) -> Shape:
     outer = math.prod([shape[axis] for axis in range(axes[-1]) if axis not in axes])
     spatial = (1, 1, *[shape[axis] for axis in axes])[-MOST_AXES:]
     return outer, *spatial, math.prod(shape[axes[-1] + 1 :])
+
+
+def _is_plain(stack: Buffer, axes: Shape, device: Device) -> bool:
+    """Whether a reshape is all that it needs. Most batches are so, and small ones feel the rest."""
+    return axes[-1] - axes[0] < len(axes) and home_of(stack) is device and device.is_packed(stack)
 
 
 def _ordered(stack: Buffer, axes: Shape) -> Buffer:

@@ -2,8 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,14 +19,18 @@ from cuops.tiling.weights import Blend, item_pitch
 Function = Callable[[Any], Any]
 
 
-@contextmanager
-def noting(name: str, where: Callable[[], str]) -> Iterator[None]:
-    """Add to any error the place in the array where the function `name` raised it."""
-    try:
-        yield
-    except Exception as error:
-        error.add_note(f"Raised by {name} on {where()}.")
-        raise
+class Noting(NamedTuple):
+    """Adds to any error the place in the array where the function `name` raised it."""
+
+    name: str
+    where: Callable[[], str]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception):
+            error.add_note(f"Raised by {self.name} on {self.where()}.")
 
 
 class Prediction(NamedTuple):
@@ -43,7 +46,7 @@ def prediction(
     name: str, y: object, grid: Grid, numbers: range, rank: int, first: Prediction | None
 ) -> Prediction:
     """`y` must stack one tile of `rank` axes for each of `numbers`, like those of `first`."""
-    with noting(name, lambda: grid.describe(numbers)):
+    with Noting(name, lambda: grid.describe(numbers)):
         y, kind = returned_array(f"the result of {name}", y)
         shape, dtype_name = tuple(y.shape), dtype_name_of(f"the result of {name}", y)
     if first is not None:
@@ -115,8 +118,8 @@ class Finished(NamedTuple):
     def copy_as(self, kind: Kind) -> Array:
         with kind.scope():
             values = kind.values("the result of finish", self.values, self.kind)
-            copy = kind.empty(values.shape, self.form[1])
-            kind.home.copy(values, kind.view(copy))
+            copy, view = kind.empty(values.shape, self.form[1])
+            kind.home.copy(values, view)
         return kind.sealed(copy)
 
 
@@ -125,7 +128,7 @@ def finished(
 ) -> Finished:
     """`form` is that of the earlier slabs, if there were any."""
     given = tuple(slab.shape)
-    with noting("finish", lambda: where):
+    with Noting("finish", lambda: where):
         y, kind = returned_array("the result of finish", finish(slab))
         shape, dtype_name = tuple(y.shape), dtype_name_of("the result of finish", y)
     sizes, dropped = [given[axis] for axis in axes], len(given) - len(shape)
@@ -216,8 +219,8 @@ class Collector:
             y.kind.used(y.values)
         line, layer = blend.lines[0], numbers.stop // grid.per_layer
         ready = int(line.starts[layer]) if layer < len(line.starts) else line.size
-        pitch = item_pitch(grid)
         while self._done < ready:
+            pitch = item_pitch(grid)
             item, start = divmod(self._done, pitch)
             stop = min(ready - item * pitch, start + self._most_rows, grid.sizes[0])
             self._pass_on(None if grid.items is None else item, slice(start, stop))
@@ -251,8 +254,8 @@ class Collector:
                     self._target.write(slab, item, rows)
             return
         with kind.scope():
-            slab = kind.empty(shape, blending.result)
-            self._blender.finish(kind.view(slab), self._done)
+            slab, view = kind.empty(shape, blending.result)
+            self._blender.finish(view, self._done)
         where = f"rows {rows.start} to {rows.stop} of axis {grid.axes[0]}"
         y = finished(self._finish, kind.sealed(slab), grid.axes, where, self._form)
         if y.kind.needs_gradient(y.values):

@@ -34,7 +34,8 @@ class Source:
     def __init__(
         self, name: str, x: Array, grid: Grid, edge: Edge, fill: bytes, forced: str
     ) -> None:
-        self.kind = Kind(HOST, 0) if is_store(x) else kind_of(name, x)
+        self._is_store = is_store(x)
+        self.kind = Kind(HOST, 0) if self._is_store else kind_of(name, x)
         self._x, self._grid, self._edge = x, grid, edge
         self._dtype_name, shape = dtype_name_of("x", x), tuple(x.shape)
         self._tile = with_sizes(shape if grid.items is None else shape[1:], grid.axes, grid.patch)
@@ -43,10 +44,10 @@ class Source:
         with self.kind.scope():
             backend = backend_for(self.kind.home, forced)
             self._cutter = Cutter(backend, grid, self._tile, self._dtype_name, edge, fill)
-            self._sliced = x if is_store(x) else self.kind.view(x)
+            self._sliced = x if self._is_store else self.kind.view(x)
             if grid.items is not None:
                 self._hold(self._sliced, slice(0, grid.sizes[0]))
-            elif not is_store(x) and self._cutter.reads(self._sliced[None]):
+            elif not self._is_store and self._cutter.reads(self._sliced[None]):
                 self._hold(self._sliced[None], slice(0, grid.sizes[0]))
 
     def tiles(self, numbers: range) -> Array:
@@ -56,10 +57,10 @@ class Source:
             if self._rows != slice(0, grid.sizes[0]):
                 layers = numbers[0] // grid.per_layer, numbers[-1] // grid.per_layer
                 self._advance(grid.reach(0, *layers, self._edge))
-            tiles = kind.empty((len(numbers), *self._tile), self._dtype_name)
+            tiles, view = kind.empty((len(numbers), *self._tile), self._dtype_name)
             corner = (self._rows.start, *[0] * (len(grid.axes) - 1))
-            self._cutter.cut(self._source, kind.view(tiles), numbers[0], corner)
-            if not is_store(self._x):
+            self._cutter.cut(self._source, view, numbers[0], corner)
+            if not self._is_store:
                 kind.used(self._x)
         tiles = kind.sealed(tiles)
         if kind.needs_gradient(self._x):
@@ -75,7 +76,7 @@ class Source:
         if held.start <= wanted.start and wanted.stop <= held.stop:
             return
         self._source = None
-        if not is_store(self._x):
+        if not self._is_store:
             self._hold(self._sliced[along([axis], [wanted])][None], wanted)
             return
         unit = _chunk_rows(self._x, axis, self._grid.patch[0], "chunks")
@@ -112,15 +113,16 @@ class Target:
         """`out` is from `checked_target`, or None. `axis` counts as in an item of `shape`."""
         self.shape, self.dtype_name, self._axis, self._own = shape, dtype_name, axis, kind
         self._is_new = out is None
+        self._kind, self._out, self._view = kind, out, None
         if out is None:
-            out = kind.empty(shape, dtype_name)
+            self._out, self._view = kind.empty(shape, dtype_name)
+            return
         check_out_holds(_Described(out), shape, dtype_name)
-        self._out, self._view = out, None
         if is_store(out):
             self._unit = _chunk_rows(out, axis, patch, "shards", "chunks")
             self._block: Buffer | None = None
             return
-        self._kind = kind if self._is_new else kind_of("out", out)
+        self._kind = kind_of("out", out)
         with self._kind.scope():
             self._view = self._kind.view(out)
 

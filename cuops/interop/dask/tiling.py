@@ -90,8 +90,8 @@ def _tried(
 
     def zeros(shape: Shape, dtype_name: str) -> Array:
         with kind.scope():
-            x = kind.empty(shape, dtype_name)
-            kind.home.copy(moved(np.zeros(shape, STORAGE[dtype_name]), kind.home), kind.view(x))
+            x, view = kind.empty(shape, dtype_name)
+            kind.home.copy(moved(np.zeros(shape, STORAGE[dtype_name]), kind.home), view)
         return x
 
     axes = job.grid.axes
@@ -148,12 +148,12 @@ def _predict(numbers: range, read: Sequence[Shape], shared: _Predicting, *given:
     with kind.scope():
         backend = backend_for(kind.home, job.forced)
         cutter = Cutter(backend, grid, tile, dtype_name, job.edge, job.fill)
-        tiles = kind.empty((len(numbers), *tile), dtype_name)
+        tiles, view = kind.empty((len(numbers), *tile), dtype_name)
         for place, number in enumerate(numbers):
             box = _reach(job, number)
             source = cutter.prepared(_joined(held, box, ends, grid.axes)[None])
             corner = [part.start for part in box]
-            cutter.cut(source, kind.view(tiles)[place : place + 1], number, corner)
+            cutter.cut(source, view[place : place + 1], number, corner)
     y = job.predict(tiles, numbers, first)
     with kind.scope():  # a copy, since the function may use its buffer again
         return copied(kind.values("the result of fn", y.values, y.kind))
@@ -188,8 +188,8 @@ def _blend(box: Region, shared: _Finishing, *batches: Buffer) -> Array:
             (batch, start), count = divmod(numbers[done], size), len(list(run))
             blender.add(held[batch][start : start + count], done)
             done += count
-        slab = kind.empty(with_sizes(blending.tile, grid.axes, grid.sizes), blending.result)
-        blender.finish(kind.view(slab), 0)
+        slab, view = kind.empty(with_sizes(blending.tile, grid.axes, grid.sizes), blending.result)
+        blender.finish(view, 0)
     if finish is None:
         return slab
     where = f"the part that starts at {tuple([part.start for part in box])}"

@@ -55,10 +55,11 @@ class _OnCuda(Kind):
             finally:
                 driver.current_stream().synchronize()
 
-    def empty(self, shape: Shape, dtype_name: str) -> Any:
+    def empty(self, shape: Shape, dtype_name: str) -> tuple[Any, Buffer]:
         if dtype_name in NARROWED and not jax.config.jax_enable_x64:
             raise TypeError(f"JAX has no {dtype_name} without jax_enable_x64; return 32 bits")
-        return jnp.zeros(shape, dtype_name, device=self.place)
+        x = jnp.zeros(shape, dtype_name, device=self.place)
+        return x, self.view(x)
 
     def view(self, x: Any) -> Buffer:
         return stored(eager.lent(x), dtype_name_of("the array", x))

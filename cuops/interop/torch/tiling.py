@@ -13,19 +13,20 @@ import torch
 from cuops.core import backends
 from cuops.core.arrays import dtype_name_of
 from cuops.core.backends import Buffer
-from cuops.core.dtypes import STORAGE
+from cuops.core.dispatch import allocate_aligned
 from cuops.core.shapes import Shape, with_sizes
 from cuops.core.windows import Edge, inputs_at
 from cuops.interop.torch.arguments import plain
 from cuops.interop.torch.autograd import has_tangent, is_transformed, needs_derivative
-from cuops.interop.torch.tensors import DTYPES, Tensor, is_lazy, on_stream_of, readable
+from cuops.interop.torch.tensors import DTYPES, NAME_OF, Tensor, is_lazy, on_stream_of, readable
 from cuops.tiling.grid import Grid, along
 from cuops.tiling.kinds import Kind
 from cuops.tiling.weights import Blend, item_pitch
 
 
 def kind_of(name: str, x: Tensor) -> Kind:
-    dtype_name_of(name, x)
+    if x.dtype not in NAME_OF:
+        dtype_name_of(name, x)  # which says what is wrong
     if is_transformed([x]) or has_tangent(x):
         raise TypeError(
             f"{name} must not be under torch.func or carry a forward-mode tangent; tiled inference "
@@ -42,12 +43,16 @@ class _Tensors(Kind):
     def scope(self) -> AbstractContextManager[Any]:
         return on_stream_of(self._like)
 
-    def empty(self, shape: Shape, dtype_name: str) -> Tensor:
+    def empty(self, shape: Shape, dtype_name: str) -> tuple[Tensor, Buffer]:
         if self.home is not backends.HOST or 0 in shape:
-            return self._like.new_empty(shape, dtype=DTYPES[dtype_name])
+            x = self._like.new_empty(shape, dtype=DTYPES[dtype_name])
+            return x, self.view(x)
         # NumPy asks for huge pages. Faulting torch's small ones in takes as long as the blend.
-        memory = super().empty(shape, STORAGE[dtype_name].name)
-        return torch.from_numpy(memory).view(DTYPES[dtype_name])
+        if dtype_name == "bfloat16":
+            bits, memory = self.empty(shape, "uint16")
+            return bits.view(torch.bfloat16), memory
+        memory = allocate_aligned(self.home, shape, dtype_name)
+        return torch.from_numpy(memory), memory
 
     def view(self, x: Tensor) -> Buffer:
         return readable(x)
