@@ -72,7 +72,7 @@ test-cuda: simd $(addprefix .venv/installed-,test $(TEST_PINS))
 	.venv/bin/python $(PYTEST) -m thorough
 
 test-peers: simd $(addprefix .venv-peers/installed-,notebooks pillow-12 nnunet $(TEST_PINS))
-	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md docs/processors.md
+	.venv-peers/bin/python $(PYTEST) tests/peers docs/libraries.md docs/migrating.md docs/processors.md docs/scans.md
 
 # That environment has no CuPy.
 test-torchvision: simd .venv-torchvision/installed-torchvision

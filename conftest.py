@@ -7,7 +7,7 @@ APART = [
     Path(__file__).parent / name
     for name in (
         *("tests/peers", "tests/torchvision", "tests/large"),
-        *("docs/libraries.md", "docs/migrating.md", "docs/processors.md"),
+        *("docs/libraries.md", "docs/migrating.md", "docs/processors.md", "docs/scans.md"),
         *("tests/test_install.py", "tests/kernels/simd/test_planted_faults.py"),
     )
 ]

@@ -7,10 +7,15 @@ from tests.processes import ROOT
 FOLDER = ROOT / "notebooks"
 #: These need only cuops, Pillow and Matplotlib.
 LIGHT = ["1-tour", "2-spans"]
-WITH_PEERS = [*LIGHT, "3-same-call-different-pixels", "4-patches-and-tiles", "5-testing-gpu-code"]
+WITH_PEERS = [
+    *LIGHT,
+    "3-same-call-different-pixels",
+    "4-patches-and-tiles",
+    "5-testing-gpu-code",
+]
 #: Its model needs torchvision, which has an environment of its own.
 DETECTOR = "6-a-real-detector"
-NAMES = [*WITH_PEERS, DETECTOR]
+NAMES = sorted([*WITH_PEERS, DETECTOR, "7-labels-and-no-data"])
 
 
 def path_of(name):
