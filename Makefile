@@ -124,6 +124,7 @@ lint: .venv/installed-lint
 
 bench: simd $(addprefix .venv-peers/installed-,peers nnunet $(GPU_PINS))
 	.venv-peers/bin/python -m benchmarks
+	.venv-peers/bin/python -m benchmarks.scans
 
 # FOLDER takes the results, and STAGES may name some of them.
 FOLDER ?= build/gpu

@@ -1,22 +1,18 @@
 """Measure cuops beside every installed peer, print one table, and save the results."""
 
 import argparse
-import os
 import platform
-import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
-from unittest import mock
 
 import cuops
-from benchmarks import peers, results
+from benchmarks import devices, peers, results
 from benchmarks.cases import CPU_CASES, FIRST_CALL, GPU_CASES, MODEL_CASES, SMALL_IMAGE, Case
-from benchmarks.devices import Cpu, Device, Gpu
-from benchmarks.measure import Bench, Timing
+from benchmarks.devices import Device
+from benchmarks.measure import Bench, Timing, with_progress
 
 _TOY_FACTOR = 16
-_BAR_WIDTH = 30
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -30,21 +26,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def prepare_environment(device: str) -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes the whole GPU
-    os.environ["CUPY_CACHE_IN_MEMORY"] = "1"  # so that the first call compiles
-    if device == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a peer would take a GPU without being asked
-
-
 def measure(bench: Bench, cases: Sequence[Case], toy: bool) -> Iterator[Timing]:
-    for done, case in enumerate(cases):
-        bar = ("#" * (_BAR_WIDTH * done // len(cases))).ljust(_BAR_WIDTH)
-        print(f"\r[{bar}] {done}/{len(cases)} {case.name:<50}", end="", file=sys.stderr, flush=True)
+    by_name = {case.name: case for case in cases}
+    for case in map(by_name.__getitem__, with_progress(list(by_name))):
         job = case.job.shrunk(_TOY_FACTOR) if toy else case.on(bench.device.name)
         yield (bench.first_call if case is FIRST_CALL else bench.warm_calls)(case.name, job)
-    print(f"\r{'':<{_BAR_WIDTH + 60}}\r", end="", file=sys.stderr)
 
 
 def describe(device: Device, names: Sequence[str]) -> dict[str, object]:
@@ -60,12 +46,8 @@ def describe(device: Device, names: Sequence[str]) -> dict[str, object]:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(argv)
-    on_gpu = options.device == "cuda" or (
-        not options.device and "cuda" in cuops.available_backends()
-    )
-    with mock.patch.dict(os.environ), cuops.use_backend((Gpu if on_gpu else Cpu).backend):
-        device: Device = Gpu() if on_gpu else Cpu()
-        prepare_environment(device.name)
+    with devices.chosen(options.device) as device:
+        on_gpu = device.name == "cuda"
         present = peers.installed(device.name)
         names = [name for name in present if options.peers is None or name in options.peers]
         bench = Bench(device, names, device.copy_bytes)

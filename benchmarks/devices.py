@@ -1,13 +1,18 @@
 """How to time a call, and a plain copy, on each kind of device."""
 
+import contextlib
+import os
 import platform
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
+from unittest import mock
 
 import numpy as np
 
+import cuops
 from benchmarks.jobs import Way
 from cuops.core.host import for_each, thread_count
 from cuops.kernels.simd import library
@@ -90,3 +95,21 @@ class Gpu:
                 *(pointer.ptr for pointer in pointers), size, runtime.memcpyDeviceToDevice, 0
             )
         )
+
+
+@contextlib.contextmanager
+def chosen(name: str | None) -> Iterator[Device]:
+    """That device, or else a GPU if one is usable, with its backend and environment in force."""
+    on_gpu = name == "cuda" or (not name and "cuda" in cuops.available_backends())
+    with mock.patch.dict(os.environ), cuops.use_backend((Gpu if on_gpu else Cpu).backend):
+        device: Device = Gpu() if on_gpu else Cpu()
+        _prepare_environment(device.name)
+        yield device
+
+
+def _prepare_environment(device: str) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes the whole GPU
+    os.environ["CUPY_CACHE_IN_MEMORY"] = "1"  # so that the first call compiles
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a peer would take a GPU without being asked

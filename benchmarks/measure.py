@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import statistics
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,8 @@ _LEAST_ROUNDS, _CASE_SECONDS = 5, 4  # a slow case stops once it has had both
 _SAMPLE_MS = 3  # a faster call is repeated, so that the clock and a GPU's queue see enough of it
 _MOST_CALLS = 200
 _OUT_OF_THE_RACE = 4  # times the best peer; such a way gets one round
-_SETTLE_SECONDS = 0.02  # a library's threads spin for a while after a call, and slow the next one
+SETTLE_SECONDS = 0.02  # a library's threads spin for a while after a call, and slow the next one
+_BAR_WIDTH = 30
 
 
 class Timing(NamedTuple):
@@ -52,7 +54,7 @@ class Bench:
         own_ms, times = self.device.milliseconds(ours.way(job, inputs), 1), {}
         for entry in self._peers(job, inputs, notes):
             if entry.library not in times:
-                with _noting_failure(entry.library, notes):
+                with noting_failure(entry.library, notes):
                     times[entry.library] = self.device.milliseconds(entry.way, 1)
         return Timing(name, own_ms, times, None, notes)
 
@@ -93,7 +95,7 @@ class Bench:
     def _peers(self, job: Job, inputs: Sequence[Array], notes: list[str]) -> list[_Entry]:
         entries = []
         for peer in self.peers:
-            with _noting_failure(peer, notes):
+            with noting_failure(peer, notes):
                 entries += [
                     _Entry(peer, w) for w in peers.ways(peer, job, inputs, self.device.name)
                 ]
@@ -108,13 +110,13 @@ class Bench:
                 if entries is not own and guess > max(_OUT_OF_THE_RACE * min(guesses), _SAMPLE_MS):
                     entry.samples.append(guess)
                 else:
-                    racing.append((entry, self._calls_in_a_sample(entry.way, guess)))
+                    racing.append((entry, self.calls_in_a_sample(entry.way, guess)))
         deadline = time.perf_counter() + _CASE_SECONDS
         for done in range(self.rounds):
             if done >= _LEAST_ROUNDS and time.perf_counter() > deadline:
                 break
             for entry, calls in racing:
-                time.sleep(_SETTLE_SECONDS * (self.device.name == "cpu"))
+                time.sleep(SETTLE_SECONDS * (self.device.name == "cpu"))
                 entry.samples.append(self.device.milliseconds(entry.way, calls))
         times: dict[str, float] = {}
         for entry in itertools.chain(own, *classes):
@@ -123,7 +125,7 @@ class Bench:
             )
         return times
 
-    def _calls_in_a_sample(self, way: Way, guess: float) -> int:
+    def calls_in_a_sample(self, way: Way, guess: float) -> int:
         if guess < _SAMPLE_MS:  # a single call found the caches cold
             guess = self.device.milliseconds(way, self.rounds)
         return min(int(_SAMPLE_MS / guess) + 1, _MOST_CALLS)
@@ -131,7 +133,7 @@ class Bench:
 
 def _agrees(entry: _Entry, job: Job, expected: Array, notes: list[str]) -> bool:
     actual = None
-    with _noting_failure(entry.library, notes):
+    with noting_failure(entry.library, notes):
         result = entry.way.call()
         entry.way.wait(result)
         actual = entry.way.read(result)
@@ -158,7 +160,7 @@ def _difference(actual: Array, expected: Array) -> float:
 
 
 @contextlib.contextmanager
-def _noting_failure(peer: str, notes: list[str]) -> Iterator[None]:
+def noting_failure(peer: str, notes: list[str]) -> Iterator[None]:
     """One peer's trouble must not cost the whole run."""
     try:
         yield
@@ -167,3 +169,12 @@ def _noting_failure(peer: str, notes: list[str]) -> Iterator[None]:
     except BaseException as error:  # a panic in a Rust library is no Exception
         reason = str(error).strip().partition("\n")[0][:90]
         notes.append(f"{peer} fails: {type(error).__name__}: {reason}")
+
+
+def with_progress(names: Sequence[str]) -> Iterator[str]:
+    """The names of the cases, each shown beside a bar while it runs."""
+    for done, name in enumerate(names):
+        bar = ("#" * (_BAR_WIDTH * done // len(names))).ljust(_BAR_WIDTH)
+        print(f"\r[{bar}] {done}/{len(names)} {name:<56}", end="", file=sys.stderr, flush=True)
+        yield name
+    print(f"\r{'':<{_BAR_WIDTH + 66}}\r", end="", file=sys.stderr)

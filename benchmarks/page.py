@@ -5,8 +5,9 @@ Run ``python -m benchmarks.page``.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -31,12 +32,16 @@ def row(timing: Timing) -> str:
     return f"| {' | '.join([*cells, share, '; '.join(others)])} |"
 
 
+def described(machine: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    return f"{machine['hardware']}; {versions}."
+
+
 def section(path: Path) -> str:
     machine, cases, latency = results.load(path)
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     return "\n".join(
         [
-            f"{machine['hardware']}; {versions}.",
+            described(machine),
             "",
             results.summary(cases),
             "",
@@ -45,6 +50,31 @@ def section(path: Path) -> str:
             *map(row, (*cases, *latency)),
         ]
     )
+
+
+def scans_table(timings: Sequence[Timing]) -> list[str]:
+    """Its lines, and then a note on each peer that failed or differs."""
+    lines = [
+        "| Case | cuops, ms | Peers, ms | Speed-up | Time over plain |",
+        "|---|--:|---|--:|--:|",
+    ]
+    for t in timings:
+        peers = "; ".join(f"{peer} {results.figure(ms)}" for peer, ms in t.peers_ms.items())
+        ratio, plain = results.speed_up(t), (t.comparisons_ms or {}).get("plain")
+        ends = [
+            results.figure(ratio) if ratio else "",
+            f"{t.cuops_ms / plain:.2f}" if plain else "",
+        ]
+        lines.append(
+            f"| {' | '.join([t.name, results.figure(t.cuops_ms), peers or 'none', *ends])} |"
+        )
+    notes = [f"- {t.name}: {note}" for t in timings for note in t.notes]
+    return [*lines, "", *notes] if notes else lines
+
+
+def scans_section(path: Path) -> str:
+    machine, cases, _ = results.load(path)
+    return "\n".join([described(machine), "", *scans_table(cases)])
 
 
 def chart(cases: Sequence[Timing], path: Path) -> None:
@@ -64,14 +94,23 @@ def chart(cases: Sequence[Timing], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main() -> None:
-    text = PAGE.read_text("utf-8")
-    for device in ("cpu", "gpu"):
-        sections = list(map(section, sorted(results.FOLDER.glob(f"{device}*.json"))))
-        body = "\n\n".join(sections) or "**Not measured.**"
-        marks = f"<!-- {device} -->\n", f"\n<!-- /{device} -->"
-        text = re.sub(f"(?<={marks[0]}).*(?={marks[1]})", body, text, flags=re.DOTALL)
+def write(name: str, section_of: Callable[[Path], str]) -> None:
+    """Between the marks of this name goes a section for each file that starts with it."""
+    sections = map(section_of, sorted(results.FOLDER.glob(f"{name}*.json")))
+    body = "\n\n".join(sections) or "**Not measured.**"
+    between = f"(?<=<!-- {name} -->\n).*(?=\n<!-- /{name} -->)"
+    text = re.sub(between, lambda _: body, PAGE.read_text("utf-8"), flags=re.DOTALL)
     PAGE.write_text(text, "utf-8")
+
+
+def write_scans() -> None:
+    write("scans", scans_section)
+
+
+def main() -> None:
+    for device in ("cpu", "gpu"):
+        write(device, section)
+    write_scans()
     chart(results.load(results.FOLDER / "cpu.json")[1], PAGE.with_name("speed.png"))
 
 
