@@ -118,6 +118,7 @@ OPS = (
     Check(cuops.scale_and_translate_grad, lambda x: (x, (50, 31), _SCALE, _SHIFT), ROUNDING),
     Check(cuops.upsample_nearest, lambda x: (_bytes(x), (2, 3))),
     Check(cuops.upsample_nearest_grad, lambda x: (x, 2), ROUNDING),
+    Check(cuops.downsample, lambda x: (x, (2, 3))),
     Check(cuops.extract_patches, lambda x: (x, 3)),
     Check(cuops.fold_patches, lambda x: (x.reshape(2, 12, 22, 3, 2, 3), (14, 23)), ROUNDING),
     Check(cuops.max_pool_with_argmax, lambda x: (x, 2)),
@@ -192,6 +193,10 @@ PATHS = (
         lambda x: (x,),
         ROUNDING,
     ),
+    _path("resize, a vote", cuops.resize, lambda x: (_bytes(x) // 64, (17, 19)), reduce="vote"),
+    _path("resize, a wide vote", cuops.resize, lambda x: (_bytes(x), (3, 2)), reduce="vote"),
+    _path("resize, the maximum", cuops.resize, lambda x: (x, (17, 19)), reduce="max"),
+    _path("resize, no-data", cuops.resize, lambda x: (_bytes(x) // 64, (17, 19)), 1, nodata=0),
     _path("resize, long spans", cuops.resize, lambda x: (x.reshape(2, -1), 5), ROUNDING, axes=1),
     _path("to_numpy, a view", lambda x: cuops.to_numpy(cuops.to_device(x)[:, ::2]), lambda x: (x,)),
     _path(

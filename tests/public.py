@@ -9,7 +9,6 @@ import cuops.compat
 NOT_OPS = {
     "available_backends",
     "compute_spans",
-    "downsample",  # until CUDA has its kernel, which the rules for all ops need
     "fit_geometry",
     "identify_resize",
     "image_processor",

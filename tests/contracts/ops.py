@@ -97,6 +97,7 @@ OPS = [
     Op(cuops.scale_and_translate_grad, ((9, 7), *_VIEW)),
     Op(cuops.upsample_nearest, ((2, 3),)),
     Op(cuops.upsample_nearest_grad, ((3, 2),)),
+    Op(cuops.downsample, ((3, 2),)),
     Op(cuops.extract_patches, ((3, 2),)),
     Op(cuops.fold_patches, ((HEIGHT, WIDTH),), inner=(4, 4, 3, 5)),
     Op(cuops.max_pool_with_argmax, ((2, 2),)),

@@ -6,12 +6,8 @@ from collections import defaultdict
 from fractions import Fraction
 
 import numpy as np
-import pytest
 
 from tests.resample import reference
-
-#: The CUDA kernels have yet to land.
-every_backend = pytest.mark.parametrize("backend", ["numpy", "simd"], indirect=True)
 
 
 def resize_rows(n, m, method, antialias=True):

@@ -6,10 +6,8 @@ import pytest
 from cuops import downsample
 from cuops.core.dispatch import run
 from cuops.core.tracing import AbstractArray
-from tests.resample.reductions import block_rows, every_backend, few_labels, holes, listed, reduced
+from tests.resample.reductions import block_rows, few_labels, holes, listed, reduced
 from tests.samples import BFLOAT16, assert_same_bits, noise
-
-pytestmark = every_backend
 
 CASES = [
     ((9, 11), {0: 2, 1: 2}, "u1"),

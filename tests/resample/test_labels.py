@@ -8,10 +8,8 @@ import pytest
 import cuops
 from cuops import resize
 from tests.allocations import with_peak
-from tests.resample.reductions import every_backend, few_labels, holes, listed, reduced, resize_rows
+from tests.resample.reductions import few_labels, holes, listed, reduced, resize_rows
 from tests.samples import BFLOAT16, any_bits, assert_same_bits, noise
-
-pytestmark = every_backend
 
 #: The shape, the new sizes by axis, the method, antialias and the dtype.
 CASES = [

@@ -12,10 +12,8 @@ from cuops.core.dispatch import run
 from cuops.core.request import Batched
 from cuops.core.tracing import AbstractArray
 from tests.resample import reference
-from tests.resample.reductions import every_backend, holes, listed, reduced, resize_rows
+from tests.resample.reductions import holes, listed, reduced, resize_rows
 from tests.samples import BFLOAT16, assert_same_bits, noise
-
-pytestmark = every_backend
 
 
 @pytest.mark.parametrize(

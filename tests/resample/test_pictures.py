@@ -8,7 +8,6 @@ import cuops
 from cuops import preprocess, resize
 from tests.preprocessing.test_preprocess import MEAN, NORMALISE, STD
 from tests.resample import reference as exact
-from tests.resample.reductions import every_backend
 from tests.samples import assert_same_bits, noise
 
 MODES = sorted(set(Image.MODES) - {"P", "PA"})
@@ -34,7 +33,6 @@ def weighted(image, size, method="linear"):
 
 
 @pytest.mark.parametrize("like", [None, "pillow"])
-@every_backend
 def test_hidden_colours_and_signed_chroma(like, backend):
     options = {"like": like, "method": "linear"}
     assert resize(FRINGE, (1, 1), **options).ravel().tolist() == [255, 0, 0, 128]
@@ -75,7 +73,6 @@ def test_boxes_equal_pillows(mode, backend):
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA"])
 @pytest.mark.parametrize("size", [(4, 5), (18, 17)])
-@every_backend
 def test_our_own_weighting_rounds_once(mode, size, backend):
     image = picture(mode)
     expected, scale = weighted(image, size), np.divide(size, image.size[::-1])

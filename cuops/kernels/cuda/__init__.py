@@ -1,9 +1,11 @@
 """The CUDA kernels."""
 
 from cuops.kernels.cuda import (
+    block_mean,
     clip,
     corners,
     device,
+    extreme,
     gather,
     patches,
     pooling,
@@ -11,6 +13,8 @@ from cuops.kernels.cuda import (
     scatter,
     take,
     tiling,
+    vote,
+    weighted_mean,
 )
 
 DEVICE = device
@@ -32,8 +36,16 @@ KERNELS = {
     "unscatter": scatter.unscatter,
     "take": take.take,
     "repeat": take.repeat,
+    "vote": vote.vote,
+    "extreme": extreme.extreme,
+    "weighted_mean": weighted_mean.weighted_mean,
+    "block_mean": block_mean.block_mean,
     "blend_corners_view": corners.blend_corners,
     "gather_view": gather.gather,
     "take_view": take.take,
     "repeat_view": take.repeat,
+    "vote_view": vote.vote,
+    "extreme_view": extreme.extreme,
+    "weighted_mean_view": weighted_mean.weighted_mean,
+    "block_mean_view": block_mean.block_mean,
 }
