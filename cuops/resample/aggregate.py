@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -89,8 +88,8 @@ class Aggregate(Resample):
         rule = self.rule
         if dtype_name != "uint8" or not isinstance(rule, pillow.Resize | Reduced):
             gather = Gather(*changing_axes(self.axes, rule.spans(self.source, self.target)))
-            limit = LARGEST_COLOUR if STORAGE[dtype_name].itemsize == 1 else math.inf
-            return WeightedMean(gather, alpha=Alpha(limit=limit))
+            is_narrow = STORAGE[dtype_name].itemsize == 1 or self.result == "float16"
+            return WeightedMean(gather, alpha=Alpha(limit=LARGEST_COLOUR) if is_narrow else Alpha())
         sizes = tuple(map(len, rule.outputs(self.target)))
         plain = rule.plan(self.axes, self.source, self.target, "uint8", "uint8")
         plan = _in_pillows_bytes(plain, self.axes, self.source, sizes)
@@ -245,7 +244,7 @@ class Downsample(Aggregate):
             return super().plan(shape, dtype_name)
         factors = zip(self.axes, map(min, self.rule.factors, self.source), strict=True)
         shrinking = {axis: factor for axis, factor in factors if factor > 1}
-        if not shrinking and dtype_name == self.result:
+        if max(self.rule.factors) == 1 and dtype_name == self.result:  # whatever a chunk's sizes
             return super().plan(shape, dtype_name)
         blocks = shrinking or {self.axes[0]: 1}
         return BlockMean(tuple(blocks), tuple(blocks.values()), self._validity(dtype_name))

@@ -84,3 +84,19 @@ def test_tiles_through_a_model_from_zarr_to_zarr(client, volume, tmp_path):
     y = cuops.map_patches(model, source, **call)
     client.compute(y.to_zarr(str(tmp_path / "target"), compute=False)).result(timeout=120)
     assert_same_bits(zarr.open_array(tmp_path / "target")[...], cuops.map_patches(model, x, **call))
+
+
+@pytest.mark.parametrize(
+    ("function", "call"),
+    [
+        (cuops.downsample, {"factor": 3, "padding": "cover", "nodata": 0}),
+        (cuops.downsample, {"factor": (2, 5), "reduce": "vote"}),
+        (cuops.resize, {"size": (101, 150), "reduce": "vote", "antialias": False}),
+        (cuops.resize, {"size": (101, 150), "reduce": "min", "nodata": 0}),
+    ],
+)
+def test_labels_and_nodata_to_zarr(function, call, client, tmp_path):
+    x = noise((301, 200), "u1") // 64
+    y = function(da.from_array(x, (128, 128)), **call)
+    client.compute(y.to_zarr(str(tmp_path / "target"), compute=False)).result(timeout=120)
+    assert_same_bits(zarr.open_array(tmp_path / "target")[...], function(x, **call))
