@@ -68,7 +68,7 @@ struct FloatMean {
 };
 
 template <bool EXACT>
-__global__ void __launch_bounds__(WINDOW_THREADS)
+__global__ void __launch_bounds__(WINDOW_THREADS, 2)
 block_mean(const void* source, const void* mask, void* target, void* target_mask, const Windows shape,
            const Validity validity, const MeanKeys keys) {
     const Ends<u64> ends{source, mask, target, target_mask, validity};
