@@ -1,7 +1,17 @@
 """The compiled SIMD kernels. NumPy's take the plans that these lack or decline."""
 
 from cuops.core import host
-from cuops.kernels.simd import corners, gather, patches, pooling, preprocess, scatter, take, tiling
+from cuops.kernels.simd import (
+    corners,
+    gather,
+    patches,
+    pooling,
+    preprocess,
+    scatter,
+    selection,
+    take,
+    tiling,
+)
 
 DEVICE = host
 KERNELS = {
@@ -18,6 +28,8 @@ KERNELS = {
     "pick": pooling.pick,
     "preprocess": preprocess.preprocess,
     "scatter": scatter.scatter,
+    "vote": selection.vote,
+    "extreme": selection.extreme,
     "take": take.take,
     "repeat": take.repeat,
 }
