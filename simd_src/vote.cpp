@@ -96,6 +96,7 @@ public:
 
 private:
     static constexpr int N = 32 / sizeof(T);
+    using Signed = __make_signed(T);  // comparing bytes gives chars, which are unsigned on Arm
 
     struct Slot {
         double sum;  // 0 while it is free
@@ -171,7 +172,7 @@ private:
     // N outputs from the tile's `i`th, whose favourite is the last tap. False if it met aliases.
     template <int TAPS> bool count_blocks(i64 i, char* to, char* to_mask) const {
         using V = Vec<T, N>;
-        using Score = decltype(V() == V());
+        using Score = Vec<Signed, N>;
         const char* const from = walk.values + (origin + 2 * i) * sizeof(T);
         V labels[TAPS], odd = 0;
 #pragma unroll
@@ -186,7 +187,7 @@ private:
             // A label's last tap gets its whole count.
             Score score = -1;
 #pragma unroll
-            for (int j = 0; j < k; j++) score += labels[j] == labels[k];
+            for (int j = 0; j < k; j++) score += bit_cast<Score>(labels[j] == labels[k]);
             score += score;
             if (k == TAPS - 1 && aliases.favours) score -= 1;
             const V valid = ~keys.are_nodata(labels[k]);
@@ -194,7 +195,7 @@ private:
             if (sizeof(T) > 1 && is_float)
                 odd |= valid & bit_cast<V>((labels[k] == T(aliases.minus_zero)) |
                                            (labels[k] >= T(aliases.nan)));
-            const Score wins = (score < best) | ((score == best) & (labels[k] < winner));
+            const auto wins = (score < best) | ((score == best) & (labels[k] < winner));
             best = wins ? score : best, winner = wins ? labels[k] : winner;
         }
         if (__builtin_reduce_or(odd)) return false;
@@ -268,9 +269,10 @@ private:
         const i64 first = min(label.columns.stop, across.inputs - LANES);
         const char* const from = walk.values + first * sizeof(T);
         const V raw = label.raw;
+        const auto widened = [](auto hits) { return cast<i64>(bit_cast<Lanes<Signed>>(hits)); };
         const auto add = [&](Lanes<double> sums, auto hits, i64 r) INLINE_LAMBDA {
             const auto weights = bit_cast<Lanes<i64>>(Lanes<double>(rows[r].weight));
-            return sums + bit_cast<Lanes<double>>(cast<i64>(hits) & weights);
+            return sums + bit_cast<Lanes<double>>(widened(hits) & weights);
         };
         Lanes<double> sums = 0;
         if (is_plain) {
@@ -288,10 +290,10 @@ private:
                     hits &= bit_cast<V>(
                         cast<T>(load<Lanes<u8>>(walk.mask + rows[r].place.mask + first)) == 0);
                 others |= sizeof(T) == 1 ? x & T(~keys.most) : bit_cast<V>(x == other);
-                sums = add(sums, hits != 0, r);
+                sums = add(sums, hits, r);
             }
             if (is_zero || sizeof(T) == 1)
-                sums = cast<i64>(others != 0) ? Lanes<double>(__builtin_nan("")) : sums;
+                sums = widened(others != 0) ? Lanes<double>(__builtin_nan("")) : sums;
         }
         store(label.sums + LANES + first - origin, sums);
         label.columns.stop = first + LANES;
