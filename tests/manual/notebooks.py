@@ -12,10 +12,11 @@ WITH_PEERS = [
     "3-same-call-different-pixels",
     "4-patches-and-tiles",
     "5-testing-gpu-code",
+    "7-labels-and-no-data",
 ]
 #: Its model needs torchvision, which has an environment of its own.
 DETECTOR = "6-a-real-detector"
-NAMES = sorted([*WITH_PEERS, DETECTOR, "7-labels-and-no-data"])
+NAMES = sorted([*WITH_PEERS, DETECTOR])
 
 
 def path_of(name):

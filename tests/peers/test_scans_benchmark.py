@@ -32,6 +32,21 @@ def test_every_peer_agrees_and_reaches_the_page(tmp_path, monkeypatch):
     assert all(f"| {name} |" in table for name in CASES)
 
 
+def test_a_gpu_times_our_calls_alone(emulator, tmp_path, monkeypatch):
+    emulator.execute = False
+    # The emulator runs neither CuPy's own kernels nor JAX's.
+    monkeypatch.setattr("cupy.multiply", lambda *_, out: out)
+    monkeypatch.setattr("jax.default_backend", lambda: "cpu")
+    path = tmp_path / "results.json"
+    main(["--device", "cuda", "--toy", "--output", str(path)])
+    timings = results.load(path)[1]
+    on_host = ("masked", "Dask", "gradient")
+    wanted = [name for name in CASES if not any(word in name for word in on_host)]
+    assert [timing.name for timing in timings] == wanted
+    assert not any(timing.peers_ms for timing in timings)
+    assert len(emulator.launches) > len(wanted)
+
+
 @pytest.mark.parametrize("wrong", [[1, 2.1], [1, np.nan], [1, 2, 3]])
 def test_a_peer_with_another_result_is_not_timed(wrong):
     peers = {"right": Way(lambda: [1, 2.001]), "wrong": Way(lambda: wrong)}
