@@ -44,7 +44,7 @@ def tile_starts(size: int, patch: int, stride: float, padding: str) -> NDArray[n
     check_table(steps + 1, 1)
     index = np.arange(steps + 1, dtype=np.int64)
     if padding == "flush":
-        return np.minimum(index * int(stride), last)
+        return np.asarray(np.minimum(index * int(stride), last), np.int64)
     # Dividing first, in float64, rounds the halves as nnU-Net does.
     return np.asarray(np.rint(last / steps * index), np.int64)
 
