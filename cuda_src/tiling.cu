@@ -189,8 +189,8 @@ add_tiles(const In* __restrict__ tiles, Sum* __restrict__ ring, const int* __res
                     if (number == own && !is_fresh) sums[i] = held[i * shape.plane];
                     if constexpr (is_anchored<In>) {
                         In* const anchor = reinterpret_cast<In*>(held + (shape.outer + i) * shape.plane);
-                        if (number == own && is_fresh) *anchor = anchors[i] = value & ~In(1);
-                        else if (number == own) anchors[i] = *anchor;
+                        if (number == own) anchors[i] = is_fresh ? In(1) : *anchor;
+                        if (anchors[i] & 1) *anchor = anchors[i] = weight != 0 ? value & ~In(1) : In(1);
                         const u64 up = u64(value) - u64(anchors[i]);
                         sums[i] = fma(weight, value < anchors[i] ? -Sum(0 - up) : Sum(up), sums[i]);
                     } else {

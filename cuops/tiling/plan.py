@@ -20,7 +20,8 @@ from cuops.tiling.grid import Grid
 from cuops.tiling.weights import Blend, Line
 
 #: No float holds these, so their ring has a second half along `outer`, of **anchors**: the first
-#: term on each element, made even so that ties round as they should. The sums are of differences.
+#: term with a weight on each element, made even so that ties round as they should, and until then
+#: 1. The sums are of differences.
 ANCHORED = ("int64", "uint64")
 
 _ZERO = np.zeros(1, np.int64)

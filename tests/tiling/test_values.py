@@ -86,6 +86,16 @@ def test_the_ends_of_64_bits_average_without_wrapping(backend):
     assert y.tolist() == [-(2**63), 0, 2**63 - 1, 2**63 - 1]
 
 
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_zero_weight_drops_even_the_largest_64_bit_integer(backend, batch):
+    def bad_rim(tiles):
+        return np.pad(tiles[:, 1:-1], [(0, 0), (1, 1)], constant_values=2**63 - 1)
+
+    x = np.arange(1, 11, dtype="i8")
+    y = mapped(bad_rim, x, 4, stride=2, weights=[0, 1, 1, 0], batch=batch)
+    assert y.tolist() == [0, *x[1:-1], 0]
+
+
 @pytest.mark.parametrize("value", [1e-30, np.finfo("f4").min, np.inf])
 @pytest.mark.parametrize("weights", ["gaussian", gaussian((8, 8, 8)) * 1e-300])
 def test_neither_end_of_the_range_is_lost(backend, value, weights):

@@ -66,14 +66,16 @@ def add_tiles(plan: AddTiles, source: Layout, target: Layout) -> Program:
             )
             sums, anchors = _in_ring(ring, piece, lead, outer, source.dtype_name)
             values = tile[(_ALL, *taps)]
+            weights = blend.weights(index[lead:], taps[lead:])[..., None]
+            is_kept = weights.all() or weights != 0
             sums[fresh] = 0
             if source.dtype_name in ANCHORED:
-                anchors[fresh] = values[fresh] >> 1 << 1
+                anchors[fresh] = 1
+                np.copyto(anchors, values >> 1 << 1, where=(anchors & 1 == 1) & is_kept)
                 values = _difference(values, anchors)
             else:
                 values = widen(values, source.dtype_name, blend.sums)
-            weights = blend.weights(index[lead:], taps[lead:])[..., None]
-            np.add(sums, values * weights, out=sums, where=weights.all() or weights != 0)
+            np.add(sums, values * weights, out=sums, where=is_kept)
 
         for_each_tile(work, list(_pieces(box, lead, ring)), tile.nbytes)
 
