@@ -7,9 +7,6 @@
 // A task of the sums owns some rows of the ring, and adds every tile of the batch to them in order.
 // Weights are made from their factors in registers, so a row costs one stream in and one of sums.
 //
-// A volume's ring may hold each plane as strips of columns, one after another. A tile then meets
-// its sums as long runs, where short rows would waste much of what the processor fetches ahead.
-//
 // The first array holds the numbers that differ between calls. No array has swapped bytes.
 #include "conversions.h"
 
@@ -18,8 +15,9 @@ namespace {
 
 constexpr i64 TASK_ELEMENTS = 1 << 15;
 constexpr i64 AHEAD_BYTES = 2048;
-constexpr i64 BLOCK = 1 << 14;  // elements that are finished at a time
-constexpr i64 PIECE = 4096;     // of a row that are added at a time
+constexpr i64 BLOCK = 1 << 14;           // elements that are finished at a time
+constexpr i64 PIECE = 4096;              // of a row that are added at a time
+constexpr i64 STREAMED_BYTES = 8 << 20;  // a larger batch would not stay in the caches
 
 // A tile's rows are short and far apart, so the processor does not foresee them. This is the
 // distance from each to the one to prefetch, which may lie in the next plane.
@@ -50,6 +48,19 @@ void copy_short_rows(char* to, const char* from, i64 bytes, Loop rows, Ahead ahe
     }
 }
 
+// For rows of whole cache lines, which are then not read before they are written.
+void stream_short_rows(char* to, const char* from, i64 bytes, Loop rows, Ahead ahead) {
+    using CacheLine = Vec<u32, 16>;
+    for (i64 y = 0; y < rows.count; y++, to += rows.to, from += rows.from) {
+#pragma clang loop unroll(disable)
+        for (i64 i = 0; i < bytes; i += 64) {
+            prefetch(from + i, ahead.at(y));
+            __builtin_nontemporal_store(load<CacheLine>(from + i), (CacheLine*)(to + i));
+        }
+        prefetch(from + bytes - 1, ahead.at(y));
+    }
+}
+
 struct CutAxis {
     const i64 size;
     const Table<i64> starts, padding;
@@ -74,6 +85,9 @@ struct Cut {
     const i64 pixel = inner * item, row = patch[2] * pixel;  // in bytes
     const bool has_runs =
         (inner == 1 || strides[3] == item) && (patch[2] == 1 || strides[2] == pixel);
+    const bool streams =
+        tiles.shape[0] * tiles.shape[1] * patch[0] * patch[1] * row > STREAMED_BYTES&& row % 64 ==
+        0;
 
     explicit Cut(Call& call)
         : axes{CutAxis(call.job), CutAxis(call.job), CutAxis(call.job)},
@@ -91,9 +105,12 @@ struct Cut {
     }
 
     void copy_pixels(char* to, const char* from, i64 count, Loop rows) const {
-        if (const i64 bytes = count * pixel; has_runs && bytes >= 64 && bytes <= AHEAD_BYTES)
-            return copy_short_rows(to, from, bytes, rows,
-                                   {rows.count, rows.count, bytes, rows.from, strides[0]});
+        if (const i64 bytes = count * pixel; has_runs && bytes >= 64 && bytes <= AHEAD_BYTES) {
+            const Ahead ahead{rows.count, rows.count, bytes, rows.from, strides[0]};
+            if (streams && bytes == row && uintptr_t(to) % 64 == 0)
+                return stream_short_rows(to, from, bytes, rows, ahead);
+            return copy_short_rows(to, from, bytes, rows, ahead);
+        }
         if (has_runs) return copy_runs(to, from, count * pixel, rows);
         for (i64 y = 0; y < rows.count; y++)
             copy_runs(to + y * rows.to, from + y * rows.from, item, {count, pixel, strides[2]},
@@ -141,11 +158,13 @@ struct Cut {
     void run(Call& call) const {
         const i64 height = ceil_div(TASK_ELEMENTS, patch[2] * inner);
         const i64 bands = ceil_div(patch[1], height);
-        const i64 tasks = tiles.shape[0] * tiles.shape[1] * patch[0] * bands;
-        for (i64 task; (task = call.next_task()) < tasks;) {
-            const i64 top = task % bands * height;
-            copy_rows(task / bands, {top, min(top + height, patch[1])});
+        const i64 count = tiles.shape[0], planes = tiles.shape[1] * patch[0];
+        // Neighbours overlap, so each takes its turn while the rows are in the cache.
+        for (i64 task; (task = call.next_task()) < planes * bands * count;) {
+            const i64 band = task / count, top = band % bands * height;
+            copy_rows(task % count * planes + band / bands, {top, min(top + height, patch[1])});
         }
+        if (streams) __atomic_thread_fence(__ATOMIC_SEQ_CST);  // those stores have no order
     }
 };
 
@@ -208,10 +227,12 @@ template <class Sum> struct BlockWeights {
 template <class Sum> struct Blend {
     const Line<Sum> lines[3];
     const Dtype dtype;
-    const i64 lead, strip_pixels;  // 0 keeps the rows whole
-    const Sum floor, gain;         // a gain of 0 asks for the division
+    const i64 lead;
+    const Sum floor, gain;  // a gain of 0 asks for the division
     const Table<Sum> table;
-    const i64 at;  // the first tile of a batch, or the first row of a slab
+    const Array place;
+    const i64 at;        // the first tile of a batch, or the first row of a slab
+    const i64 own_rows;  // of a slab that is part of the ring, and so is not passed; or else 0
     const Array source, target;
     Sum *const spread, *const buffer;
 
@@ -219,13 +240,14 @@ template <class Sum> struct Blend {
         : lines{Line<Sum>(call.job), Line<Sum>(call.job), Line<Sum>(call.job)},
           dtype(call.job.read<Dtype>()),
           lead(call.job.read()),
-          strip_pixels(call.job.read()),
           floor(Sum(call.job.read<double>())),
           gain(Sum(call.job.read<double>())),
           table(call.job.table<Sum>()),
-          at(load<i64>(call.arrays.next().data)),
+          place(call.arrays.next()),
+          at(load<i64>(place.data)),
+          own_rows(load<i64>(place.data + 8)),
           source(call.arrays.next()),
-          target(call.arrays.next()),
+          target(own_rows ? source : call.arrays.next()),
           spread(call.scratch.take<Sum>(BLOCK)),
           buffer(call.scratch.take<Sum>(BLOCK + 2 * LANES)) {}
 
@@ -258,18 +280,6 @@ template <class Sum> struct Blend {
         }
     }
 
-    // The strip that holds an element of a row.
-    Range strip_of(const Array& ring, i64 element) const {
-        const i64 row = ring.shape[3] * ring.shape[4], width = strip_pixels * ring.shape[4];
-        if (!width) return {0, lead == 2 ? lines[2].size * ring.shape[4] : row};
-        return {element / width * width, min((element / width + 1) * width, row)};
-    }
-
-    // In bytes, from the start of a plane.
-    static i64 in_plane(const Array& ring, Range strip, i64 y, i64 element) {
-        return (strip.start * (ring.shape[2] - 1) + y * strip.size() + element) * i64(sizeof(Sum));
-    }
-
     // In bytes, for an axis from -1, which is the outer one.
     static i64 ring_stride(const Array& ring, i64 axis) {
         i64 stride = sizeof(Sum);
@@ -282,7 +292,7 @@ template <class Sum> struct Add : Blend<Sum> {
     using Blend<Sum>::lines, Blend<Sum>::lead, Blend<Sum>::dtype, Blend<Sum>::at;
     const Array &tiles = this->source, &ring = this->target;
     const i64 inner = tiles.shape[5], item = size_of(dtype), *const strides = tiles.strides + 2;
-    const i64 plane = this->ring_stride(ring, 0);
+    const i64 plane = this->ring_stride(ring, 0), pitch = this->ring_stride(ring, 1);
     const bool has_runs =
         (inner == 1 || strides[3] == item) && (lines[2].patch == 1 || strides[2] == inner * item);
     const bool is_plain = dtype == (same_type<Sum, float> ? Dtype::float32 : Dtype::float64);
@@ -310,7 +320,6 @@ template <class Sum> struct Add : Blend<Sum> {
         const char* values;
         BlockWeights<Sum> weights;
         i64 count, length, old, sums_step, values_step;
-        i64 values_ahead;
         Ahead ahead;
     };
 
@@ -326,7 +335,7 @@ template <class Sum> struct Add : Blend<Sum> {
                     i += part.start;
                     if (N > LANES) {
                         prefetch((const char*)(sums + i), ahead);
-                        prefetch(values + i * sizeof(Sum), rows.values_ahead);
+                        prefetch(values + i * sizeof(Sum), AHEAD_BYTES);
                     }
                     const V weight = weights.template at<N>(i),
                             old = FRESH ? V(0) : load<V>(sums + i);
@@ -339,9 +348,9 @@ template <class Sum> struct Add : Blend<Sum> {
         }
     }
 
-    // Some rows of a tile's plane z, and of those the elements `piece`, which lie in one strip.
+    // Some rows of a tile's plane z, and of those the elements `piece`.
     void add_piece(const char* values, const i64 (&tile)[3], i64 z, Range rows, Range piece,
-                   Range strip, i64 sums) const {
+                   i64 sums) const {
         constexpr i64 BYTES = sizeof(Sum);
         const i64 start = lines[2].starts[tile[2]] * inner, count = piece.size();
         const Range taps{piece.start - start, piece.stop - start};
@@ -359,16 +368,15 @@ template <class Sum> struct Add : Blend<Sum> {
             weights.factors = this->for_elements(weights.factors, taps, inner);
             const char* const from = values + (y - lines[1].starts[tile[1]]) * strides[1];
             add_rows({
-                .sums = (Sum*)(ring.data + (sums + this->in_plane(ring, strip, y, piece.start))),
+                .sums = (Sum*)(ring.data + (sums + y * pitch + piece.start * BYTES)),
                 .values = in_place ? from + taps.start * BYTES : packed(from, height, taps),
                 .weights = weights,
                 .count = height,
                 .length = count,
                 .old = y < fresh ? count : old,
-                .sums_step = strip.size(),
+                .sums_step = pitch / BYTES,
                 .values_step = in_place ? strides[1] : count * BYTES,
-                .values_ahead = in_place && this->strip_pixels ? strides[0] : AHEAD_BYTES,
-                .ahead = {rows.size(), rows.stop - y, count * BYTES, strip.size() * BYTES, plane},
+                .ahead = {rows.size(), rows.stop - y, count * BYTES, pitch, plane},
             });
         }
     }
@@ -377,12 +385,11 @@ template <class Sum> struct Add : Blend<Sum> {
         for (i64 z = box[0].start; z < box[0].stop; z++)
             for (i64 start = box[2].start * inner, stop; start < box[2].stop * inner;
                  start = stop) {
-                const Range strip = this->strip_of(ring, start);
                 const i64 most =
                     inner <= PIECE ? PIECE / inner * inner : min(PIECE, inner - start % inner);
-                stop = min(start + most, min(strip.stop, box[2].stop * inner));
+                stop = min(start + most, box[2].stop * inner);
                 add_piece(values + (z - lines[0].starts[tile[0]]) * strides[0], tile, z, box[1],
-                          {start, stop}, strip, sums + z * plane);
+                          {start, stop}, sums + z * plane);
             }
     }
 
@@ -410,11 +417,16 @@ template <class Sum> struct Add : Blend<Sum> {
         const i64 last = (at + tiles.shape[0] - 1) / per_layer;
         const Range rows =
             meet({0, line.size}, {line.starts[at / per_layer], line.extent(last).stop});
-        const i64 height = ceil_div(TASK_ELEMENTS, row), bands = ceil_div(rows.size(), height);
-        for (i64 task; (task = call.next_task()) < bands * tiles.shape[1];) {
-            const i64 top = rows.start + task / tiles.shape[1] * height;
+        // Few planes at a time, so that the sums stay in the cache from one tile to the next.
+        const i64 height = ceil_div(lead ? TASK_ELEMENTS : TASK_ELEMENTS / 4, row);
+        const i64 bands = ceil_div(rows.size(), height);
+        // Tasks follow the tiles' memory, in which a model may have put the channels last.
+        const i64 outers = tiles.shape[1];
+        const bool interleaved = magnitude(tiles.strides[1]) < magnitude(strides[lead]);
+        for (i64 task; (task = call.next_task()) < bands * outers;) {
+            const i64 top = rows.start + (interleaved ? task / outers : task % bands) * height;
             this->for_boxes(ring, {top, min(top + height, rows.stop)}, [&](auto& box, i64 sums) {
-                add_box(box, task % tiles.shape[1], sums, per_layer);
+                add_box(box, interleaved ? task % outers : task / bands, sums, per_layer);
             });
         }
     }
@@ -426,7 +438,8 @@ template <class Sum> struct Finish : Blend<Sum> {
     static constexpr Sum LEAST_NORMAL = same_type<Sum, float> ? __FLT_MIN__ : __DBL_MIN__;
     const Array &ring = this->source, &slab = this->target;
     const i64 inner = ring.shape[4], item = size_of(dtype);
-    const i64 channel = this->ring_stride(ring, -1), plane = this->ring_stride(ring, 0);
+    const i64 channel = this->ring_stride(ring, -1), plane = this->ring_stride(ring, 0),
+              pitch = this->ring_stride(ring, 1);
     const bool is_plain = dtype == (same_type<Sum, float> ? Dtype::float32 : Dtype::float64);
     Sum* const gains;
 
@@ -474,25 +487,10 @@ template <class Sum> struct Finish : Blend<Sum> {
         if (!is_plain) narrow_row(to, dtype, this->buffer, count);
     }
 
-    // The sums of some rows of a plane, packed.
-    const char* packed(i64 plane_start, Range rows, Range elements) const {
-        constexpr i64 BYTES = sizeof(Sum);
-        for (i64 start = elements.start, stop; start < elements.stop; start = stop) {
-            const Range strip = this->strip_of(ring, start);
-            const char* const from =
-                ring.data + (plane_start + this->in_plane(ring, strip, rows.start, start));
-            if (!this->strip_pixels) return from;
-            stop = min(strip.stop, elements.stop);
-            copy_runs((char*)(this->buffer + (start - elements.start)), from,
-                      (stop - start) * BYTES,
-                      {rows.size(), elements.size() * BYTES, strip.size() * BYTES});
-        }
-        return (const char*)this->buffer;
-    }
-
     // Whole rows are taken together where they are adjacent in the slab too.
     void finish_box(const Range (&box)[3], i64 sums) const {
-        const i64 corner[] = {at * (lead == 0), at * (lead == 1), at * (lead == 2) * inner};
+        const i64 top = this->own_rows ? 0 : at;
+        const i64 corner[] = {top * (lead == 0), top * (lead == 1), top * (lead == 2) * inner};
         const Range row{box[2].start * inner, box[2].stop * inner};
         const i64 height =
             slab.strides[2] == row.size() * item ? max<i64>(BLOCK / row.size(), 1) : 1;
@@ -508,17 +506,17 @@ template <class Sum> struct Finish : Blend<Sum> {
                         factors = this->for_elements(gains, {start % inner, start % inner + count},
                                                      inner);
                     }
+                    const i64 from = sums + z * plane + y * pitch + start * i64(sizeof(Sum));
                     const i64 to = (z - corner[0]) * slab.strides[1] +
                                    (y - corner[1]) * slab.strides[2] + (start - corner[2]) * item;
                     for (i64 outer = 0; outer < slab.shape[0]; outer++)
                         finish_row(slab.data + (to + outer * slab.strides[0]),
-                                   packed(sums + z * plane + outer * channel, rows, {start, stop}),
-                                   factors, count);
+                                   ring.data + (from + outer * channel), factors, count);
                 }
     }
 
     void run(Call& call) const {
-        const i64 rows = slab.shape[1 + lead];
+        const i64 rows = this->own_rows ? this->own_rows : slab.shape[1 + lead];
         const i64 height = ceil_div(TASK_ELEMENTS * sizeof(Sum), this->ring_stride(ring, lead));
         for (i64 top; (top = call.next_task() * height) < rows;)
             this->for_boxes(ring, {at + top, at + min(top + height, rows)},

@@ -118,11 +118,15 @@ def sliding_window_inference(
         condition = _source("condition", condition, grid, padding_mode, cval, forced)
     bar = importlib.import_module("tqdm").tqdm if flag("progress", progress) else None
 
-    def to(place: Any, y: Any) -> Any:
-        is_movable = is_tensor and is_instance(y, "torch", "Tensor")
-        return y.to(x.device if place is None else place) if is_movable else y
+    home = x.device if is_tensor else None  # a MetaTensor is slow to say
 
-    process = process_fn and _Processor(process_fn, weights, roi_weight_map)
+    def to(place: Any, y: Any) -> Any:
+        if not (is_tensor and is_instance(y, "torch", "Tensor")):
+            return y
+        place = home if place is None else place
+        return y if y.device == place else y.to(place)
+
+    process = None if process_fn is None else _Processor(process_fn, weights, roi_weight_map)
     firsts: list[Prediction | None] = []
     collectors: list[Collector] = []
     for numbers in visited(grid, batch, bar):

@@ -2,6 +2,9 @@
 
 import functools
 import importlib
+import math
+import weakref
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,18 +14,42 @@ from cuops.core.arrays import (
     Array,
     as_array,
     dtype_name_of,
+    dtype_of,
     is_cupy,
     is_foreign,
     library_of,
     type_name,
 )
-from cuops.core.backends import Buffer, Device, home_of, moved
+from cuops.core.backends import HOST, Buffer, Device, home_of, moved
 from cuops.core.dispatch import AFTER_RUN, allocate_aligned, check_out_memory, stored
 from cuops.core.shapes import Shape
 from cuops.core.transfer import to_numpy
 from cuops.core.windows import Edge
 from cuops.tiling.grid import Grid
 from cuops.tiling.weights import Blend
+
+Allocator = Callable[[Device, Shape, str], Array]
+
+
+class Recycler:
+    """An `Allocator` for arrays of one dtype, none larger than the first.
+
+    On the host it gives the same memory again once nothing refers to the last array, since
+    clearing fresh pages takes as long as filling them. A GPU's pool does so by itself.
+    """
+
+    def __init__(self) -> None:
+        self._lent: Callable[[], Array | None] | None = None
+
+    def __call__(self, device: Device, shape: Shape, dtype_name: str) -> Array:
+        if device is not HOST or 0 in shape:
+            return allocate_aligned(device, shape, dtype_name)
+        if self._lent is None or self._lent() is not None:
+            self._memory = allocate_aligned(device, shape, dtype_name).ravel().view(np.uint8).data
+        # Its base is not an array, so it is the base of all its views, and they keep it alive.
+        whole = np.frombuffer(self._memory, dtype_of(dtype_name), math.prod(shape))
+        self._lent = weakref.ref(whole)
+        return whole.reshape(shape)
 
 
 class Kind:
@@ -35,9 +62,11 @@ class Kind:
         """Make its device and its stream current for the kernels."""
         return self.home.on_device(self.place)
 
-    def empty(self, shape: Shape, dtype_name: str) -> tuple[Array, Buffer]:
+    def empty(
+        self, shape: Shape, dtype_name: str, allocate: Allocator = allocate_aligned
+    ) -> tuple[Array, Buffer]:
         """An array to pass through `sealed` once it is filled, and its view."""
-        x = allocate_aligned(self.home, shape, dtype_name)
+        x = allocate(self.home, shape, dtype_name)
         return x, stored(x, dtype_name)
 
     def sealed(self, x: Array) -> Array:
@@ -70,7 +99,9 @@ class Kind:
         raise NotImplementedError
 
     def is_like(self, other: "Kind") -> bool:
-        return (type(self), self.home, self.place) == (type(other), other.home, other.place)
+        return self is other or (
+            (type(self), self.home, self.place) == (type(other), other.home, other.place)
+        )
 
     def values(self, name: str, x: Array, kind: "Kind") -> Buffer:
         """An array of any `kind`, on this device. Another kind passes through the host."""
@@ -86,8 +117,13 @@ class Kind:
         return moved(on_host, self.home)
 
 
+NUMPY = Kind(HOST, 0)
+
+
 def kind_of(name: str, x: Array) -> Kind:
     """For an array from `as_array`."""
+    if isinstance(x, np.ndarray):
+        return NUMPY
     if library := library_of(x):
         kind: Kind = adapter_of(library).kind_of(name, x)
         return kind

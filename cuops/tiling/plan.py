@@ -5,7 +5,8 @@ merged other axes: an array is ``[outer, z, y, x, inner]``, and a stack has one 
 Inputs have any strides, in the processor's byte order. A complex array comes as a real one.
 
 The sums are a **ring**: row r along the first true spatial axis is held at ``r % depth``. The first
-tile on an element sets its sum, so the ring is never cleared.
+tile on an element sets its sum, so the ring is never cleared. On the host a ring as deep as the
+result may be the result itself, whose rows are then finished in place.
 """
 
 from dataclasses import dataclass

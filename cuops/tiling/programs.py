@@ -59,17 +59,29 @@ class Blender:
         dtype_name: str,
         result: str,
         depth: int,
+        whole: Buffer | None = None,
     ) -> None:
+        """`whole` is a new array for the whole result, which may then hold its own sums."""
         self._device, self._axes = backend.device, axes
         self._is_complex = dtype_name in REAL_PART
+        # That saves clearing the pages of a ring. A GPU's kernels take no array twice.
+        is_in_place = (
+            whole is not None
+            and self._device is HOST
+            and result == blend.sums
+            and _is_plain(whole[None], axes, HOST)
+        )
+        depth = blend.lines[0].size if is_in_place else depth
         tile = (*tile, 2) if self._is_complex else tile
         dtype_name, result = (REAL_PART.get(name, name) for name in (dtype_name, result))
         self._tile = _merged_shape(tile, axes)
         sizes = [depth, *[line.size for line in blend.lines[1:]]]
         outer, *others = shape = _merged_shape(with_sizes(tile, axes, sizes), axes)
-        self._ring = allocate_aligned(
-            self._device, (outer * (1 + (dtype_name in ANCHORED)), *others), blend.sums
-        )
+        if whole is not None and is_in_place:
+            self._ring = whole.reshape(shape)
+        else:
+            outer *= 1 + (dtype_name in ANCHORED)
+            self._ring = allocate_aligned(self._device, (outer, *others), blend.sums)
         if self._ring.size:
             tiles, ring = Layout(self._tile, dtype_name, 1), (shape, blend.sums, 1)
             self._add = prepare(backend, AddTiles(blend), (tiles, Layout(*ring)))
@@ -93,7 +105,7 @@ class Blender:
 
 
 def ring_depth(blend: Blend, per_layer: int, batch: int) -> int:
-    """The most rows that one batch reaches."""
+    """The most rows that the tiles of one launch reach, if launches take `batch` each."""
     size, patch, starts, *_ = blend.lines[0]
     # Batches start at the multiples of this in a layer.
     latest = per_layer - math.gcd(per_layer, batch)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from cuops.core.arrays import Array, dtype_name_of
-from cuops.core.backends import Buffer, backend_for
+from cuops.core.backends import HOST, Buffer, backend_for
 from cuops.core.dtypes import STORAGE
 from cuops.core.shapes import AXIS_LIMIT, Shape, ceil_div, with_sizes
 from cuops.tiling.grid import Grid
@@ -166,10 +166,10 @@ class Blending:
     batch: int
     forced: str
 
-    def blender(self, kind: Kind, depth: int) -> Blender:
+    def blender(self, kind: Kind, depth: int, whole: Buffer | None = None) -> Blender:
         backend = backend_for(kind.home, self.forced)
         names = self.dtype_name, self.result
-        return Blender(backend, self.blend, self.grid.axes, self.tile, *names, depth)
+        return Blender(backend, self.blend, self.grid.axes, self.tile, *names, depth, whole)
 
 
 class Collector:
@@ -197,12 +197,20 @@ class Collector:
         self._link: Any = None
         self._form: tuple[Shape, str] | None = None
         self._done, grid = 0, blending.grid
-        depth = ring_depth(blending.blend, grid.per_layer, blending.batch)
-        self._most_rows = ceil_div(depth, 2)
+        # A batch that straddles two layers is added in two parts, so that only one layer is held.
+        # That would cost a GPU a launch, and short layers many.
+        is_on_host = backend_for(kind.home, blending.forced).device is HOST
+        self._splits = is_on_host and blending.batch <= grid.per_layer
+        depth = ring_depth(blending.blend, grid.per_layer, 1 if self._splits else blending.batch)
+        needs_slabs = self._finish is not None or out is not None
+        self._most_rows = ceil_div(depth, 2) if needs_slabs else depth
         with kind.scope():
+            whole = None
             if self._finish is None:
                 self._open(with_sizes(blending.tile, grid.axes, grid.sizes), blending.result)
-            self._blender = blending.blender(kind, depth)
+                if out is None and grid.items in (None, 1):
+                    whole = self._target.place(None if grid.items is None else 0, slice(None))
+            self._blender = blending.blender(kind, depth, whole)
 
     def add(self, y: Prediction, numbers: range) -> None:
         kind, grid, blend = self._kind, self._blending.grid, self._blending.blend
@@ -213,11 +221,25 @@ class Collector:
                     "the first; call under torch.no_grad()"
                 )
             self._link = kind.linked(self._link, y.values, grid, blend, numbers[0])
+        first, layer = numbers.start, numbers.stop // grid.per_layer
+        head = layer * grid.per_layer - first  # tiles before that layer
+        is_split = self._splits and 0 < head < len(numbers)
         with kind.scope():
-            self._blender.add(kind.values("the result of fn", y.values, y.kind), numbers[0])
+            values = kind.values("the result of fn", y.values, y.kind)
+            self._blender.add(values[:head] if is_split else values, first)
         with y.kind.scope():
             y.kind.used(y.values)
-        line, layer = blend.lines[0], numbers.stop // grid.per_layer
+        if is_split and self._finish is not None:
+            values = values[head:].copy()  # finish may share a buffer with fn
+        if head > 0:
+            self._pass_on_before(layer)
+        if is_split:
+            with kind.scope():
+                self._blender.add(values[head - len(numbers) :], first + head)
+
+    def _pass_on_before(self, layer: int) -> None:
+        """Pass on the rows that neither this layer nor a later one meets."""
+        grid, line = self._blending.grid, self._blending.blend.lines[0]
         ready = int(line.starts[layer]) if layer < len(line.starts) else line.size
         while self._done < ready:
             pitch = item_pitch(grid)

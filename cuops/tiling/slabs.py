@@ -22,7 +22,7 @@ from cuops.core.dtypes import STORAGE
 from cuops.core.shapes import Shape, ceil_div, with_sizes
 from cuops.core.windows import Edge
 from cuops.tiling.grid import Grid, along
-from cuops.tiling.kinds import Kind, is_store, kind_of
+from cuops.tiling.kinds import NUMPY, Kind, Recycler, is_store, kind_of
 from cuops.tiling.programs import Cutter
 
 _MOST_LAYERS = 4  # that are held in order to read or write whole chunks
@@ -35,12 +35,14 @@ class Source:
         self, name: str, x: Array, grid: Grid, edge: Edge, fill: bytes, forced: str
     ) -> None:
         self._is_store = is_store(x)
-        self.kind = Kind(HOST, 0) if self._is_store else kind_of(name, x)
+        self.kind = NUMPY if self._is_store else kind_of(name, x)
         self._x, self._grid, self._edge = x, grid, edge
         self._dtype_name, shape = dtype_name_of("x", x), tuple(x.shape)
         self._tile = with_sizes(shape if grid.items is None else shape[1:], grid.axes, grid.patch)
         self._slab: Buffer | None = None
-        self._rows = slice(0, 0)
+        self._rows, self._corner = slice(0, 0), (0,) * len(grid.axes)
+        self._is_whole, self._recycler = False, Recycler()
+        self._records = self.kind.needs_gradient(x)
         with self.kind.scope():
             backend = backend_for(self.kind.home, forced)
             self._cutter = Cutter(backend, grid, self._tile, self._dtype_name, edge, fill)
@@ -54,21 +56,22 @@ class Source:
         """A new array, which the caller may keep or change."""
         grid, kind = self._grid, self.kind
         with kind.scope():
-            if self._rows != slice(0, grid.sizes[0]):
+            if not self._is_whole:
                 layers = numbers[0] // grid.per_layer, numbers[-1] // grid.per_layer
                 self._advance(grid.reach(0, *layers, self._edge))
-            tiles, view = kind.empty((len(numbers), *self._tile), self._dtype_name)
-            corner = (self._rows.start, *[0] * (len(grid.axes) - 1))
-            self._cutter.cut(self._source, view, numbers[0], corner)
+            tiles, view = kind.empty((len(numbers), *self._tile), self._dtype_name, self._recycler)
+            self._cutter.cut(self._source, view, numbers[0], self._corner)
             if not self._is_store:
                 kind.used(self._x)
         tiles = kind.sealed(tiles)
-        if kind.needs_gradient(self._x):
+        if self._records:
             return kind.as_cut(tiles, self._x, grid, numbers[0], self._edge)
         return tiles
 
     def _hold(self, stack: Buffer, rows: slice) -> None:
         self._source, self._rows = self._cutter.prepared(stack), rows
+        self._corner = (rows.start, *self._corner[1:])
+        self._is_whole = rows == slice(0, self._grid.sizes[0])
 
     def _advance(self, wanted: slice) -> None:
         """Hold the rows `wanted`. Of a store, read only those that are not held."""

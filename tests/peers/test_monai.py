@@ -107,6 +107,13 @@ def test_the_predictor_gets_what_monai_gives_it():
     assert calls[:2] == calls[2:]
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_windows_that_the_predictor_keeps_a_view_of_stay_as_they_were(dtype):
+    x, kept = tensor(1, 2, 30, 8).to(dtype), []
+    sliding_window_inference(x, 8, 1, lambda w: kept.append(w[0, 1].detach()) or w * 2)
+    assert [w.tolist() for w in kept] == [x[0, 1, s : s + 8].tolist() for s in (0, 6, 12, 18, 22)]
+
+
 def test_process_fn_may_change_the_predictions_and_each_batchs_weights():
     def process(outputs, windows, weights):
         return [y.sigmoid() for y in outputs], weights * (1 + windows[0, 0])

@@ -71,6 +71,21 @@ def test_memory_does_not_grow_with_the_length(host_backend, tmp_path):
     assert peak(640) < 1.05 * peak(64)
 
 
+def test_a_batch_that_straddles_two_layers_holds_the_sums_of_one(host_backend):
+    x, out = noise((48, 640, 640)), np.empty((48, 640, 640), "f4")
+    options = {"stride": (16, 64, 64), "batch": 3, "out": out}
+    peak = with_peak(cuops.map_patches, identity, x, (16, 64, 64), **options)[1]
+    assert peak < 1.5 * x[:16].nbytes
+    np.testing.assert_allclose(out[12:20], x[12:20], rtol=1e-6)
+
+
+def test_a_new_result_holds_its_own_sums(host_backend):
+    x = noise((20, 320, 320))
+    y, peak = with_peak(cuops.map_patches, identity, x, (16, 64, 64), stride=(4, 64, 64))
+    assert peak < 1.6 * y.nbytes
+    assert_same_bits(y, cuops.map_patches(identity, x, (16, 64, 64), stride=(4, 64, 64), out=x * 0))
+
+
 def test_out_must_be_apart_from_x(tmp_path):
     x, path = noise((12, 12)), tmp_path / "x.npy"
     np.save(path, x)

@@ -194,6 +194,36 @@ def test_fn_may_keep_and_change_its_argument_and_reuse_its_result(backend):
     assert [(len(t), t.min(), t.max()) for t in kept] == [(3, 0, 0), (3, 1, 1), (1, 2, 2)]
 
 
+@pytest.mark.parametrize("keep", [lambda t: t[:, 1], memoryview, lambda t: t.view("u4").T])
+def test_a_batchs_memory_is_used_again_only_once_no_view_of_it_is_left(host_backend, keep):
+    x, addresses, kept = noise((30, 9)), [], []
+
+    def fn(tiles):
+        addresses.append(tiles.ctypes.data)
+        if len(addresses) == 2:
+            kept.extend([keep(tiles), np.array(keep(tiles))])
+        return tiles
+
+    cuops.map_patches(fn, x, 9, stride=2, batch=3)
+    assert addresses[0] == addresses[1] != addresses[2] == addresses[3]
+    assert_same_bits(np.array(kept[0]), kept[1])
+
+
+def test_finish_may_write_to_the_buffer_that_fn_returned(backend):
+    x, buffer = noise((20, 13)), np.empty((2, 6, 6), "f4")
+
+    def fn(tiles):
+        buffer[: len(tiles)] = tiles
+        return buffer[: len(tiles)]
+
+    def finish(slab):
+        buffer[...] = np.nan
+        return slab
+
+    y = cuops.map_patches(fn, x, 6, stride=(3, 4), batch=2, finish=finish)
+    assert_same_bits(y, cuops.map_patches(identity, x, 6, stride=(3, 4)))
+
+
 def test_bool_and_bfloat16_tiles_keep_their_dtype(host_backend):
     x = noise((9, 9), bool)
     y = cuops.map_patches(lambda t: t.astype(BFLOAT16), x, 4, finish=lambda slab: slab > 0.5)

@@ -102,7 +102,7 @@ def _tried(
             kind.values("the result of fn", y.values, y.kind)
         blending, form = job.blending(y, range(1)), (y.tile, y.dtype_name)
         check_lengths(blending.blend)
-        if job.finish:
+        if job.finish is not None:
             _, _, axes, form = finished(job.finish, zeros(*form), axes, "a tile", None)
     except Exception as error:
         error.add_note("That was a tile of zeros, which shows the shape of a lazy result.")

@@ -11,11 +11,11 @@ import numpy as np
 from cuops.core import backends
 from cuops.core.arrays import dtype_name_of
 from cuops.core.backends import Buffer
-from cuops.core.dispatch import stored
+from cuops.core.dispatch import allocate_aligned, stored
 from cuops.core.dtypes import NARROWED
 from cuops.core.shapes import Shape
 from cuops.interop.jax import eager
-from cuops.tiling.kinds import Kind
+from cuops.tiling.kinds import Allocator, Kind
 
 
 def kind_of(name: str, x: Any) -> Kind:
@@ -55,7 +55,9 @@ class _OnCuda(Kind):
             finally:
                 driver.current_stream().synchronize()
 
-    def empty(self, shape: Shape, dtype_name: str) -> tuple[Any, Buffer]:
+    def empty(
+        self, shape: Shape, dtype_name: str, allocate: Allocator = allocate_aligned
+    ) -> tuple[Any, Buffer]:
         if dtype_name in NARROWED and not jax.config.jax_enable_x64:
             raise TypeError(f"JAX has no {dtype_name} without jax_enable_x64; return 32 bits")
         x = jnp.zeros(shape, dtype_name, device=self.place)

@@ -20,7 +20,7 @@ from cuops.interop.torch.arguments import plain
 from cuops.interop.torch.autograd import has_tangent, is_transformed, needs_derivative
 from cuops.interop.torch.tensors import DTYPES, NAME_OF, Tensor, is_lazy, on_stream_of, readable
 from cuops.tiling.grid import Grid, along
-from cuops.tiling.kinds import Kind
+from cuops.tiling.kinds import Allocator, Kind
 from cuops.tiling.weights import Blend, item_pitch
 
 
@@ -32,26 +32,28 @@ def kind_of(name: str, x: Tensor) -> Kind:
             f"{name} must not be under torch.func or carry a forward-mode tangent; tiled inference "
             "has only the gradient of backward and torch.autograd.grad"
         )
-    return _Tensors(x)
+    return _Tensors(x) if x.is_cuda else _ON_HOST
 
 
 class _Tensors(Kind):
     def __init__(self, x: Tensor) -> None:
         super().__init__(backends.named("cuda").device if x.is_cuda else backends.HOST, x.device)
-        self._like = plain(x).new_empty(0) if x.is_cuda else _ON_HOST
+        self._like = plain(x).new_empty(0)
 
     def scope(self) -> AbstractContextManager[Any]:
         return on_stream_of(self._like)
 
-    def empty(self, shape: Shape, dtype_name: str) -> tuple[Tensor, Buffer]:
+    def empty(
+        self, shape: Shape, dtype_name: str, allocate: Allocator = allocate_aligned
+    ) -> tuple[Tensor, Buffer]:
         if self.home is not backends.HOST or 0 in shape:
             x = self._like.new_empty(shape, dtype=DTYPES[dtype_name])
             return x, self.view(x)
         # NumPy asks for huge pages. Faulting torch's small ones in takes as long as the blend.
         if dtype_name == "bfloat16":
-            bits, memory = self.empty(shape, "uint16")
+            bits, memory = self.empty(shape, "uint16", allocate)
             return bits.view(torch.bfloat16), memory
-        memory = allocate_aligned(self.home, shape, dtype_name)
+        memory = allocate(self.home, shape, dtype_name)
         return torch.from_numpy(memory), memory
 
     def view(self, x: Tensor) -> Buffer:
@@ -83,7 +85,7 @@ class _Tensors(Kind):
         return _Blended.apply(link, [result])
 
 
-_ON_HOST = torch.empty(0, device="cpu")
+_ON_HOST = _Tensors(torch.empty(0, device="cpu"))
 
 
 class _Cut(torch.autograd.Function):  # type: ignore[misc]

@@ -9,9 +9,6 @@ from cuops.kernels.simd import launch
 from cuops.tiling.plan import AddTiles, CutTiles, FinishTiles
 from cuops.tiling.weights import TOTAL
 
-_LEAST_STRIP = 32  # pixels
-_LONG_ROW = 256  # elements of a tile, which need no strips
-
 
 def cut_tiles(plan: CutTiles, source: Layout, target: Layout) -> Program:
     item = STORAGE[target.dtype_name].itemsize
@@ -27,16 +24,14 @@ def cut_tiles(plan: CutTiles, source: Layout, target: Layout) -> Program:
 
 
 def add_tiles(plan: AddTiles, source: Layout, target: Layout) -> Program | None:
-    return _blending("add_tiles", plan, source.dtype_name, target)
+    return _blending("add_tiles", plan, source.dtype_name)
 
 
 def finish_tiles(plan: FinishTiles, source: Layout, target: Layout) -> Program | None:
-    return _blending("finish_tiles", plan, target.dtype_name, source)
+    return _blending("finish_tiles", plan, target.dtype_name)
 
 
-def _blending(
-    kernel: str, plan: AddTiles | FinishTiles, dtype_name: str, ring: Layout
-) -> Program | None:
+def _blending(kernel: str, plan: AddTiles | FinishTiles, dtype_name: str) -> Program | None:
     if dtype_name not in launch.DTYPES:
         return None
     blend, sums = plan.blend, STORAGE[plan.blend.sums]
@@ -46,7 +41,6 @@ def _blending(
         *[field for line in lines for field in line],
         launch.DTYPES[dtype_name],
         plan.lead,
-        _strip_pixels(plan, ring.shape[-1]),
         float(blend.floor),
         0.0 if blend.divides else 1 / TOTAL,
         np.empty(0) if blend.table is None else blend.table,
@@ -55,19 +49,10 @@ def _blending(
     def run(source: HostArray, target: HostArray, at: int) -> None:
         moved = source if kernel == "add_tiles" else target
         work = moved.size * (moved.itemsize + sums.itemsize)
-        launch.launch(kernel, fields, (np.array([at], np.int64), source, target), work)
+        if moved is target and np.may_share_memory(source, target):  # no kernel's arrays overlap
+            arrays = [np.array([at, target.shape[1 + plan.lead]], np.int64), source]
+        else:
+            arrays = [np.array([at, 0], np.int64), source, target]
+        launch.launch(kernel, fields, arrays, work)
 
     return Program(run, len(fields))
-
-
-def _strip_pixels(plan: AddTiles | FinishTiles, inner: int) -> int:
-    """The stride, if that is whole cache lines: only strips that tiles cover are a gain.
-
-    NumPy's kernels know no strips. A ring never has one kernel of each, since its tiles and its
-    result are both floats or of one dtype.
-    """
-    _, patch, starts, *_ = plan.lines[-1]
-    if plan.lead or len(starts) == 1 or patch * inner >= _LONG_ROW:
-        return 0
-    stride = int(starts[1] - starts[0])
-    return stride if stride >= _LEAST_STRIP and stride % 16 == 0 else 0

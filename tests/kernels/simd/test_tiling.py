@@ -35,12 +35,34 @@ def test_views_and_tails_agree_with_numpy(kernels_run, shape, dtype, patch, opti
 
 
 @pytest.mark.parametrize("shape", [(7, 9, 150), (3, 2, 17_000)])
-def test_strips_hold_each_tiles_own_weights(shape):
+def test_a_batch_of_many_layers_keeps_each_tiles_own_weights(shape):
     x, results = noise(shape), []
     for backend in ("simd", "numpy"):
         with cuops.use_backend(backend):
             results.append(cuops.map_patches(ramped, x, (3, 4, 64), batch=300, min_weight=0.01))
     np.testing.assert_allclose(*results, atol=1e-6)
+
+
+@pytest.mark.parametrize("columns", [70, 63])
+def test_a_batch_too_large_for_the_caches_holds_its_tiles(columns):
+    x, batches = noise((3, 80, 75, columns)), []
+    with cuops.use_backend("simd"):
+        cuops.map_patches(lambda t: batches.append(t) or t, x, 64, axes=(1, 2, 3), batch=8)
+    x = np.pad(x, [(0, 0), (0, 0), (0, 0), (0, max(64 - columns, 0))])
+    corners = [(z, y, c) for z in (0, 16) for y in (0, 11) for c in sorted({0, x.shape[3] - 64})]
+    assert batches[0].nbytes > 8 << 20
+    expected = [x[:, z : z + 64, y : y + 64, c : c + 64] for z, y, c in corners]
+    assert_same_bits(batches[0], np.stack(expected))
+
+
+def test_no_bit_depends_on_where_the_channels_lie_in_memory():
+    def channels_last(tiles):
+        return np.moveaxis(np.moveaxis(ramped(tiles), 1, -1).copy(), -1, 1)
+
+    x, options = noise((3, 9, 100, 110)), {"axes": (1, 2, 3), "batch": 3}
+    with cuops.use_backend("simd"):
+        results = [cuops.map_patches(f, x, (4, 96, 96), **options) for f in (ramped, channels_last)]
+    assert_same_bits(*results)
 
 
 def test_no_bit_depends_on_the_threads(monkeypatch):
