@@ -20,7 +20,7 @@ from cuops.core.arguments import (
     real,
     spatial_axes,
 )
-from cuops.core.arrays import Array, as_array, dtype_name_of, is_instance, library_of
+from cuops.core.arrays import Array, as_array, is_instance, library_of
 from cuops.core.backends import forced_name
 from cuops.core.shapes import AXIS_LIMIT, Shape
 from cuops.core.traceable import traceable
@@ -29,7 +29,7 @@ from cuops.patches.api import pad_bytes, patch_weights
 from cuops.patches.grids import GRIDS, tile_starts, tile_stride
 from cuops.tiling.grid import Grid
 from cuops.tiling.job import Job, visited
-from cuops.tiling.kinds import adapter_of, is_store
+from cuops.tiling.kinds import adapter_of, is_store, read_dtype_name
 from cuops.tiling.results import (
     Collector,
 )
@@ -108,7 +108,7 @@ def map_patches(
         given, x = x, as_array("x", x)
         if x is not given:
             axes = image_axes(given, x, axes, patch=patch, stride=stride)
-    fill = pad_bytes(pad_value, dtype_name_of("x", x))
+    fill = pad_bytes(pad_value, read_dtype_name("x", x))
     grid = _grid(tuple(x.shape), patch, stride, padding, axes)
     job = Job(
         fn,

@@ -17,6 +17,7 @@ from cuops.core.arrays import (
     dtype_of,
     is_cupy,
     is_foreign,
+    is_instance,
     library_of,
     type_name,
 )
@@ -144,6 +145,13 @@ def is_store(x: object) -> bool:
         return False
     slices = all(hasattr(x, name) for name in ("shape", "dtype", "__getitem__"))
     return slices and not is_cupy(x) and not is_foreign(x)
+
+
+def read_dtype_name(name: str, x: Array) -> str:
+    """That of the slices of `x`. nibabel names the dtype on disk, and scales what it reads."""
+    if is_instance(x, "nibabel.arrayproxy", "ArrayProxy"):
+        x = x[(slice(1),) * len(x.shape)]
+    return dtype_name_of(name, x)
 
 
 def returned_array(name: str, y: object) -> tuple[Array, Kind]:

@@ -22,7 +22,7 @@ from cuops.core.dtypes import STORAGE
 from cuops.core.shapes import Shape, ceil_div, with_sizes
 from cuops.core.windows import Edge
 from cuops.tiling.grid import Grid, along
-from cuops.tiling.kinds import NUMPY, Kind, Recycler, is_store, kind_of
+from cuops.tiling.kinds import NUMPY, Kind, Recycler, is_store, kind_of, read_dtype_name
 from cuops.tiling.programs import Cutter
 
 _MOST_LAYERS = 4  # that are held in order to read or write whole chunks
@@ -37,7 +37,7 @@ class Source:
         self._is_store = is_store(x)
         self.kind = NUMPY if self._is_store else kind_of(name, x)
         self._x, self._grid, self._edge = x, grid, edge
-        self._dtype_name, shape = dtype_name_of("x", x), tuple(x.shape)
+        self._dtype_name, shape = read_dtype_name("x", x), tuple(x.shape)
         self._tile = with_sizes(shape if grid.items is None else shape[1:], grid.axes, grid.patch)
         self._slab: Buffer | None = None
         self._rows, self._corner = slice(0, 0), (0,) * len(grid.axes)

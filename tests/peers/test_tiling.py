@@ -5,6 +5,7 @@ import io
 import h5py
 import jax
 import jax.numpy as jnp
+import nibabel
 import numpy as np
 import pytest
 import torch
@@ -160,3 +161,15 @@ def test_hdf5_to_hdf5(tmp_path):
         with pytest.raises(ValueError, match="out must not be x"):
             cuops.map_patches(spun, x, 6, out=file["x"])
         assert_same_bits(cuops.map_patches(spun, x, 6, out=out)[...], EXPECTED)
+
+
+def test_a_nifti_file_of_scaled_integers_gives_its_scaled_values(tmp_path):
+    image = nibabel.Nifti1Image(noise((13, 9, 10)), np.eye(4), dtype="i2")
+    image.to_filename(tmp_path / "scan.nii")
+    scan, options = (
+        nibabel.load(tmp_path / "scan.nii").dataobj,
+        {"axes": (0, 1, 2), "pad_value": 0.5},
+    )
+    y = cuops.map_patches(np.negative, scan, (6, 12, 6), **options)
+    assert (scan.dtype, y.dtype) == ("i2", "f8")
+    np.testing.assert_allclose(y, -np.asarray(scan), rtol=1e-12)
