@@ -16,12 +16,18 @@ struct ExactMean {
     const MeanKeys& keys;
 
     INLINE void begin(int) {}
-    INLINE void settle(Total&) const {}
+    INLINE void settle(Strip<Total>&) const {}
 
-    INLINE Total term(i64 at) const {
-        const u64 bits = ends.load(at);
-        const u64 key = ends.validity.source.kind == KIND_BOOL ? bits != 0 : bits ^ ends.validity.source.sign;
-        return ends.is_valid(bits, at) ? Total{key >> 32, u32(key), 1} : Total{};
+    INLINE Strip<Total> terms(i64 at, const Strip<int>& apart) const {
+        Strip<u64> bits = ends.load(at, apart);
+        const Strip<bool> valid = ends.are_valid(bits, at, apart);
+        if (ends.validity.source.kind == KIND_BOOL) along_strip([&](int i) { bits[i] = bits[i] != 0; });
+        Strip<Total> terms;
+        along_strip([&](int i) {
+            const u64 key = valid[i] ? bits[i] ^ ends.validity.source.sign : 0;
+            terms[i] = {key >> 32, u32(key), valid[i]};
+        });
+        return terms;
     }
 
     INLINE void add(Total& total, int, const Total& term) const {
@@ -46,14 +52,19 @@ struct FloatMean {
     static constexpr double UP = 4294967296.0;  // 1 / HOST_SCALE
     Ends<u64> ends;
 
-    INLINE bool may_overflow() const { return ends.validity.source.kind == KIND_FLOAT64; }
     INLINE void begin(int) {}
-    INLINE void settle(Total&) const {}
+    INLINE void settle(Strip<Total>&) const {}
 
-    INLINE Total term(i64 at) const {
-        const u64 bits = ends.load(at);
-        const double value = number_of<double>(bits, ends.validity.source);
-        return ends.is_valid(bits, at) ? Total{value, __dmul_rn(value, 1 / UP), 1} : Total{};
+    INLINE Strip<Total> terms(i64 at, const Strip<int>& apart) const {
+        const Strip<u64> bits = ends.load(at, apart);
+        const Strip<bool> valid = ends.are_valid(bits, at, apart);
+        const Strip<double> values = numbers_of<double>(bits, ends.validity.source);
+        Strip<Total> terms;
+        along_strip([&](int i) {
+            const double value = valid[i] ? values[i] : 0;
+            terms[i] = {value, __dmul_rn(value, 1 / UP), valid[i]};
+        });
+        return terms;
     }
 
     INLINE void add(Total& total, int, const Total& term) const {
@@ -61,7 +72,7 @@ struct FloatMean {
     }
 
     INLINE void store(i64 at, const Total& total) const {
-        const bool overflowed = may_overflow() && !(fabs(total.sum) <= 1.7976931348623157e308);
+        const bool overflowed = ends.validity.source.kind == KIND_FLOAT64 && !(fabs(total.sum) <= 1.7976931348623157e308);
         const double mean = (overflowed ? total.scaled : total.sum) / max(total.count, 1u);
         ends.store_mean(at, overflowed ? mean * UP : mean, total.count != 0);
     }

@@ -17,13 +17,19 @@ template <class Sum> struct Extreme {
     const KeyOrder& order;
 
     INLINE void begin(int) {}
-    INLINE void settle(Total&) const {}
+    INLINE void settle(Strip<Total>&) const {}
 
-    INLINE Total term(i64 at) const {
-        const Dtype& dtype = ends.validity.source;
-        const Bits bits = ends.load(at);
-        const Bits key = ((key_of(bits, dtype) ^ Bits(order.flip)) - Bits(order.turn)) & Bits(dtype.ones);
-        return ends.is_valid(bits, at) ? Total{key, 1} : Total{};
+    INLINE Strip<Total> terms(i64 at, const Strip<int>& apart) const {
+        const Strip<Bits> bits = ends.load(at, apart);
+        const Strip<bool> valid = ends.are_valid(bits, at, apart);
+        Strip<Total> terms;
+        with_kind(ends.validity.source, [&](const Dtype& dtype) {
+            along_strip([&](int i) {
+                const Bits key = ((key_of(bits[i], dtype) ^ Bits(order.flip)) - Bits(order.turn)) & Bits(dtype.ones);
+                terms[i] = valid[i] ? Total{key, 1} : Total{};
+            });
+        });
+        return terms;
     }
 
     INLINE void add(Total& total, Sum weight, const Total& term) const {

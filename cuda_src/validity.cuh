@@ -33,6 +33,13 @@ template <class Bits> INLINE bool matches(Bits bits, const Match& match) {
     return Bits((bits & Bits(match.mask)) - Bits(match.least)) <= Bits(match.more);
 }
 
+// Calls use(dtype) with the common kinds as constants, so that several elements share one branch.
+template <class Use> INLINE void with_kind(const Dtype& dtype, Use use) {
+    if (dtype.kind == KIND_INTEGER) use(Dtype{dtype.ones, dtype.sign, 0, dtype.bytes, KIND_INTEGER});
+    else if (dtype.kind == KIND_FLOAT32) use(Dtype{0xffffffff, 0x80000000, 0x7f800000, 4, KIND_FLOAT32});
+    else use(dtype);
+}
+
 // Unsigned integers in the order of the elements, with NaNs beyond the infinity of their sign.
 template <class Bits> INLINE Bits key_of(Bits bits, const Dtype& dtype) {
     if (dtype.kind == KIND_BOOL) return bits != 0;
@@ -76,26 +83,45 @@ template <class Bits> struct Ends {
     void *target, *target_mask;
     const Validity& validity;
 
-    INLINE Bits load(i64 at) const {
+    // The elements that lie `apart` from the one `at`.
+    template <int N> INLINE Pack<Bits, N> load(i64 at, const Pack<int, N>& apart) const {
+        Pack<Bits, N> bits;
         const int bytes = validity.source.bytes;
-        if (bytes == 1) return __ldg(static_cast<const u8*>(source) + at);
-        if (bytes == 2) return __ldg(static_cast<const u16*>(source) + at);
-        if (sizeof(Bits) == 4 || bytes == 4) return __ldg(static_cast<const u32*>(source) + at);
-        return __ldg(static_cast<const Bits*>(source) + at);
+        const u8* first = static_cast<const u8*>(source) + at * bytes;  // the widths share their addresses
+        const auto load_as = [&](auto word) {
+#pragma unroll
+            for (int i = 0; i < N; ++i) bits[i] = __ldg(reinterpret_cast<const decltype(word)*>(first + i64(apart[i]) * bytes));
+        };
+        if (bytes == 1) load_as(u8());
+        else if (bytes == 2) load_as(u16());
+        else if (sizeof(Bits) == 4 || bytes == 4) load_as(u32());
+        else load_as(Bits());
+        return bits;
     }
 
-    INLINE bool is_valid(Bits bits, i64 at) const {
-        const bool is_masked = mask && __ldg(static_cast<const u8*>(mask) + at);
-        return !is_masked && !matches(bits, validity.nodata);
+    template <int N> INLINE Pack<bool, N> are_valid(const Pack<Bits, N>& bits, i64 at, const Pack<int, N>& apart) const {
+        Pack<u32, N> masked = {};
+        if (mask) {
+#pragma unroll
+            for (int i = 0; i < N; ++i) masked[i] = __ldg(static_cast<const u8*>(mask) + at + apart[i]);
+        }
+        Pack<bool, N> valid;
+#pragma unroll
+        for (int i = 0; i < N; ++i) valid[i] = !masked[i] & !matches(bits[i], validity.nodata);
+        return valid;
     }
+
+    INLINE Bits load(i64 at) const { return load<1>(at, {0})[0]; }
+    INLINE bool is_valid(Bits bits, i64 at) const { return are_valid<1>({bits}, at, {0})[0]; }
 
     INLINE void store(i64 at, Bits bits, bool valid) const {
         const int bytes = validity.target.bytes;
         if (!valid) bits = Bits(validity.blank);
-        if (bytes == 1) static_cast<u8*>(target)[at] = u8(bits);
-        else if (bytes == 2) static_cast<u16*>(target)[at] = u16(bits);
-        else if (sizeof(Bits) == 4 || bytes == 4) static_cast<u32*>(target)[at] = u32(bits);
-        else static_cast<Bits*>(target)[at] = bits;
+        void* place = static_cast<u8*>(target) + at * bytes;
+        if (bytes == 1) *static_cast<u8*>(place) = u8(bits);
+        else if (bytes == 2) *static_cast<u16*>(place) = u16(bits);
+        else if (sizeof(Bits) == 4 || bytes == 4) *static_cast<u32*>(place) = u32(bits);
+        else *static_cast<Bits*>(place) = bits;
         if (target_mask) static_cast<u8*>(target_mask)[at] = !valid;
     }
 

@@ -1,10 +1,11 @@
 // The heaviest label of each window (windows.cuh). cuops/resample/reductions.py defines the vote.
 //
-// Both kernels count in rounds. A round walks the window once, adds up the weight of one label, and finds the
-// next lower one that occurs there. A thread does that alone for a small window. For a large one, a block
-// hashes the labels into about as many slots as there are taps, and a round counts one label of every slot.
+// Both kernels count in rounds, from the highest label down, and a round walks the window once. A thread takes a
+// small window, and counts RANKS labels a round in registers. For a large one, a block hashes the labels into about
+// as many slots as there are taps, and a round counts one label of every slot and finds the next.
 #include "windows.cuh"
 
+constexpr int RANKS = 4;
 constexpr int TALLY_THREADS = 512;
 constexpr int SLOT_WORDS = 3;
 
@@ -27,7 +28,7 @@ template <class Bits> struct Ballot {
     template <class Visit> INLINE void for_each_vote(u32 lane, Visit visit) const {
         window.for_each_tap(lane, [&](i64 at, double weight) {
             const Bits bits = ends.load(at);
-            if (ends.is_valid(bits, at)) visit(label_of(bits), weight, at);
+            if (ends.is_valid(bits, at) & (weight != 0)) visit(label_of(bits), weight, at);
         });
     }
 
@@ -39,7 +40,7 @@ template <class Bits> struct Ballot {
 #pragma unroll 1
         for (int a = 0; a < (shape.near < NEAR_AXES ? shape.near : shape.reduced); ++a) {
             const WindowAxis& axis = shape.axes[a];
-            const i64 entry = axis.starts + axis.first + coordinate(window.position, axis);
+            const u32 entry = axis.starts + coordinate(window.position, axis);
             at += (nearest[entry] - starts[entry]) * axis.source_stride;
         }
         const Bits bits = ends.load(at);
@@ -91,34 +92,49 @@ vote(const void* source, const void* mask, void* target, void* target_mask, cons
     if (position >= u32(shape.size)) return;
     const Ballot<Bits> ballot{{source, mask, target, target_mask, validity}, {shape, int(position), starts, weights}};
 
-    // Most windows hold one label, and end here.
-    Bits winner = ~Bits(0), highest = 0;
-    double total = 0;
-    ballot.for_each_vote(0, [&](Bits label, double weight, i64) {
-        winner = min(winner, label), highest = max(highest, label), total += weight;
-    });
-    const bool valid = total > validity.threshold;
-    if (valid && winner != highest) {
-        Bits favoured = 0;
-        const bool favours = ballot.find_favoured(starts, nearest, favoured);
-        Lead<Bits> lead;
-        for (Bits counted = highest;;) {
-            Bits next = 0;
-            double sum = 0;
-            ballot.for_each_vote(0, [&](Bits label, double weight, i64) {
-                if (label == counted) sum += weight;
-                if (label < counted) next = max(next, label);
-            });
-            if (!lead.raise(sum)) {
-                counted = highest;
-                continue;
+    Lead<Bits> lead;
+    Bits favoured = 0;
+    double total;
+    for (Bits ceiling = ~Bits(0);;) {
+        // The highest labels up to the ceiling, in descending order. One that drops out never gets in again.
+        Pack<Bits, RANKS> labels = {};
+        Pack<double, RANKS> sums = {};
+        bool has_more = false;
+        total = 0;
+        ballot.for_each_vote(0, [&](Bits label, double weight, i64) {
+            total += weight;
+            if (label == labels[0]) {
+                sums[0] += weight;
+            } else if (label <= ceiling) {
+#pragma unroll
+                for (int k = 0; k < RANKS; ++k) {
+                    const Bits held = labels[k];
+                    const double sum = sums[k];
+                    if (label == held) sums[k] += weight, label = 0, weight = 0;
+                    else if (label > held) labels[k] = label, sums[k] = weight, label = held, weight = sum;
+                }
+                has_more |= weight != 0;
             }
-            lead.offer(counted, sum, favours && counted == favoured);
-            if (counted == winner || sum > 0.51 * total) break;
-            counted = next;
+        });
+        if (sums[0] == total) {  // most windows hold one label
+            lead = {total, labels[0]};
+            break;
         }
-        winner = lead.has_favoured ? favoured : lead.lowest;
+        double heaviest = 0;
+#pragma unroll
+        for (int k = 0; k < RANKS; ++k) heaviest = sums[k] > heaviest ? sums[k] : heaviest;
+        if (!lead.raise(heaviest)) {
+            ceiling = ~Bits(0);
+            continue;
+        }
+        const bool favours = ballot.find_favoured(starts, nearest, favoured);
+#pragma unroll
+        for (int k = 0; k < RANKS; ++k) lead.offer(labels[k], sums[k], favours && labels[k] == favoured);
+        if (!has_more) break;
+        ceiling = labels[RANKS - 1] - 1;
     }
+    const bool valid = total > validity.threshold;
+    const Bits winner = lead.has_favoured ? favoured : lead.lowest;
     const bool searches = valid && ballot.has_many_forms(winner);
     const Bits bits = searches ? ballot.ends.load(ballot.first_offset(0, winner)) : bits_of(winner, validity.source);
     ballot.ends.store(ballot.window.target, bits, valid);

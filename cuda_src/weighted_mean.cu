@@ -30,24 +30,36 @@ template <class Sum> struct WeightedMean {
         is_colour = later != 0;
     }
 
-    INLINE Total term(i64 at) const {
-        const Bits bits = ends.load(at);
-        const Sum value = number_of<Sum>(bits, ends.validity.source);
-        if (!weighting.by_alpha) return ends.is_valid(bits, at) ? Total{value * Sum(weighting.headroom.down), 1} : Total{};
-        const Bits alpha_bits = ends.load(at + to_alpha);
-        const Sum alpha = number_of<Sum>(alpha_bits, ends.validity.source);
-        if (!is_colour || !weighting.multiplies) return {value, alpha};
-        if (IS_WIDE && weighting.in_bytes) return {Sum((u32(bits) * u32(alpha_bits) + 127) / 255), alpha};
-        return {alpha != 0 ? value * alpha : 0, alpha};
+    INLINE Strip<Total> terms(i64 at, const Strip<int>& apart) const {
+        const Strip<Bits> bits = ends.load(at, apart);
+        Strip<Total> terms;
+        if (!weighting.by_alpha) {
+            const Strip<Sum> values = numbers_of<Sum>(bits, ends.validity.source);
+            const Strip<bool> valid = ends.are_valid(bits, at, apart);
+            along_strip([&](int i) { terms[i] = valid[i] ? Total{values[i] * Sum(weighting.headroom.down), 1} : Total{}; });
+            return terms;
+        }
+        const Strip<Bits> alpha_bits = ends.load(at + to_alpha, apart);
+        if (IS_WIDE && weighting.in_bytes) {
+            along_strip([&](int i) {
+                const u32 alpha = u32(alpha_bits[i]), factor = is_colour && weighting.multiplies ? alpha : 255;
+                terms[i] = {Sum((u32(bits[i]) * factor + 127) / 255), Sum(alpha)};
+            });
+            return terms;
+        }
+        const Strip<Sum> values = numbers_of<Sum>(bits, ends.validity.source);
+        const Strip<Sum> alphas = numbers_of<Sum>(alpha_bits, ends.validity.source);
+        along_strip([&](int i) { terms[i] = {is_colour && alphas[i] != 0 ? values[i] * alphas[i] : alphas[i], alphas[i]}; });
+        return terms;
     }
 
     INLINE void add(Total& total, Sum weight, const Total& term) const {
         total = {fma(weight, term.value, total.value), fma(weight, term.weight, total.weight)};
     }
 
-    INLINE void settle(Total& total) const {
+    INLINE void settle(Strip<Total>& totals) const {
         const auto byte = [](Sum sum) { return Sum(min(max(int(sum + Sum(0.5)), 0), 255)); };
-        if (IS_WIDE && weighting.in_bytes) total = {byte(total.value), byte(total.weight)};
+        if (IS_WIDE && weighting.in_bytes) along_strip([&](int i) { totals[i] = {byte(totals[i].value), byte(totals[i].weight)}; });
     }
 
     INLINE void store(i64 at, const Total& total) const {

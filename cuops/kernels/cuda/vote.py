@@ -17,7 +17,7 @@ from cuops.resample.primitives import band_of
 from cuops.resample.reductions import Vote
 
 _FILE = "vote.cu"
-_SMALL_WINDOW = 64  # taps; a thread walks them once for each label among them
+_SMALL_WINDOW = 64  # taps; a thread walks them once for every few labels among them
 _TAPS_PER_LANE = 4
 _RESIDENT_THREADS = 1024  # on a multiprocessor
 
@@ -38,10 +38,10 @@ def vote(plan: Vote, *layouts: Layout) -> Program | None:
     lanes, words = _lanes(taps), 0
     if lanes:
         slot_words, threads = sources.constant(_FILE, "SLOT_WORDS"), math.prod(lanes)
-        room = windows.WORKSPACE_BYTES // (8 * slot_words)
+        blocks = min(math.prod(extents), multiprocessors() * _RESIDENT_THREADS // threads)
+        # Fewer slots cost rounds only where labels are many, and fewer blocks would always idle.
+        room = max(windows.WORKSPACE_BYTES // (8 * slot_words * blocks), 2)
         slots = min(power_of_two(math.prod(taps)), 256**item, power_of_two(room + 1) // 2)
-        resident = multiprocessors() * _RESIDENT_THREADS // threads
-        blocks = min(math.prod(extents), room // slots, resident)
         function, words = kernel(_FILE, "vote_by_slots"), blocks * slots * slot_words
         slot_bits = np.int32(slots.bit_length() - 1)
         program = launch(function, (blocks,), (threads,), *constants, slot_bits)

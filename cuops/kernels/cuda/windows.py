@@ -20,6 +20,7 @@ from cuops.resample.primitives import Band
 _FILE = "windows.cuh"
 THREADS = sources.constant(_FILE, "WINDOW_THREADS")
 NEAR_AXES = sources.constant(_FILE, "NEAR_AXES")
+_STRIP = sources.constant(_FILE, "STRIP")
 WARP = sources.constant(_FILE, "WARP")
 WORKSPACE_BYTES = 32 << 20  # passed only if the partials of a single output do
 
@@ -79,20 +80,24 @@ def separable(
     extents = box_extents(passes, target.shape, total_bytes)
     stages = [_stages(passes, box) for box in boxes(target.shape, extents)]
     sizes = [max(map(_size, column)) for column in zip(*stages, strict=True)]
-    programs, lanes = [], []
+    lanes = []
     for group, size in zip(passes, sizes, strict=True):
         (axis, along), *others = group.items()
-        is_narrow = math.prod(source.shape[axis + 1 :]) < WARP or not fills_device(size // THREADS)
+        is_narrow = math.prod(source.shape[axis + 1 :]) < WARP or not _fills(size)
         shares = along.taps > _LONG_WALK and is_narrow and not others and not ordered
         lanes.append(WARP if shares else 1)
-        grid = (ceil_div(size * lanes[-1], THREADS),)
-        programs.append(launch(function, grid, (THREADS,), *tables(group), *constants))
-    shapes = []
+    shapes, channels = [], source.shape[-1] if has_alpha else 0
     for own in stages:
         places = [Placed.whole(source), *map(Placed.holding, own[:-1]), Placed.whole(target)]
         for i, (group, box) in enumerate(zip(passes, own, strict=True)):
-            channels = source.shape[-1] if has_alpha else 0
-            shapes.append((i, windows(group, box, places[i], places[i + 1], [lanes[i]], channels)))
+            strip = _strip_axis(group, box[: len(box) - has_alpha], places[i])
+            shape = windows(group, box, places[i], places[i + 1], [lanes[i]], channels, strip)
+            shapes.append((i, shape))
+    programs = []
+    for i, group in enumerate(passes):
+        threads = lanes[i] * max(int(shape["size"]) for _, shape in shapes[i :: len(passes)])
+        grid = (ceil_div(threads, THREADS),)
+        programs.append(launch(function, grid, (THREADS,), *tables(group), *constants))
 
     def run(*arrays: DeviceArray) -> None:
         x, mask, out, out_mask = with_masks(arrays)
@@ -108,9 +113,24 @@ def with_masks(arrays: Sequence[DeviceArray]) -> Sequence[DeviceArray | None]:
     return arrays if len(arrays) == 4 else (arrays[0], None, arrays[1], None)
 
 
+def _fills(outputs: int) -> bool:
+    return fills_device(outputs // (THREADS * _STRIP))
+
+
+def _strip_axis(reduced: Reduced, box: Box, source: Placed) -> int | None:
+    """The axis that strips cover with the least waste, other than that of the innermost loop."""
+
+    def is_in_reach(axis: int) -> bool:
+        inputs = reduced[axis].input_size if axis in reduced else len(box[axis])
+        return inputs * abs(source.strides[axis]) < AXIS_LIMIT
+
+    axes = [a for a in range(len(box)) if a != next(iter(reduced)) and is_in_reach(a)]
+    return min(axes, key=lambda a: ceil_div(len(box[a]), _STRIP) / len(box[a]), default=None)
+
+
 def _takes_one_pass(reduced: Reduced, source: Shape, target: Shape) -> bool:
     taps, outputs = math.prod(along.taps for along in reduced.values()), math.prod(target)
-    if len(reduced) > NEAR_AXES or (taps > _LONG_WALK and not fills_device(outputs // THREADS)):
+    if len(reduced) > NEAR_AXES or (taps > _LONG_WALK and not _fills(outputs)):
         return False
     size, cost = math.prod(source), 0
     for along in reduced.values():
@@ -156,7 +176,8 @@ def _widest(along: Band | Blocks, outputs: int) -> int:
 
 def _inputs(along: Band | Blocks, outputs: range) -> range:
     if isinstance(along, Blocks):
-        return range(outputs.start * along.taps, min(outputs.stop * along.taps, along.input_size))
+        start = min(outputs.start * along.taps, along.input_size - along.taps)
+        return range(start, min(outputs.stop * along.taps, along.input_size))
     starts = along.starts[outputs.start : outputs.stop]
     return range(int(starts.min()), int(starts.max()) + along.taps)
 
@@ -190,29 +211,38 @@ def windows(
     target: Placed,
     lanes: Sequence[int] = (),
     channels: int = 0,
+    strip: int | None = None,
 ) -> HostArray:
-    """The struct `Windows`. `lanes` share the near axes' taps, and `channels` end in an alpha."""
+    """The struct `Windows`.
 
-    def fields(axis: int) -> dict[str, int]:
-        return _UNUSED | {
+    `lanes` share the near axes' taps, `channels` end in an alpha, and strips lie along `strip`.
+    """
+    counts = [ceil_div(len(p), _STRIP) if a == strip else len(p) for a, p in enumerate(box)]
+    fields = [
+        _UNUSED
+        | {
             "source_stride": source.strides[axis],
             "target_stride": target.strides[axis],
-            "first": box[axis].start,
-            "inner": _size(box[axis + 1 :]),
-            "outputs": len(box[axis]),
+            "first": part.start,
+            "inner": math.prod(counts[axis + 1 :]),
+            "outputs": counts[axis],
         }
-
-    axes, starts, weights = [], 0, 1
+        for axis, part in enumerate(box)
+    ]
+    starts, weights = 0, 1
     for (axis, along), count in zip(reduced.items(), [*lanes, *[1] * len(box)], strict=False):
-        own = {"inputs": along.input_size, "taps": along.taps, "lanes": count.bit_length() - 1}
-        axes.append(fields(axis) | own | {"starts": starts, "weights": weights})
-        starts, weights = starts + along.output_size, weights + along.output_size * along.taps
+        own, first = fields[axis], box[axis].start
+        own.update(inputs=along.input_size, taps=along.taps, lanes=count.bit_length() - 1)
+        if isinstance(along, Band):
+            own.update(starts=starts + first, weights=weights + first * along.taps)
+            starts, weights = starts + along.output_size, weights + along.weights.size
+    axes = [fields[axis] for axis in reduced]
     far_taps = math.prod(axis["taps"] for axis in axes[NEAR_AXES:])
     axes += [_UNUSED] * (NEAR_AXES - len(axes))
-    others = [a for a in range(len(box) - bool(channels)) if a not in reduced and len(box[a]) > 1]
-    passing = _merged([fields(axis) for axis in others])
+    others = [a for a in range(len(box) - bool(channels)) if a not in reduced and counts[a] > 1]
+    passing = _merged([fields[axis] for axis in others])
     if channels:
-        passing.append(fields(len(box) - 1) | {"inputs": channels})
+        passing.append(fields[-1] | {"inputs": channels})
     if len(axes) + len(passing) > (most := sources.constant(_FILE, "WINDOW_AXES")):
         raise ValueError(f"axes must part x into at most {most} runs on CUDA, got {(*reduced,)}")
     read = [0 if axis in reduced else part.start for axis, part in enumerate(box)]
@@ -221,13 +251,16 @@ def windows(
         "Windows",
         source_origin=_offset(source, read),
         target_origin=_offset(target, [part.start for part in box]),
-        size=_size(box),
+        size=math.prod(counts),
         near=min(len(reduced), NEAR_AXES),
         reduced=len(axes),
         count=len(axes) + len(passing),
         far_taps=far_taps,
         reads_partials=source.is_workspace,
         writes_partials=target.is_workspace,
+        strip_level=list(reduced).index(strip) if strip in reduced else 0,
+        strip_outputs=1 if strip is None else len(box[strip]),
+        strip=_UNUSED if strip is None else fields[strip],
         axes=axes + passing,
     )
 

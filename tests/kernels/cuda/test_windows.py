@@ -103,3 +103,21 @@ def test_emulated_last_blocks_past_two_to_the_31(needs_emulator, reduce):
         y = downsample(x, (2, 2), axes=(1, 2), reduce=reduce)
         assert math.prod(y.shape) > 2**31
         assert host_view(y)[-1, -1, -5:].tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_calls_in_small_boxes(emulator, seed, monkeypatch):
+    monkeypatch.setattr("cuops.kernels.cuda.windows.WORKSPACE_BYTES", 4096)
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 15, rng.integers(2, 5))
+    axes = np.sort(rng.permutation(len(shape))[: rng.integers(1, len(shape) + 1)]).tolist()
+    x, sizes = (noise(tuple(shape), "u1") % 11).astype("f4"), rng.integers(1, 13, len(axes))
+    call = [
+        functools.partial(resize, reduce="vote"),
+        functools.partial(resize, reduce="min", method="linear", min_valid=0.9),
+        functools.partial(resize, method="cubic"),
+        functools.partial(downsample, padding="cover"),
+    ][seed % 4]
+    run = functools.partial(call, x, sizes.tolist(), axes=axes, nodata=3)
+    with cuops.use_backend("cuda"):
+        check(Case("", run, 1e-4 * (seed % 4 == 2)))
