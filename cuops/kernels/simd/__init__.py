@@ -2,6 +2,7 @@
 
 from cuops.core import host
 from cuops.kernels.simd import (
+    block_mean,
     corners,
     gather,
     patches,
@@ -11,13 +12,16 @@ from cuops.kernels.simd import (
     selection,
     take,
     tiling,
+    weighted_mean,
 )
 
 DEVICE = host
 KERNELS = {
     "blend_corners": corners.blend_corners,
+    "block_mean": block_mean.block_mean,
     "gather": gather.gather,
     "sampled": gather.sampled,
+    "weighted_mean": weighted_mean.weighted_mean,
     "extract_patches": patches.extract_patches,
     "fold_patches": patches.fold_patches,
     "cut_tiles": tiling.cut_tiles,

@@ -59,7 +59,7 @@ def _packed(
 
 def gather(plan: Gather, source: Layout, target: Layout) -> Program | None:
     fields = gather_job(plan, source.dtype_name, target.dtype_name)
-    return None if fields is None else launch.program("gather", fields, _work(source, target))
+    return None if fields is None else launch.program("gather", fields, work_of(source, target))
 
 
 def gather_job(plan: Gather, source: str, target: str) -> bytes | None:
@@ -133,7 +133,7 @@ def sampled(plan: Sampled, source: Layout, target: Layout) -> Program | None:
         *([x.shape[axis] for axis in axes] for x in (source, target))
     )
     fields = _job(*dtype_names, "int32" if integer else "float32", rows_first, passes)
-    return launch.program("gather", fields, _work(source, target))
+    return launch.program("gather", fields, work_of(source, target))
 
 
 def _sampled_spans(
@@ -180,6 +180,6 @@ def _job(source: str, target: str, sums: str, rows_first: bool, passes: dict[int
     return b"".join(parts)
 
 
-def _work(*layouts: Layout) -> int:
+def work_of(*layouts: Layout) -> int:
     """Sums cost by the element, so a byte counts as a float32 does."""
     return sum([math.prod(x.shape) * max(STORAGE[x.dtype_name].itemsize, 4) for x in layouts])
