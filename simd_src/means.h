@@ -79,15 +79,18 @@ private:
 struct NoData {
     u64 kept, first, more;
 
+    // -1 or 0 in each lane. A comparison of bytes gives chars, which have no sign on Arm.
     template <class Bits, int N> INLINE auto holds(Vec<Bits, N> bits) const {
-        return (bits & Bits(kept)) - Bits(first) <= Bits(more);
+        return cast<__make_signed(Bits)>((bits & Bits(kept)) - Bits(first) <= Bits(more));
     }
 
     // For the elements of a row from `i` on. There may be no mask.
     template <class Bits, int N>
     INLINE auto invalid(Vec<Bits, N> bits, const char* mask, i64 i) const {
         const auto found = holds<Bits, N>(bits);
-        return mask ? found | (cast<Bits>(load<Vec<u8, N>>(mask + i)) != Bits(0)) : found;
+        if (!mask) return found;
+        const auto masked = cast<Bits>(load<Vec<u8, N>>(mask + i)) != Bits(0);
+        return found | cast<__make_signed(Bits)>(masked);
     }
 };
 
