@@ -1,6 +1,5 @@
 """MONAI's sliding-window inference."""
 
-import functools
 import importlib
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +22,7 @@ from cuops.patches.weights import outer_product
 from cuops.tiling.grid import Grid
 from cuops.tiling.job import visited
 from cuops.tiling.kinds import Kind
-from cuops.tiling.results import Blending, Collector, Noting, Prediction, prediction
+from cuops.tiling.results import Blending, Collector, Prediction, note, prediction
 from cuops.tiling.slabs import Source
 from cuops.tiling.weights import TileWeights, blend_of, nearest_taps
 
@@ -119,9 +118,11 @@ def sliding_window_inference(
     bar = importlib.import_module("tqdm").tqdm if flag("progress", progress) else None
 
     home = x.device if is_tensor else None  # a MetaTensor is slow to say
+    tensor = importlib.import_module("torch").Tensor if is_tensor else ()
+    rank = x.ndim - 1
 
     def to(place: Any, y: Any) -> Any:
-        if not (is_tensor and is_instance(y, "torch", "Tensor")):
+        if not isinstance(y, tensor):
             return y
         place = home if place is None else place
         return y if y.device == place else y.to(place)
@@ -135,23 +136,25 @@ def sliding_window_inference(
         if condition is not None:
             kwargs["condition"] = to(sw_device, condition.tiles(numbers))
         coordinates = [[_slices(grid, number) for number in numbers]] if with_coord else []
-        where = functools.partial(grid.describe, numbers)
-        with Noting("predictor", where):
-            returned = predictor(windows, *coordinates, *args, **kwargs)
-        own_keys, parts = _flattened(returned)
-        if process:
-            with Noting("process_fn", where):
+        running = "predictor"
+        try:
+            own_keys, parts = _flattened(predictor(windows, *coordinates, *args, **kwargs))
+            if process:
+                running = "process_fn"
                 parts = process(parts, windows)
+        except Exception as error:
+            note(error, running, grid.describe(numbers))
+            raise
         if not collectors:
-            keys = own_keys
-        if own_keys != keys or not parts or len(parts) != len(collectors or parts):
+            keys, firsts = own_keys, [None] * len(parts)
+        if own_keys != keys or not parts or len(parts) != len(firsts):
             raise ValueError(
                 f"predictor must return the same outputs every time, and at least one, got "
-                f"{own_keys or len(parts)} for {where()}"
+                f"{own_keys or len(parts)} for {grid.describe(numbers)}"
             )
         ys = [
-            prediction("predictor", to(device, part), grid, numbers, x.ndim - 1, first)
-            for part, first in zip(parts, firsts or [None] * len(parts), strict=True)
+            prediction("predictor", to(device, part), grid, numbers, rank, firsts[number])
+            for number, part in enumerate(parts)
         ]
         if not collectors:
             firsts = [y._replace(values=None) for y in ys]
@@ -163,7 +166,7 @@ def sliding_window_inference(
                 collectors.append(_collector(inputs, x, kind, grid, y, fitted, batch, forced))
         for collector, y in zip(collectors, ys, strict=True):
             collector.add(y, numbers)
-        del windows, returned, parts, ys, y  # before the next batch is made
+        del windows, parts, ys, y  # before the next batch is made
     results = [_like(inputs, collector.result()) for collector in collectors]
     if keys is not None:
         return dict(zip(keys, results, strict=True))
@@ -239,7 +242,7 @@ def _slices(grid: Grid, number: int) -> list[slice]:
 def _flattened(y: Any) -> tuple[list[Any] | None, tuple[Any, ...]]:
     if isinstance(y, Mapping):
         return sorted(y), tuple([y[key] for key in sorted(y)])
-    return None, tuple(y) if isinstance(y, tuple | list) else (y,)
+    return None, tuple(y) if isinstance(y, (tuple, list)) else (y,)
 
 
 class _Processor:

@@ -10,8 +10,8 @@ from cuops.tiling.grid import Grid
 from cuops.tiling.results import (
     Blending,
     Function,
-    Noting,
     Prediction,
+    note,
     prediction,
     scaled_grid,
 )
@@ -32,8 +32,11 @@ class Job(NamedTuple):
 
     def predict(self, tiles: Array, numbers: range, first: Prediction | None) -> Prediction:
         rank = len(tiles.shape) - 1
-        with Noting("fn", lambda: self.grid.describe(numbers)):
+        try:
             y = self.fn(tiles)
+        except Exception as error:
+            note(error, "fn", self.grid.describe(numbers))
+            raise
         return prediction("fn", y, self.grid, numbers, rank, first)
 
     def blending(self, y: Prediction, numbers: range) -> Blending:
@@ -47,8 +50,10 @@ def visited(
 ) -> Iterable[range]:
     """The numbers of the tiles in each batch, as `progress` lets them pass."""
     batches = grid.batches(batch)
-    wrapped = batches if progress is None else progress(batches)
-    if wrapped is None:
+    if progress is None:
+        yield from batches
+        return
+    if (wrapped := progress(batches)) is None:
         raise TypeError("progress must return an iterable of the items that it wraps, got None")
     for numbers, passed in itertools.zip_longest(batches, wrapped):
         if not isinstance(passed, range) or passed != numbers:

@@ -70,6 +70,10 @@ class Kind:
         x = allocate(self.home, shape, dtype_name)
         return x, stored(x, dtype_name)
 
+    def around(self, memory: Buffer, dtype_name: str) -> Array:
+        """An array like those of `empty`, in this memory of the host's."""
+        return self.empty(memory.shape, dtype_name, lambda _, __, n: memory.view(dtype_of(n)))[0]
+
     def sealed(self, x: Array) -> Array:
         return x
 
@@ -156,7 +160,10 @@ def read_dtype_name(name: str, x: Array) -> str:
 
 def returned_array(name: str, y: object) -> tuple[Array, Kind]:
     """What a caller's function returned, which must be one array with values."""
-    if y is None or isinstance(y, tuple | dict):
+    if not isinstance(y, np.ndarray) and (library := library_of(y)):
+        y = library.checked(name, y)
+        return y, adapter_of(library).kind_of(name, y)
+    if y is None or isinstance(y, (tuple, dict)):
         raise TypeError(f"{name} must be one array, got {type_name(y)}")
     y = as_array(name, y)
     return y, kind_of(name, y)

@@ -49,7 +49,8 @@ class CutTiles(Plan):
     def of(cls, grid: Grid, edge: Edge, fill: bytes) -> "CutTiles":
         padding = []
         for size, patch, starts in zip(grid.sizes, grid.patch, grid.starts, strict=True):
-            places = np.r_[starts[0] : 0, size : starts[-1] + patch].astype(np.int64)
+            ends = (starts[0], 0), (size, starts[-1] + patch)
+            places = np.concatenate([np.arange(*end, dtype=np.int64) for end in ends])
             is_filled = edge == "constant"
             padding.append(np.full_like(places, -1) if is_filled else inputs_at(places, size, edge))
         missing = MOST_AXES - len(grid.axes)

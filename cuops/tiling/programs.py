@@ -65,7 +65,7 @@ class Blender:
         self._device, self._axes = backend.device, axes
         self._is_complex = dtype_name in REAL_PART
         # That saves clearing the pages of a ring. A GPU's kernels take no array twice.
-        is_in_place = (
+        self.is_in_place = is_in_place = (
             whole is not None
             and self._device is HOST
             and result == blend.sums
@@ -102,6 +102,11 @@ class Blender:
         if self._ring.size:
             with _filling(slab[None], self._axes, self._device, self._is_complex) as target:
                 self._finish.run(self._ring, target[0], row)
+
+    def finish_in_place(self, rows: slice) -> None:
+        if self._ring.size:
+            slab = self._ring[(slice(None),) * (1 + MOST_AXES - len(self._axes)) + (rows,)]
+            self._finish.run(self._ring, slab, rows.start)
 
 
 def ring_depth(blend: Blend, per_layer: int, batch: int) -> int:

@@ -19,18 +19,9 @@ from cuops.tiling.weights import Blend, item_pitch
 Function = Callable[[Any], Any]
 
 
-class Noting(NamedTuple):
-    """Adds to any error the place in the array where the function `name` raised it."""
-
-    name: str
-    where: Callable[[], str]
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, Exception):
-            error.add_note(f"Raised by {self.name} on {self.where()}.")
+def note(error: Exception, name: str, where: str) -> None:
+    """Add to an error the place in the array where the function `name` raised it."""
+    error.add_note(f"Raised by {name} on {where}.")
 
 
 class Prediction(NamedTuple):
@@ -40,15 +31,23 @@ class Prediction(NamedTuple):
     kind: Kind
     tile: Shape
     dtype_name: str
+    dtype: Any  # the library's own, whose name may be slow to get
 
 
 def prediction(
     name: str, y: object, grid: Grid, numbers: range, rank: int, first: Prediction | None
 ) -> Prediction:
     """`y` must stack one tile of `rank` axes for each of `numbers`, like those of `first`."""
-    with Noting(name, lambda: grid.describe(numbers)):
-        y, kind = returned_array(f"the result of {name}", y)
-        shape, dtype_name = tuple(y.shape), dtype_name_of(f"the result of {name}", y)
+    called = f"the result of {name}"
+    try:
+        y, kind = returned_array(called, y)
+        shape, dtype = tuple(y.shape), y.dtype
+        dtype_name = (
+            first.dtype_name if first and dtype is first.dtype else dtype_name_of(called, y)
+        )
+    except Exception as error:
+        note(error, name, grid.describe(numbers))
+        raise
     if first is not None:
         wanted = (len(numbers), *first.tile)
         if (shape, dtype_name) != (wanted, first.dtype_name):
@@ -67,7 +66,7 @@ def prediction(
             f"{name} must return numbers, since bool cannot hold a weighted mean, for "
             f"{grid.describe(numbers)}; return scores, and compare them once they are blended"
         )
-    return Prediction(y, kind, shape[1:], dtype_name)
+    return Prediction(y, kind, shape[1:], dtype_name, dtype)
 
 
 def scaled_grid(grid: Grid, tile: Shape, numbers: range) -> Grid:
@@ -128,9 +127,12 @@ def finished(
 ) -> Finished:
     """`form` is that of the earlier slabs, if there were any."""
     given = tuple(slab.shape)
-    with Noting("finish", lambda: where):
+    try:
         y, kind = returned_array("the result of finish", finish(slab))
         shape, dtype_name = tuple(y.shape), dtype_name_of("the result of finish", y)
+    except Exception as error:
+        note(error, "finish", where)
+        raise
     sizes, dropped = [given[axis] for axis in axes], len(given) - len(shape)
     # It may drop other axes, as an argmax does, if the shape shows which.
     others = [axis for axis in range(len(given)) if axis not in axes]
@@ -214,7 +216,8 @@ class Collector:
 
     def add(self, y: Prediction, numbers: range) -> None:
         kind, grid, blend = self._kind, self._blending.grid, self._blending.blend
-        if kind.is_like(y.kind) and kind.needs_gradient(y.values):
+        is_like = kind.is_like(y.kind)
+        if is_like and kind.needs_gradient(y.values):
             if not self._records:
                 raise ValueError(
                     f"the result of fn needs a gradient for {grid.describe(numbers)}, but not for "
@@ -227,8 +230,11 @@ class Collector:
         with kind.scope():
             values = kind.values("the result of fn", y.values, y.kind)
             self._blender.add(values[:head] if is_split else values, first)
-        with y.kind.scope():
-            y.kind.used(y.values)
+            if is_like:
+                y.kind.used(y.values)
+        if not is_like:
+            with y.kind.scope():
+                y.kind.used(y.values)
         if is_split and self._finish is not None:
             values = values[head:].copy()  # finish may share a buffer with fn
         if head > 0:
@@ -265,6 +271,9 @@ class Collector:
         self._target = Target(self._kind, self._out, shape, dtype_name, axis, grid.patch[0])
 
     def _pass_on(self, item: int | None, rows: slice) -> None:
+        if self._blender.is_in_place:
+            self._blender.finish_in_place(rows)
+            return
         kind, blending, grid = self._kind, self._blending, self._blending.grid
         shape = with_sizes(blending.tile, grid.axes, (rows.stop - rows.start, *grid.sizes[1:]))
         if self._finish is None:

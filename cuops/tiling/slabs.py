@@ -26,6 +26,8 @@ from cuops.tiling.kinds import NUMPY, Kind, Recycler, is_store, kind_of, read_dt
 from cuops.tiling.programs import Cutter
 
 _MOST_LAYERS = 4  # that are held in order to read or write whole chunks
+_CUT_BYTES = 2 << 20  # of small batches that the host cuts in one launch
+_LINE_BYTES = 64
 
 
 class Source:
@@ -51,22 +53,38 @@ class Source:
                 self._hold(self._sliced, slice(0, grid.sizes[0]))
             elif not self._is_store and self._cutter.reads(self._sliced[None]):
                 self._hold(self._sliced[None], slice(0, grid.sizes[0]))
+        self._cuts_ahead = self._is_whole and self.kind.home is HOST
+        self._waiting: list[Array] = []  # the next batch is the last
 
     def tiles(self, numbers: range) -> Array:
         """A new array, which the caller may keep or change."""
-        grid, kind = self._grid, self.kind
+        if not self._waiting:
+            self._waiting = self._cut(numbers)
+        tiles = self.kind.sealed(self._waiting.pop())
+        if self._records:
+            return self.kind.as_cut(tiles, self._x, self._grid, numbers[0], self._edge)
+        return tiles
+
+    def _cut(self, numbers: range) -> list[Array]:
+        """This batch and perhaps some later ones, from the last to the first."""
+        grid, kind, dtype_name, batch = self._grid, self.kind, self._dtype_name, len(numbers)
+        count, size = batch, batch * math.prod(self._tile) * STORAGE[dtype_name].itemsize
+        # Every batch must start on a cache line, as a new array does.
+        if self._cuts_ahead and 0 < size < _CUT_BYTES and not size % _LINE_BYTES:
+            count = min(_CUT_BYTES // size * batch, len(grid) - numbers[0])
         with kind.scope():
             if not self._is_whole:
                 layers = numbers[0] // grid.per_layer, numbers[-1] // grid.per_layer
                 self._advance(grid.reach(0, *layers, self._edge))
-            tiles, view = kind.empty((len(numbers), *self._tile), self._dtype_name, self._recycler)
+            tiles, view = kind.empty((count, *self._tile), dtype_name, self._recycler)
             self._cutter.cut(self._source, view, numbers[0], self._corner)
             if not self._is_store:
                 kind.used(self._x)
-        tiles = kind.sealed(tiles)
-        if self._records:
-            return kind.as_cut(tiles, self._x, grid, numbers[0], self._edge)
-        return tiles
+        if count == batch:
+            return [tiles]
+        # Slices of one tensor would share its version, and so break each other's gradients.
+        starts = reversed(range(0, count, batch))
+        return [kind.around(view[start : start + batch], dtype_name) for start in starts]
 
     def _hold(self, stack: Buffer, rows: slice) -> None:
         self._source, self._rows = self._cutter.prepared(stack), rows

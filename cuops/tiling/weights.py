@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cuops.core.dtypes import INTEGERS, STORAGE, HostArray, sum_dtype
 from cuops.core.shapes import Region, Shape
-from cuops.patches.weights import Floats, outer_product
+from cuops.patches.weights import Floats
 from cuops.tiling.grid import Grid
 
 #: Weights add up to no more than this, so that no sum overflows by its rounding.
@@ -139,11 +139,11 @@ def blend_of(grid: Grid, weights: TileWeights, *dtype_names: str) -> Blend:
         return tuple(map(Line, sizes, grid.patch, starts, *zip(*tables, strict=True)))
 
     profiles, floor, table = weights.profiles, weights.floor, weights.table
-    if table is None and floor <= outer_product([p.min() for p in profiles]):
+    if table is None and floor <= math.prod([p.min() for p in profiles]):
         scale = TOTAL
         return Blend(lines(list(map(_shares, starts, profiles))), sums, divides=False)
     if table is None:
-        least, greatest = floor, max(floor, float(outer_product([p.max() for p in profiles])))
+        least, greatest = floor, max(floor, float(math.prod([p.max() for p in profiles])))
     else:
         least, greatest = float(table.min(initial=np.inf, where=table > 0)), float(table.max())
     if least < greatest * _LEAST_IN_FLOAT32:
@@ -166,14 +166,14 @@ def _most_terms(starts: NDArray[np.int64], patch: int) -> int:
 def _shares(starts: NDArray[np.int64], profile: Floats) -> tuple[NDArray[np.int64], Floats]:
     """`Line.rows` and `Line.factors`. Tiles whose neighbours lie alike share a row."""
     patch, known, factors = len(profile), dict[bytes, int](), list[Floats]()
-    lows, highs = np.searchsorted(starts, [starts - patch + 1, starts + patch])
+    lows, highs = starts.searchsorted([starts - patch + 1, starts + patch]).tolist()
     rows = np.empty_like(starts)
     for tile in range(len(starts)):
         offsets = starts[lows[tile] : highs[tile]] - starts[tile]
         rows[tile] = known.setdefault(offsets.tobytes(), len(known))
         if len(known) > len(factors):
             totals = np.zeros(3 * patch)
-            for offset in offsets + patch:
+            for offset in (offsets + patch).tolist():
                 totals[offset : offset + patch] += profile
             factors.append(profile / totals[patch : 2 * patch])
     return rows, np.array(factors)

@@ -78,6 +78,12 @@ def test_gradients_pass_to_x_and_to_the_model(options):
     assert torch.autograd.gradgradcheck(call, inputs, fast_mode=True)
 
 
+def test_changing_a_batch_leaves_the_gradients_of_the_others():
+    x, gain = torch.rand(24, 16), torch.ones((), requires_grad=True)
+    cuops.map_patches(lambda tiles: tiles.add_(1) * gain, x, 8).sum().backward()
+    torch.testing.assert_close(gain.grad, (x + 1).sum())
+
+
 def test_no_gradient_is_dropped_in_silence():
     gain, x = torch.ones((), requires_grad=True), torch.from_numpy(X)
     with pytest.raises(TypeError, match=r"fn requires a gradient.*no_grad"):

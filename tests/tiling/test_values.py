@@ -209,6 +209,24 @@ def test_a_batchs_memory_is_used_again_only_once_no_view_of_it_is_left(host_back
     assert_same_bits(np.array(kept[0]), kept[1])
 
 
+@pytest.mark.parametrize("dtype", ["f4", BFLOAT16])
+@pytest.mark.parametrize("keeps", [False, True])
+def test_batches_that_are_cut_together_are_each_fns_own(host_backend, dtype, keeps):
+    x, kept, seen = noise((64 + 16 * 299, 64), dtype), [], []
+
+    def fn(tiles):
+        assert (tiles.ctypes.data % 64, tiles.dtype) == (0, x.dtype)
+        seen.append(tiles.copy())
+        tiles[...] = len(kept)
+        kept.extend([tiles] * keeps)
+        return seen[-1]
+
+    cuops.map_patches(fn, x, 64, stride=16, batch=7)
+    assert [len(tiles) for tiles in seen] == [7] * 42 + [6]
+    assert_same_bits(np.concatenate(seen), np.stack([x[16 * i :][:64] for i in range(300)]))
+    assert all((tiles == number).all() for number, tiles in enumerate(kept))
+
+
 def test_finish_may_write_to_the_buffer_that_fn_returned(backend):
     x, buffer = noise((20, 13)), np.empty((2, 6, 6), "f4")
 
