@@ -243,8 +243,12 @@ def windows(
     passing = _merged([fields[axis] for axis in others])
     if channels:
         passing.append(fields[-1] | {"inputs": channels})
-    if len(axes) + len(passing) > (most := sources.constant(_FILE, "WINDOW_AXES")):
-        raise ValueError(f"axes must part x into at most {most} runs on CUDA, got {(*reduced,)}")
+    walked, most = len(axes) + len(passing), sources.constant(_FILE, "WINDOW_AXES")
+    if walked > most:
+        raise ValueError(
+            f"x must have at most {most} axes that cannot be merged on CUDA, got {walked}; "
+            "reshape it to fewer axes, or pass a NumPy array"
+        )
     read = [0 if axis in reduced else part.start for axis, part in enumerate(box)]
     return sources.record(
         _FILE,
@@ -254,7 +258,7 @@ def windows(
         size=math.prod(counts),
         near=min(len(reduced), NEAR_AXES),
         reduced=len(axes),
-        count=len(axes) + len(passing),
+        count=walked,
         far_taps=far_taps,
         reads_partials=source.is_workspace,
         writes_partials=target.is_workspace,

@@ -81,6 +81,20 @@ def test_a_vote_over_five_axes(cuda_backend, factor):
     check(Case("", lambda: resize(cuops.to_device(x), size, **options)))
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 has no arrays of 33 axes")
+def test_a_vote_is_refused_past_32_axes(needs_emulator):
+    def vote(rank):
+        x = cuops.to_device(np.zeros((2,) * 17 + (1,) * (rank - 17), "u1"))
+        size = [3 - n for n in x.shape]
+        return resize(x, size, axes=tuple(range(rank)), method="area", reduce="vote")
+
+    with emulated_gpu(execute=False) as device, cuops.use_backend("cuda"):
+        with pytest.raises(ValueError, match=r"at most 32 axes that cannot be merged.*got 33"):
+            vote(33)
+        assert not device.launches
+        assert vote(32).size == 2**15
+
+
 @pytest.mark.parametrize("copies", [1, 30])
 @pytest.mark.parametrize(("excess", "winner"), [((0, 0.7, 1.4), 2), ((1.4, 0.7, 0), 1)])
 def test_ties_are_measured_from_the_heaviest_label(cuda_backend, copies, excess, winner):
