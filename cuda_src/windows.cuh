@@ -43,7 +43,7 @@ template <class Weight> struct Span {
     i64 start = 0;
     u32 row = 0;  // of the weights, whose table begins with a 1; or how many taps a block skips
 
-    INLINE Span() {}
+    Span() = default;
 
     INLINE Span(const WindowAxis& axis, u32 at, const int* starts) {
         if constexpr (IS_BLOCK) {

@@ -8,7 +8,7 @@ import pytest
 import cuops
 from cuops.compat import tflite
 from tests.emulator import emulated_gpu
-from tests.kernels.cuda.cases import check
+from tests.kernels.cuda.cases import Case, check
 from tests.kernels.cuda.test_kernels import FAMILIES, family_launches
 from tests.samples import noise
 
@@ -51,6 +51,12 @@ def test_nvrtc_fuses_only_what_the_source_spells_out(needs_emulator, family):
 def test_emulated_bits_stay_under_contraction(needs_emulator, name):
     with emulated_gpu(contract=True), cuops.use_backend("cuda"):
         check(EXACT_CASES[name])
+
+
+def test_emulated_block_means_stay_under_contraction(needs_emulator):
+    x = noise((20, 31), "f8")
+    with emulated_gpu(contract=True), cuops.use_backend("cuda"):
+        check(Case("", lambda: cuops.downsample(cuops.to_device(x), (3, 7), padding="cover")))
 
 
 @pytest.mark.parametrize(("contract", "operators"), [(True, False), (False, True), (True, True)])
