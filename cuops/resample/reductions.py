@@ -117,9 +117,10 @@ class WeightedMean(Plan):
 
     Under `validity`, v is 1 for a valid input and 0 for another, where x v is 0 too. An output is
     valid if R(v) is above the threshold. Products, both sums and the quotient are in the float
-    ``gather.sums(source, target)``, in any order of passes and taps. R(x v) has the headroom of a
-    gather, and if it is finite the quotient stops at that float's largest. The quotient is rounded
-    once, as a gather's sum is, and then moved `Validity.beside` no-data.
+    ``gather.sums(source, target)``, in any order of passes and taps. An R(v) that lies within that
+    sum's bound of rounding from 1 may count as exactly 1. R(x v) has the headroom of a gather, and
+    if it is finite the quotient stops at that float's largest. The quotient is rounded once, as a
+    gather's sum is, and then moved `Validity.beside` no-data.
 
     The gather has our own `Arithmetic`, except under `Alpha.in_bytes`.
     """

@@ -58,6 +58,27 @@ def test_no_bit_depends_on_what_else_a_tile_holds(method, size):
     assert_same_bits(holed[untouched], whole[untouched])
 
 
+@pytest.mark.parametrize("seed", range(42))
+def test_a_mask_nodata_and_both_give_the_same_bits(seed):
+    """Only with both do the products pass through the stage."""
+    rng = np.random.default_rng(seed)
+    dtype = np.dtype(["u1", "i1", "u2", "i2", "f2", BFLOAT16, "f4"][seed % 7])
+    nodata = 0 if dtype.kind == "u" else one_of(rng, (-128,) if dtype.kind == "i" else (0, np.nan))
+    shape = (rng.integers(20, 70), rng.integers(32, 700), one_of(rng, (1, 1, 3)))
+    x = raster(rng, shape, dtype, nodata, one_of(rng, (0, 0.001, 0.2)))
+    x[rng.integers(30) :, : rng.integers(300)] = nodata
+    if dtype == "f4":
+        x[:9, -9:] = np.finfo("f4").max  # sums that are made again
+    masked = np.ma.MaskedArray(x, ~(x.astype("f4") >= 30))
+    size = rng.integers(5, shape[0]), rng.integers(16, 2 * shape[1])
+    options = {"axes": (0, 1), "method": one_of(rng, ("area", "linear", "cubic"))}
+    both = on("simd", resize, masked, size, nodata=nodata, **options)
+    assert_same_bits(on("simd", resize, x, size, nodata=nodata, **options), both.data)
+    alone = on("simd", resize, masked, size, **options)
+    np.testing.assert_array_equal(alone.mask, both.mask)
+    assert_same_bits(alone.compressed(), both.compressed())
+
+
 @pytest.mark.parametrize(
     ("shape", "size", "dtype", "order"),
     [
