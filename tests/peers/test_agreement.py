@@ -3,10 +3,11 @@
 import pytest
 
 import cuops
-from tests.agreement.table import CASES, Tally, libraries, measure, parts
+from tests.agreement.table import Tally, libraries, measure, parts
 from tests.backends import HOST_BACKENDS
 
 ROWS = {f"{library.key}-{row.method}": row for library in libraries() for row in library.rows}
+CASES = 200  # the first of those that `make agreement` runs
 EMULATED_CASES = 14  # every kind of size twice, and the photograph
 
 
