@@ -4,6 +4,7 @@ The kernels compute the values either way. The backward passes are made of torch
 have gradients themselves.
 """
 
+import functools
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -32,7 +33,7 @@ def kind_of(name: str, x: Tensor) -> Kind:
             f"{name} must not be under torch.func or carry a forward-mode tangent; tiled inference "
             "has only the gradient of backward and torch.autograd.grad"
         )
-    return _Tensors(x) if x.is_cuda else _ON_HOST
+    return _Tensors(x) if x.is_cuda else _on_host()
 
 
 class _Tensors(Kind):
@@ -85,7 +86,9 @@ class _Tensors(Kind):
         return _Blended.apply(link, [result])
 
 
-_ON_HOST = _Tensors(torch.empty(0, device="cpu"))
+@functools.cache
+def _on_host() -> Kind:
+    return _Tensors(torch.empty(0, device="cpu"))
 
 
 class _Cut(torch.autograd.Function):  # type: ignore[misc]
