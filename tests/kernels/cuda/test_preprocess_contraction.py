@@ -12,6 +12,8 @@ from tests.kernels.cuda.test_preprocess import PILLOW_FILTERS, SIZE, on_both, ph
 from tests.resample.reference import METHODS, matrix
 from tests.samples import assert_same_bits, noise
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def contracting(needs_emulator):
