@@ -132,6 +132,8 @@ def resize(
         [2.0, -9999.0]
     """
     given, x, masked = x, x if type(x) is np.ndarray else values_of(x), False
+    # Comparing anything but a string could compute a lazy array.
+    adds = isinstance(reduce, str) and reduce.lower() == "sum"
     if alpha is not None:
         alpha = flag("alpha", alpha)
         reducing_gap = image_gap(given, like, reducing_gap, alpha)
@@ -139,10 +141,11 @@ def resize(
         axes = image_axes(given, x, axes, size=size, scale=scale, method=method)
         method, antialias = image_sampling(given, like, method, antialias)
         reducing_gap = image_gap(given, like, reducing_gap, alpha)
-        if reduce == "sum" and nodata is None:
+        if adds and nodata is None:
             alpha = image_alpha(given, like, alpha)
     # Most calls leave all of these alone, and their key in the cache stays short.
-    is_plain = (reduce, ties) == ("sum", "nearest") and nodata is min_valid is alpha is None
+    is_default = adds and isinstance(ties, str) and ties == "nearest"
+    is_plain = is_default and nodata is min_valid is alpha is None
     taps = None if is_plain and not masked else (reduce, ties, nodata, masked, min_valid, alpha)
     request = _resize_request(
         x, size, scale, method, antialias, align_corners, like, reducing_gap, axes, dtype, taps
